@@ -1,0 +1,1 @@
+"""The parts that every policy is built from, and the Policy contract."""

@@ -1,0 +1,1 @@
+"""Worlds for policies to play in."""

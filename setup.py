@@ -1,0 +1,52 @@
+"""Compile every .pyx under cbandit/. Set CBANDIT_CHECKED=1 for a build with bounds checks."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CHECKED = os.environ.get("CBANDIT_CHECKED") == "1"
+JOBS = os.cpu_count() or 1
+
+DIRECTIVES = {
+    "language_level": 3,
+    "binding": False,  # plain method descriptors are cheaper to call
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+    "auto_pickle": False,
+    "boundscheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "cpow": True,
+    "freethreading_compatible": True,
+}
+
+# No fast-math, which drops NaN checks, and no fused multiply-add, which would make results
+# depend on the processor.
+GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off"]
+MSVC_FLAGS = ["/O2", "/fp:precise"]
+
+
+class BuildExtensions(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or JOBS
+
+    def build_extensions(self) -> None:
+        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        for extension in self.extensions:
+            extension.extra_compile_args = flags + extension.extra_compile_args
+        super().build_extensions()
+
+
+extensions = [
+    Extension(".".join(source.with_suffix("").parts), [source.as_posix()])
+    for source in sorted(Path("cbandit").rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=DIRECTIVES),
+    cmdclass={"build_ext": BuildExtensions},
+)
