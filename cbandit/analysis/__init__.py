@@ -1,0 +1,1 @@
+"""Decisions from data: off-policy estimates, replay and stopping rules."""
