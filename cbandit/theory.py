@@ -1,0 +1,169 @@
+"""Regret bounds and the quantities they are made of.
+
+Every bound is on expected pseudo-regret, for rewards in [0, 1] that arrive at once, with no mask or
+probability floor. Single runs exceed them. `means` is a sequence, or a mapping from arm to mean.
+`horizon` is a number of rounds, or an array of them for a whole curve.
+"""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = [
+    "epsilon_floor",
+    "exp3_bound",
+    "hedge_bound",
+    "kl_bernoulli",
+    "lai_robbins",
+    "pseudo_regret",
+    "ucb_bound",
+    "ucb_minimax_bound",
+    "ucb_pulls_bound",
+]
+
+Floats: TypeAlias = NDArray[np.float64]
+Means: TypeAlias = ArrayLike | Mapping[Any, float]
+
+
+def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> float | Floats:
+    """p ln(p/q) + (1-p) ln((1-p)/(1-q)), element by element, accurate however close p is to q."""
+    first, second = np.broadcast_arrays(_checked("p", p, 0, 1), _checked("q", q, 0, 1))
+    return _unwrapped(_kl(first, second))
+
+
+def lai_robbins(means: Means) -> float:
+    """The constant C = sum of gap / kl(mean, best mean) over the worse of these Bernoulli arms.
+
+    No policy that does well on every instance has liminf regret / ln T below C. This is a limiting
+    slope, not a floor: at any finite horizon a good policy may sit well under C ln T.
+    """
+    values = _means(means)
+    best = values.max()
+    worse = values[values < best]
+    return float(np.sum((best - worse) / _kl(worse, best)))
+
+
+def pseudo_regret(means: Means, pulls: ArrayLike) -> float | Floats:
+    """The sum of gap times pulls. `pulls` has one count per arm, or one such row per run."""
+    gaps = _gaps(_means(means, -math.inf, math.inf))
+    counts = _checked("pulls", pulls, low=0)
+    if counts.shape[-1:] != gaps.shape:
+        raise ValueError(
+            f"pulls has shape {counts.shape}; give one count for each of the {gaps.size} arms"
+        )
+    return _unwrapped(counts @ gaps)
+
+
+def ucb_pulls_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> Floats:
+    """Each arm's expected pulls under UCB: 2 alpha ln T / gap^2 + alpha/(alpha-2).
+
+    Arms lie along the last axis. A best arm's bound is infinite.
+    """
+    gaps = _gaps(_means(means))
+    logarithmic, constant = _ucb_terms(horizon, alpha)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(gaps > 0, logarithmic[..., None] / gaps / gaps + constant, np.inf)
+
+
+def ucb_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> float | Floats:
+    """UCB's regret on these arms: the sum of 2 alpha ln T / gap + gap alpha/(alpha-2)."""
+    gaps = _gaps(_means(means))
+    logarithmic, constant = _ucb_terms(horizon, alpha)
+    return _unwrapped(logarithmic * np.sum(1 / gaps[gaps > 0]) + constant * gaps.sum())
+
+
+def ucb_minimax_bound(n_arms: int, horizon: ArrayLike, alpha: float = 4.0) -> float | Floats:
+    """UCB's regret whatever the means: sqrt(K T (2 alpha ln T + alpha/(alpha-2)))."""
+    logarithmic, constant = _ucb_terms(horizon, alpha)
+    return _unwrapped(np.sqrt(_arm_count(n_arms) * _rounds(horizon) * (logarithmic + constant)))
+
+
+def exp3_bound(n_arms: int, horizon: ArrayLike, anytime: bool = False) -> float | Floats:
+    """Exp3's regret against the best fixed arm, on any rewards.
+
+    It is sqrt(2 T K ln K) when the policy is told the horizon, and 2 sqrt(T K ln K) if `anytime`.
+    """
+    k = _arm_count(n_arms)
+    return _unwrapped(np.sqrt((4 if anytime else 2) * _rounds(horizon) * k * math.log(k)))
+
+
+def hedge_bound(n_arms: int, horizon: ArrayLike) -> float | Floats:
+    """Hedge's regret against the best fixed arm, when told the horizon: sqrt(T ln K / 2)."""
+    return _unwrapped(np.sqrt(_rounds(horizon) * math.log(_arm_count(n_arms)) / 2))
+
+
+def epsilon_floor(means: Means, horizon: ArrayLike, epsilon: float) -> float | Floats:
+    """The least regret of a constant epsilon: floor(epsilon T) (best mean - average mean)."""
+    gaps = _gaps(_means(means, -math.inf, math.inf))
+    # The slack keeps 0.29 * 100 = 28.999999999999996 from losing a round.
+    exploring = np.floor(_checked("epsilon", epsilon, 0, 1) * _rounds(horizon) + 1e-9)
+    return _unwrapped(exploring * gaps.mean())
+
+
+def _kl(p: Floats, q: Floats) -> Floats:
+    # Taking p - q from one term and adding it to the other makes both non-negative.
+    return _entropy_term(p, q, p - q) + _entropy_term(1 - p, 1 - q, q - p)
+
+
+def _entropy_term(a: Floats, b: Floats, difference: Floats) -> Floats:
+    """a ln(a/b) - (a - b), given a - b."""
+    with np.errstate(all="ignore"):
+        direct = np.where(a > 0, a * (np.log(a) - np.log(b)), 0.0) - difference
+        # Near a = b that cancels, so use b times the sum over k >= 2 of (-x)^k / (k (k-1)).
+        x = difference / b
+        series = np.polyval([1 / (k * (k - 1)) for k in range(18, 1, -1)], -x)
+        return np.where(np.abs(x) < 0.1, difference * x * series, direct)
+
+
+def _ucb_terms(horizon: ArrayLike, alpha: float) -> tuple[Floats, float]:
+    """2 alpha ln T and alpha/(alpha-2)."""
+    if not 2 < alpha < math.inf:
+        raise ValueError(f"UCB's bounds are proved only for a finite alpha > 2, not alpha={alpha}")
+    return np.asarray(2 * alpha * np.log(_rounds(horizon))), alpha / (alpha - 2)
+
+
+def _checked(name: str, values: ArrayLike, low: float, high: float = math.inf) -> Floats:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a number or an array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, not {array[~np.isfinite(array)][0]}")
+    outside = array[(array < low) | (array > high)]
+    if outside.size:
+        allowed = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+        raise ValueError(f"{name} must be {allowed}, not {outside[0]}")
+    return array
+
+
+def _means(means: Means, low: float = 0, high: float = 1) -> Floats:
+    values = _checked(
+        "means", [*means.values()] if isinstance(means, Mapping) else means, low, high
+    )
+    if values.ndim != 1 or not values.size:
+        raise ValueError(f"means has shape {values.shape}; give one mean for each arm")
+    return values
+
+
+def _gaps(means: Floats) -> Floats:
+    return float(means.max()) - means
+
+
+def _rounds(horizon: ArrayLike) -> Floats:
+    return _checked("horizon", horizon, low=1)
+
+
+def _arm_count(n_arms: int) -> int:
+    if not isinstance(n_arms, numbers.Integral):
+        raise TypeError(f"n_arms must be the number of arms, not a {type(n_arms).__name__}")
+    if n_arms < 1:
+        raise ValueError(f"n_arms must be at least 1, not {n_arms}")
+    return int(n_arms)
+
+
+def _unwrapped(values: Floats) -> float | Floats:
+    return values if values.ndim else float(values)
