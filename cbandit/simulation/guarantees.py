@@ -1,0 +1,67 @@
+"""Which results of `cbandit.theory` hold for a simulation, so that plots draw no others."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import cbandit
+from cbandit import theory
+from cbandit.simulation.results import Result
+
+
+class Bound(NamedTuple):
+    regret: float | theory.Floats  # along the result's steps
+    upper: bool = True
+
+
+def lai_robbins_constant(result: Result) -> float:
+    """C for Bernoulli arms; 0 where the bound says nothing."""
+    if type(result.environment) is not cbandit.Bernoulli:
+        return 0.0
+    return theory.lai_robbins(result.environment.means)
+
+
+def own_bound(result: Result) -> Bound | None:
+    """The bound proved for this very policy in this setting, if there is one."""
+    policy, steps, means = result.policy, result.steps, result.environment.means
+    settings, k = policy.settings, len(result.arms)
+    as_in_the_proofs = (
+        k > 1
+        and policy.rounds == 0
+        and (result.delay, result.batch_size) == (0, 1)
+        and settings.get("min_probability", 0) == 0
+        and settings.get("discount", 1) == 1
+    )
+    if not as_in_the_proofs:
+        return None
+    kind = type(policy)  # a subclass may play differently
+    if kind is cbandit.EpsilonGreedy and means is not None and settings["power"] == 0:
+        epsilon = 0.1 if settings["epsilon"] is None else min(1.0, settings["epsilon"])
+        return Bound(theory.epsilon_floor(means, steps, epsilon), upper=False)
+
+    # The other bounds need bounded rewards, and regret measured against one fixed arm.
+    if type(result.environment) not in (
+        cbandit.Bernoulli,
+        cbandit.Categorical,
+        cbandit.RewardTable,
+    ):
+        return None
+    low, high = settings.get("reward_range", (0, 1))
+    width = high - low
+    horizon, rate = settings.get("horizon"), settings.get("learning_rate")
+    if kind is cbandit.UCB and means is not None and settings["alpha"] > 2:
+        if horizon and horizon < result.horizon:
+            return None
+        scaled = np.clip((means - low) / width, 0, 1)
+        rounds = np.full(len(steps), horizon) if horizon else steps
+        return Bound(width * theory.ucb_bound(scaled, rounds, settings["alpha"]))
+    if kind is cbandit.Exp3 and not settings["implicit"]:
+        if not (rate or horizon):
+            return Bound(width * theory.exp3_bound(k, steps, anytime=True))
+        rate = rate or math.sqrt(2 * math.log(k) / (k * horizon))
+        return Bound(width * (math.log(k) / rate + rate * k * steps / 2))
+    if kind is cbandit.Hedge and (rate or horizon):
+        rate = rate or math.sqrt(8 * math.log(k) / horizon)
+        return Bound(width * (math.log(k) / rate + rate * steps / 8))
+    return None

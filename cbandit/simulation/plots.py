@@ -1,0 +1,226 @@
+"""The pictures behind `Result.plot` and `Comparison.plot`. Imported only when one is drawn."""
+
+import math
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from cbandit.simulation.guarantees import lai_robbins_constant, own_bound
+from cbandit.simulation.results import Comparison, Result, printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, without the faint yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", (0, (5, 1, 1, 1)), (0, (8, 2)))  # for when the colours run out
+GREY = "#555555"
+UPPER_BOUND: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.0}
+LOWER_BOUND: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
+PANEL_INCHES = (4.3, 3.3)
+NORMAL_95 = 1.96
+
+
+class Series(NamedTuple):
+    result: Result
+    style: dict[str, Any]
+
+
+def draw(
+    comparison: Comparison, panels: Sequence[str], path: str | PathLike[str] | None, ax: Axes | None
+) -> Figure:
+    series = [
+        Series(
+            result,
+            {
+                "color": COLOURS[i % len(COLOURS)],
+                "linestyle": DASHES[i // len(COLOURS) % len(DASHES)],
+            },
+        )
+        for i, result in enumerate(comparison.values())
+    ]
+    names = [printable(name) for name in comparison]
+    handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
+    if ax is None:
+        figure, axes = _new_figure(len(panels), managed=path is None)
+        figure.suptitle(comparison.caption(), fontsize="medium", color=GREY)
+        # About nine characters of a name fit in an inch, and its line takes the room of eight.
+        fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
+        rows = math.ceil(len(names) / max(1, fit))
+        figure.set_figheight(figure.get_figheight() + 0.22 * rows)
+        _legend(
+            figure, handles, names, loc="outside lower center", ncols=math.ceil(len(names) / rows)
+        )
+    else:
+        figure, axes = cast(Figure, ax.figure), [ax]
+    for panel, panel_axes in zip(panels, axes, strict=True):
+        guides = PANELS[panel](panel_axes, series)
+        labels = [str(guide.get_label()) for guide in guides]
+        if ax is not None:
+            guides, labels = handles + guides, names + labels
+        if guides:
+            _legend(panel_axes, guides, labels, loc="best", fontsize="small")
+    if path is not None:
+        figure.savefig(path, dpi=150)
+    return figure
+
+
+def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
+    columns = 2 if panels == 4 else min(panels, 3)
+    rows = math.ceil(panels / columns)
+    width, height = (6.0, 4.0) if panels == 1 else PANEL_INCHES
+    options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": "constrained"}
+    if managed:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(**options)
+    else:
+        figure = Figure(**options)
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
+
+
+def _legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any) -> None:
+    # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
+    legend: Legend = owner.legend(lines, ["name"] * len(lines), frameon=False, **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False, usetex=False)
+
+
+def _short(value: float, _position: int | None = None) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def _curves(
+    ax: Axes, series: list[Series], curve: str, title: str, label: str, log: str = ""
+) -> None:
+    """One line per policy, on axes that are logarithmic along those named in `log`."""
+    for result, style in series:
+        values = getattr(result, curve)
+        ax.plot(result.steps, values, linewidth=1.6, **style)
+        if curve == "regret" and result.runs > 1:
+            margin = NORMAL_95 * result.regret_stderr
+            band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+            ax.fill_between(result.steps, values - margin, values + margin, **band)
+    if "x" in log:
+        ax.set_xscale("log")
+    if "y" in log:
+        ax.set_yscale("log", nonpositive="mask")
+    ax.set_xlim(1 if "x" in log else 0, max(2, *(result.horizon for result, _ in series)))
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(FuncFormatter(_short))
+        axis.set_minor_formatter(NullFormatter())
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    ax.set(xlabel="Rounds", ylabel=label, axisbelow=True)
+    ax.grid(color="#E6E6E6", linewidth=0.6)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _start_at_zero(ax: Axes) -> None:
+    if ax.dataLim.ymin >= -0.02 * ax.dataLim.ymax:
+        ax.set_ylim(bottom=0)
+
+
+def _regret(ax: Axes, series: list[Series]) -> list[Line2D]:
+    title = "Regret, with 95% bands" if series[0].result.runs > 1 else "Regret"
+    _curves(ax, series, "regret", title, "Pseudo-regret")
+    _start_at_zero(ax)
+    return []
+
+
+def _log_regret(ax: Axes, series: list[Series]) -> list[Line2D]:
+    _curves(ax, series, "regret", "Regret over log rounds", "Pseudo-regret", log="x")
+    result = series[0].result
+    top = ax.get_ylim()[1]
+    guides = []
+    if constant := lai_robbins_constant(result):
+        label = f"Lai-Robbins slope, {float(f'{constant:.3g}'):,g} ln t"
+        guides = ax.plot(
+            result.steps, constant * np.log(result.steps), color=GREY, label=label, **LOWER_BOUND
+        )
+        # With many close arms the line is far too steep to hold without flattening the policies.
+        ax.set_ylim(top=min(ax.get_ylim()[1], 3 * top))
+    _start_at_zero(ax)
+    return guides
+
+
+def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
+    # Bounds lie orders of magnitude above the regret, which only a log axis can show.
+    final = [result.regret[-1] for result, _ in series]
+    log = "xy" if min(final) > 0 else "x"
+    _curves(ax, series, "regret", "Regret and proven bounds", "Pseudo-regret", log)
+    guides = {}
+    for result, style in series:
+        if bound := own_bound(result):
+            label, look = ("upper", UPPER_BOUND) if bound.upper else ("lower", LOWER_BOUND)
+            ax.plot(result.steps, bound.regret, color=style["color"], **look)
+            guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **look)
+    if not guides:
+        ax.set_title(
+            "Regret (no proven bound applies)", loc="left", fontsize="medium", fontweight="bold"
+        )
+    if "y" in log:
+        ax.set_ylim(max(ax.dataLim.minposy, min(final) / 1e3), 1.5 * ax.dataLim.ymax)
+    return list(guides.values())
+
+
+def _reward(ax: Axes, series: list[Series]) -> list[Line2D]:
+    _curves(ax, series, "reward_per_round", "Reward per round", "Mean reward so far", log="x")
+    means = series[0].result.environment.means
+    if means is None:
+        return []
+    levels = {"best": means.max(), "average": means.mean(), "lowest": means.min()}
+    spread = levels["best"] - levels["lowest"]
+    if spread == 0:
+        levels = {"every": levels["best"]}
+    else:
+        # The first rounds are noisy and may leave the frame; the last must not.
+        shown = [*levels.values(), *(result.reward_per_round[-1] for result, _ in series)]
+        ax.set_ylim(min(shown) - 0.1 * spread, max(shown) + 0.1 * spread)
+    for level in levels.values():
+        ax.axhline(level, color=GREY, zorder=1, **UPPER_BOUND)
+    margin = ax.secondary_yaxis("right")
+    margin.set_ticks(
+        list(levels.values()), [f"{name} arm" for name in levels], color=GREY, size="small"
+    )
+    margin.tick_params(length=0)
+    margin.spines["right"].set_visible(False)
+    return []
+
+
+def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
+    title = "GLIE 1: every arm keeps being tried"
+    _curves(ax, series, "min_pulls", title, "Pulls of the least-pulled arm", log="x")
+    if max(result.min_pulls[-1] for result, _ in series) > 10:
+        ax.set_yscale("symlog", linthresh=1, linscale=0.4)  # logarithmic, with room for 0
+        ax.yaxis.set_major_formatter(FuncFormatter(_short))
+        ax.autoscale(axis="y")
+    else:
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_ylim(0, max(1.05, ax.get_ylim()[1]))
+    return []
+
+
+def _greedy_share(ax: Axes, series: list[Series]) -> list[Line2D]:
+    title = "GLIE 2: play becomes greedy"
+    _curves(ax, series, "greedy_share", title, "Greedy share of rounds so far", log="x")
+    ax.set_ylim(0, 1.02)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return []
+
+
+# Each draws its panel, and returns the guide lines that need a legend entry.
+PANELS: dict[str, Callable[[Axes, list[Series]], list[Line2D]]] = {
+    "regret": _regret,
+    "log_regret": _log_regret,
+    "bounds": _bounds,
+    "reward": _reward,
+    "min_pulls": _min_pulls,
+    "greedy_share": _greedy_share,
+}
