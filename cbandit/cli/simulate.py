@@ -1,0 +1,132 @@
+"""`cbandit simulate`: compare policies on arms with known means."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import cbandit
+from cbandit.cli.arms import Means, parse_means, read_means, read_rates
+from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
+from cbandit.cli.specs import SPEC_HELP, make_policies
+from cbandit.simulation.results import PANELS, check_panels
+
+DEFAULT_POLICIES = ["thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
+DEFAULT_UNBOUNDED_POLICIES = ["gaussian-thompson", "epsilon-greedy", "epsilon-first"]
+
+
+def _column(description: str) -> object:
+    return Option(metavar="COLUMN", help=description)
+
+
+def _whole(description: str, least: int) -> object:
+    return Option(metavar="N", min=least, help=description)
+
+
+def simulate(
+    file: Annotated[
+        Path | None,
+        Argument(metavar="FILE", help="A CSV, gzipped CSV or Parquet file, one row per arm."),
+    ] = None,
+    means: Annotated[
+        str | None,
+        Option(metavar="LIST", help="The arms, without a file: 0.9,0.8 or red=0.9,blue=0.8."),
+    ] = None,
+    arm: Annotated[str | None, _column("The arms' names.")] = None,
+    mean: Annotated[str | None, _column("The arms' mean rewards.")] = None,
+    successes: Annotated[str | None, _column("With --trials, in place of --mean.")] = None,
+    trials: Annotated[str | None, _column("What --successes is out of.")] = None,
+    sd: Annotated[
+        float | None,
+        Option(metavar="NUMBER", help="Gaussian rewards with this standard deviation, not 0 or 1."),
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help=f"{SPEC_HELP} Default: {', '.join(DEFAULT_POLICIES)}."),
+    ] = None,
+    horizon: Annotated[int, _whole("Rounds in each run.", 1)] = 10_000,
+    runs: Annotated[int, _whole("Independent runs to average.", 1)] = 200,
+    delay: Annotated[int, _whole("Rounds by which each reward is late.", 0)] = 0,
+    batch_size: Annotated[int, _whole("Rewards that arrive together.", 1)] = 1,
+    seed: Annotated[int | None, _whole("Default: a fresh one, which is printed.", 0)] = None,
+    threads: Annotated[int | None, _whole("Default: every core.", 1)] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
+    ] = None,
+    panel: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help=f"Plot only this; may be repeated: {', '.join(PANELS)}."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
+) -> None:
+    """Compare policies on arms with known means.
+
+    \b
+    cbandit simulate --means 0.9,0.8 --policy ucb:alpha=1 --policy exp3 --plot regret.png
+    cbandit simulate arms.csv --arm headline --successes clicks --trials impressions
+    """
+    with reported_errors():
+        check_plot_path(plot)
+        panels = [name.replace("-", "_") for name in panel or ()]
+        check_panels(panels)
+        if panels and not plot:
+            raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
+
+        arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
+        environment = cbandit.Bernoulli(arms) if sd is None else cbandit.Gaussian(arms, sd)
+        specs = policy or (DEFAULT_POLICIES if sd is None else DEFAULT_UNBOUNDED_POLICIES)
+        comparison = cbandit.compare(
+            make_policies(specs, len(arms), horizon),
+            environment,
+            horizon=horizon,
+            runs=runs,
+            seed=seed,
+            threads=threads,
+            delay=delay,
+            batch_size=batch_size,
+        )
+
+        if json:
+            values = list(arms.values()) if isinstance(arms, dict) else arms
+            print_json({"means": values, "policies": comparison.to_dict(per_run=False)})
+        else:
+            print_table(comparison.rows(), comparison.caption(), [_describe(arms)])
+        if plot:
+            comparison.plot(*panels, path=plot)
+
+
+def _arms(
+    file: Path | None,
+    means: str | None,
+    arm: str | None,
+    mean: str | None,
+    successes: str | None,
+    trials: str | None,
+    bounded: bool,
+) -> Means:
+    if file is None:
+        if means is None:
+            raise ValueError("give the arms: --means 0.9,0.8, or a file with one row per arm")
+        if arm or mean or successes or trials:
+            raise ValueError("--arm, --mean, --successes and --trials name columns of a file")
+        return parse_means(means, bounded)
+    if means is not None:
+        raise ValueError(
+            f"give either the file {file} or --means (commas between, no spaces), not both; "
+            "--mean names a column"
+        )
+    if mean and not (successes or trials):
+        return read_means(file, arm, mean, bounded)
+    if successes and trials and not mean:
+        return read_rates(file, arm, successes, trials)
+    raise ValueError(
+        f"name the columns of {file}: --mean COLUMN, or --successes COLUMN and --trials COLUMN"
+    )
+
+
+def _describe(arms: Means) -> str:
+    """The best arm and the average, by which a reader can tell that the file was read as meant."""
+    means = arms if isinstance(arms, dict) else dict(enumerate(arms))
+    best, best_mean = max(means.items(), key=lambda item: item[1])
+    average = sum(means.values()) / len(means)
+    return f"Best arm: {best}, mean {best_mean:.4g}. An even split earns {average:.4g} a round."

@@ -1,0 +1,89 @@
+"""Policies from their command-line form, such as `ucb` or `thompson:prior=1,99,discount=0.999`."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import cbandit
+
+# Each name's class, and the settings that the name implies.
+POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "thompson": ("Thompson", {}),
+    "gaussian-thompson": ("GaussianThompson", {}),
+    "imed": ("IMED", {}),
+    "maillard": ("Maillard", {}),
+    "kl-ucb": ("KLUCB", {}),
+    "kl-ucb-plus": ("KLUCB", {"plus": True}),
+    "ucb": ("UCB", {}),
+    "epsilon-greedy": ("EpsilonGreedy", {}),
+    "epsilon-first": ("EpsilonFirst", {}),
+    "exp3": ("Exp3", {}),
+    "exp3-ix": ("Exp3", {"implicit": True}),
+    "tsallis-inf": ("TsallisINF", {}),
+    "hedge": ("Hedge", {}),
+    "fixed": ("Fixed", {}),
+}
+SPEC_HELP = f"NAME or NAME:SETTING=VALUE,... Repeat to compare. Names: {', '.join(POLICIES)}."
+WORDS = {"true": True, "false": False, "none": None}
+
+
+def make_policies(
+    specs: Sequence[str], arms: int | Sequence[str | int], horizon: int
+) -> dict[str, Any]:
+    """A new policy for each spec, by spec. `horizon` goes to the policy that cannot do without."""
+    policies = {}
+    for spec in specs:
+        try:
+            if spec in policies:
+                raise ValueError("it is given twice")
+            policies[spec] = _make_policy(spec, arms, horizon)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise ValueError(f"--policy {spec}: {error}") from None
+    return policies
+
+
+def _make_policy(spec: str, arms: int | Sequence[str | int], horizon: int) -> Any:
+    name, _, text = spec.partition(":")
+    class_name, implied = _look_up(name)
+    if class_name == "EpsilonFirst":
+        implied = {"horizon": horizon}
+    policy_class = getattr(cbandit, class_name)
+    settings = parse_settings(text)
+    known = policy_class(1, **implied).settings
+    for key in settings:
+        if key not in known:
+            raise ValueError(f"{class_name} has no setting {key!r}; it takes {', '.join(known)}")
+    return policy_class(arms, **implied | settings)
+
+
+def _look_up(name: str) -> tuple[str, dict[str, Any]]:
+    # Case and separators do not count, so the class names KLUCB and EpsilonGreedy work too.
+    for known, entry in POLICIES.items():
+        if known.replace("-", "") == re.sub(r"[-_\s]", "", name.lower()):
+            return entry
+    raise ValueError(f"there is no such policy; choose from {', '.join(POLICIES)}")
+
+
+def parse_settings(text: str) -> dict[str, Any]:
+    """Read `alpha=1,prior=1,99`: a comma starts a new setting only where `name=` follows it."""
+    settings: dict[str, Any] = {}
+    for part in re.split(r",(?=[^,=]*=)", text) if text.strip() else ():
+        key, equals, value = part.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals:
+            raise ValueError(f"write each setting as name=value, not {part!r}")
+        if key in settings:
+            raise ValueError(f"{key} is given twice")
+        values = tuple(_parse_value(key, item.strip()) for item in value.strip(" ()[]").split(","))
+        settings[key] = values if len(values) > 1 else values[0]
+    return settings
+
+
+def _parse_value(key: str, text: str) -> float | None:
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError(f"{key} takes a number, true or false, not {text!r}") from None
+    return int(number) if number.is_integer() else number
