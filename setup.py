@@ -25,7 +25,7 @@ DIRECTIVES = {
 
 # No fast-math, which drops NaN checks, and no fused multiply-add, which would make results
 # depend on the processor.
-GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off"]
+GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
 
@@ -35,8 +35,12 @@ class BuildExtensions(build_ext):
         self.parallel = self.parallel or JOBS
 
     def build_extensions(self) -> None:
-        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        is_msvc = self.compiler.compiler_type == "msvc"
+        flags = MSVC_FLAGS if is_msvc else GCC_FLAGS
         for extension in self.extensions:
+            # cbandit.core.vector loads such a module only on a processor that has AVX2.
+            if extension.name.endswith("_avx2") and self.plat_name.endswith(("x86_64", "amd64")):
+                extension.extra_compile_args = ["/arch:AVX2" if is_msvc else "-mavx2"]
             extension.extra_compile_args = flags + extension.extra_compile_args
         super().build_extensions()
 

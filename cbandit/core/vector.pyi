@@ -1,0 +1,1 @@
+uses_avx2: bool
