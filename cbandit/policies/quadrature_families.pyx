@@ -152,8 +152,10 @@ cdef inline double beta_log_density(const Contender* arm, const Point* point) no
 cdef double beta_widest_panel(const Contender* arm, const Point* top) noexcept nogil:
     cdef double curvature = (arm.parameters[0] + arm.parameters[1]) * top.x * top.y
     cdef double past_knee = max(fabs(top.high) - arm.constants[KNEE], 0.0)
-    cdef double limit = 3 + 0.75 * past_knee if top.high > 0 else 5 + 4 * past_knee
-    return panel_width(beta_slope(arm, top), curvature, limit)
+    if top.high <= 0:
+        return panel_width(beta_slope(arm, top), curvature, 5 + 4 * past_knee)
+    curvature += 2.5 * (top.x - top.y) * sqrt(curvature)  # it grows on the way down to t = 0
+    return panel_width(beta_slope(arm, top), curvature, 3 + 0.75 * past_knee)
 
 
 cdef void beta_log_densities(
@@ -183,7 +185,7 @@ cdef void beta_log_densities(
             out[i * NODES + k] = at_top - fall * depths[k] - total * bend[k]
 
 
-cdef double beta_lower_tail(const Contender* arm, const Point* point) noexcept nogil:
+cdef double beta_tail(const Contender* arm, const Point* point) noexcept nogil:
     cdef double ratio = tail_ratio(arm.parameters[0], arm.parameters[1], point.x, point.y)
     return exp(beta_log_density(arm, point)) * ratio
 
@@ -202,12 +204,15 @@ cdef bint student_is_below(const Contender* arm, const Point* floor) noexcept no
     return z > 0 and z * z * (dof - needed) > 2 * needed * dof
 
 
+cdef double student_reach_for(const Contender* arm, double exponent) noexcept nogil:
+    """The mass above w is below (1 + w^2)^(-dof / 2)."""
+    return arm.constants[UNIT] * sqrt(expm1(2 * exponent / arm.parameters[2]))
+
+
 cdef void student_describe(Contender* arm) noexcept nogil:
-    cdef double dof = arm.parameters[2]
     arm.centre = arm.parameters[0]
-    arm.constants[UNIT] = arm.parameters[1] * sqrt(dof)
-    # The mass above w is below (1 + w^2)^(-dof / 2).
-    arm.reach = arm.constants[UNIT] * sqrt(expm1(2 * negligible_exponent() / dof))
+    arm.constants[UNIT] = arm.parameters[1] * sqrt(arm.parameters[2])
+    arm.reach = student_reach_for(arm, negligible_exponent())
 
 
 cdef double student_depth(const Contender* arm) noexcept nogil:
@@ -256,12 +261,12 @@ cdef void student_log_densities(
             out[i * NODES + k] = at_centre - power * out[i * NODES + k]
 
 
-cdef double student_lower_tail(const Contender* arm, const Point* point) noexcept nogil:
+cdef double student_tail(const Contender* arm, const Point* point) noexcept nogil:
     """I_x(dof / 2, 1 / 2) / 2, at x = 1 / (1 + w^2)."""
-    cdef double dof = arm.parameters[2], w = standardised(arm, point)
+    cdef double dof = arm.parameters[2], w = fabs(standardised(arm, point))
     cdef double x = 1 / (1 + w * w)
     cdef double density = exp(
-        arm.constants[LOG_SCALE] + log(-w * arm.constants[UNIT]) - (dof + 1) / 2 * log1p(w * w)
+        arm.constants[LOG_SCALE] + log(w * arm.constants[UNIT]) - (dof + 1) / 2 * log1p(w * w)
     )
     return density * tail_ratio(dof / 2, 0.5, x, w * w * x) / 2
 
@@ -274,7 +279,8 @@ cdef Family BETA = Family(
     locate=beta_locate,
     widest_panel=beta_widest_panel,
     log_densities=beta_log_densities,
-    lower_tail=beta_lower_tail,
+    tail=beta_tail,
+    reach_for=NULL,
 )
 cdef Family STUDENT = Family(
     is_below=student_is_below,
@@ -284,7 +290,8 @@ cdef Family STUDENT = Family(
     locate=student_locate,
     widest_panel=student_widest_panel,
     log_densities=student_log_densities,
-    lower_tail=student_lower_tail,
+    tail=student_tail,
+    reach_for=student_reach_for,
 )
 
 

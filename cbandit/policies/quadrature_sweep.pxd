@@ -28,7 +28,7 @@ cdef struct Family:
     void (*describe)(Contender* arm) noexcept nogil
     # How far below the centre the mass becomes negligible.
     double (*depth)(const Contender* arm) noexcept nogil
-    # Work out what only `log_densities` and `lower_tail` need.
+    # Work out what only `log_densities` and `tail` need.
     void (*prepare)(Contender* arm) noexcept nogil
     # Fill in the family's fields of a point.
     void (*locate)(Point* point) noexcept nogil
@@ -39,8 +39,11 @@ cdef struct Family:
         Contender** arms, Py_ssize_t n, const Point* top, double width, const double* depths,
         double* out,
     ) noexcept nogil
-    # The CDF far down the lower tail, to a small relative error; NaN where that is out of reach.
-    double (*lower_tail)(const Contender* arm, const Point* point) noexcept nogil
+    # The mass beyond a point far down the lower tail, to a small relative error; else NaN.
+    double (*tail)(const Contender* arm, const Point* point) noexcept nogil
+    # How far above the centre the mass left is below exp(-exponent). NULL unless tails are heavy
+    # enough to be worth skipping, in which case `tail` must serve the upper tail too.
+    double (*reach_for)(const Contender* arm, double exponent) noexcept nogil
 
 
 cdef inline double negligible_exponent() noexcept nogil:

@@ -8,7 +8,7 @@ An arm joins when the sweep comes within its reach, and the sweep ends when P is
 halves with each median passed, the number of panels hardly depends on the number of arms.
 """
 
-from libc.math cimport INFINITY, M_PI, cos, exp, fabs
+from libc.math cimport INFINITY, M_PI, cos, exp, fabs, log
 from libc.stdlib cimport free, malloc
 
 from cbandit.core.vector cimport kernels
@@ -22,6 +22,9 @@ cdef double ABSOLUTE_TOLERANCE = 2e-8
 cdef double RELATIVE_TOLERANCE = 1e-6
 # Subtracting mass from 1 leaves a CDF below this with too few digits.
 cdef double SMALL_CDF = 1e-4
+# The most mass that all arms together may have above the start of the sweep. The error is below
+# half of this in relative terms, and half its square in absolute terms.
+cdef double SKIPPED_MASS = 1e-4
 
 # The rule on a panel of width 1. PARTIAL_WEIGHTS[j, k] weighs node j in the integral from the
 # lower edge up to node k.
@@ -116,6 +119,40 @@ cdef inline void multiply_by_power(
             factors[k] *= factors[k]
 
 
+cdef Contender* admit(Sweep* sweep, Py_ssize_t i) noexcept nogil:
+    """Move the i-th arm among those that have joined."""
+    cdef Contender* arm = sweep.arms[i]
+    sweep.family.prepare(arm)
+    arm.cdf = 1
+    sweep.arms[i] = sweep.arms[sweep.joined]
+    sweep.arms[sweep.joined] = arm
+    sweep.joined += 1
+    return arm
+
+
+cdef void start(Sweep* sweep) noexcept nogil:
+    """Start above every arm's reach or, where tails are heavy, above all but SKIPPED_MASS."""
+    cdef const Family* family = sweep.family
+    cdef Contender* arm
+    cdef double copies = 0, exponent, reach
+    cdef Py_ssize_t i
+    for i in range(sweep.n):
+        copies += sweep.arms[i].copies
+    exponent = log(copies / SKIPPED_MASS)
+    for i in range(sweep.n):
+        arm = sweep.arms[i]
+        reach = family.reach_for(arm, exponent) if family.reach_for else arm.reach
+        if i == 0 or height_above(&sweep.top, arm.centre) < reach:
+            sweep.top = point_at(family, arm.centre, reach)
+    if family.reach_for == NULL:
+        return
+    for i in range(sweep.n):
+        if gap_to(sweep.arms[i], &sweep.top) < 0:
+            arm = admit(sweep, i)
+            arm.chance = family.tail(arm, &sweep.top)  # a draw this high all but surely wins
+            arm.cdf -= arm.chance
+
+
 cdef void plan_panel(Sweep* sweep) noexcept nogil:
     """Choose a width that suits every arm, and admit the arms it reaches."""
     cdef Contender* arm
@@ -127,12 +164,8 @@ cdef void plan_panel(Sweep* sweep) noexcept nogil:
         if gap < width:
             width = min(width, max(gap, sweep.family.widest_panel(arm, &sweep.top)))
     for i in range(sweep.joined, sweep.n):
-        arm = sweep.arms[i]
-        if gap_to(arm, &sweep.top) < width:
-            sweep.family.prepare(arm)
-            sweep.arms[i] = sweep.arms[sweep.joined]
-            sweep.arms[sweep.joined] = arm
-            sweep.joined += 1
+        if gap_to(sweep.arms[i], &sweep.top) < width:
+            admit(sweep, i)
     sweep.width = width
 
 
@@ -146,7 +179,7 @@ cdef inline void include_arm(
     cdef double lowest = arm.cdf - mass, tail
     cdef int k
     if lowest < SMALL_CDF:
-        tail = sweep.family.lower_tail(arm, &sweep.bottom)
+        tail = sweep.family.tail(arm, &sweep.bottom)
         lowest = max(tail if tail >= 0 else lowest, 1e-100)
     arm.next_cdf = lowest
     for k in range(NODES):
@@ -219,7 +252,6 @@ cdef bint run(Sweep* sweep) noexcept nogil:
 
 cdef int integrate(const Family* family, Contender* contenders, Py_ssize_t n) except -1 nogil:
     cdef Sweep sweep
-    cdef Contender* arm
     cdef Py_ssize_t i
     sweep.family, sweep.n, sweep.joined = family, n, 0
     sweep.ratios = <double*>malloc(n * (NODES * sizeof(double) + sizeof(Contender*)))
@@ -227,10 +259,9 @@ cdef int integrate(const Family* family, Contender* contenders, Py_ssize_t n) ex
         raise MemoryError()
     sweep.arms = <Contender**>(sweep.ratios + n * NODES)
     for i in range(n):
-        arm = sweep.arms[i] = contenders + i
-        arm.cdf, arm.chance = 1, 0
-        if i == 0 or height_above(&sweep.top, arm.centre) < arm.reach:
-            sweep.top = point_at(family, arm.centre, arm.reach)
+        sweep.arms[i] = contenders + i
+        contenders[i].chance = 0
+    start(&sweep)
     cdef bint finished = run(&sweep)
     free(sweep.ratios)
     if not finished:
