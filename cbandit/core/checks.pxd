@@ -1,0 +1,16 @@
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+
+
+cpdef double real(str name, object value) except? -1
+cpdef double real_between(str name, object value, double low, double high) except? -1
+cpdef double positive(str name, object value, double high=*) except? -1
+cpdef long long whole(str name, object value, long long low, long long high) except? -1
+cpdef bint flag(str name, object value) except -1
+cpdef tuple pair(str name, object value)
+cpdef object column(str name, object values)
+cpdef object float_column(str name, object values, Py_ssize_t length=*)
+cdef void* data_of(object array) except? NULL
+
+
+cdef inline double as_double(str name, object value) except? -1:
+    return PyFloat_AS_DOUBLE(value) if PyFloat_CheckExact(value) else real(name, value)

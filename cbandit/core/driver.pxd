@@ -1,0 +1,56 @@
+# Selection, for every policy and every caller: the mask, then the probability floor, then
+# untried arms, then the policy's own rule. These functions neither lock nor check arguments.
+
+from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.learner cimport Learner
+
+
+# Select from n arms in increasing order, or from all if `arms` is NULL. Unless `propensity` is
+# NULL it receives the probability of the choice.
+cdef Py_ssize_t select_among(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity
+) except -1 nogil
+# The same `draws` times, without repeats if `distinct`. It may reorder `arms`.
+cdef int select_batch(
+    Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t draws, bint distinct,
+    Py_ssize_t* chosen, double* propensities,
+) except -1 nogil
+# out[arm] = the probability that the next selection is `arm`, for every arm of the policy.
+cdef int distribution(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
+) except -1 nogil
+# out[arm] = its share of the next `draws` selections, which it may make: use it on a copy.
+cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
+
+cdef int prepare(Learner policy) except -1 nogil
+cdef void count_latest(Learner policy) noexcept nogil
+cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil
+cdef int refuse_pick(Learner policy, Py_ssize_t arm) except -1 nogil
+
+
+cdef inline Py_ssize_t select_arm(Learner policy) except -1 nogil:
+    """Select from all arms."""
+    if unlikely(
+        (policy.driver.latest >= 0) | (policy.driver.n_untried != 0)
+        | policy.driver.stale | (policy.driver.floor > 0)
+    ):
+        return select_among(policy, NULL, 0, NULL)
+    cdef Py_ssize_t arm = policy.pick()
+    if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
+        return refuse_pick(policy, arm)
+    hold_latest(policy, arm, policy.chance(arm) if policy.traits.needs_propensity else 0.0)
+    return arm
+
+
+cdef inline void hold_latest(Learner policy, Py_ssize_t arm, double propensity) noexcept nogil:
+    """A selection counts as pending only if the next call is not its update."""
+    policy.driver.latest = arm
+    policy.driver.latest_is_pending = False
+    policy.driver.latest_propensity = propensity
+    policy.driver.selections += 1.0
+
+
+cdef inline void withdraw_latest(Learner policy) noexcept nogil:
+    """Take back the selection just made: no reward will come for it."""
+    policy.driver.latest = -1
+    policy.driver.selections -= 1.0

@@ -1,0 +1,72 @@
+# Learning, for every policy and every caller. Nothing here locks. The `check_` functions raise
+# on bad input, naming `row` unless it is negative; the others assume that it has passed them.
+
+from libc.math cimport NAN
+
+from cbandit.core.driver cimport arm_changed
+from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.learner cimport Learner
+from cbandit.core.stats cimport stats_add
+
+
+cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil
+cdef int refuse_propensity(double propensity, Py_ssize_t row) except -1 nogil
+cdef int check_batch(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n,
+) except -1 nogil
+# The propensity to learn with when the caller gave none: NaN if the policy needs none.
+cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
+
+# Rows whose arm is REMOVED are dropped and counted. `propensities` may be NULL.
+cdef int learn_batch(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n,
+) except -1 nogil
+cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil
+cdef int revise_reward(
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+) except -1
+
+cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil
+cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil
+cdef void discount_by(Learner policy, double growth) noexcept nogil
+
+
+cdef inline int check_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil:
+    if unlikely(not policy.stats.low <= reward <= policy.stats.high):
+        return refuse_reward(policy, reward, row)
+    return 0
+
+
+cdef inline int check_propensity(double propensity, Py_ssize_t row) except -1 nogil:
+    if unlikely(not 0 < propensity <= 1):
+        return refuse_propensity(propensity, row)
+    return 0
+
+
+cdef inline double latest_propensity(Learner policy) noexcept nogil:
+    """The propensity of the selection just made, if the policy needs one; otherwise NaN."""
+    return policy.driver.latest_propensity if policy.traits.needs_propensity else NAN
+
+
+cdef inline int learn_reward(
+    Learner policy, Py_ssize_t arm, double reward, double propensity
+) except -1 nogil:
+    """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
+    cdef Py_ssize_t latest = policy.driver.latest
+    if unlikely((policy.stats.n_pending > 0) | ((latest != arm) & (latest >= 0))):
+        settle_pending(policy, arm, 1.0)
+        wait_for_pending(policy, 1.0)
+    else:
+        policy.driver.latest = -1
+    if unlikely(policy.stats.growth > 1):
+        discount_by(policy, policy.stats.growth)
+    stats_add(&policy.stats, arm, reward)
+    if policy.traits.learns:
+        policy.learn(arm, reward, propensity)
+    if unlikely(policy.driver.n_untried > 0):
+        arm_changed(policy, arm)
+    elif not policy.driver.stale:
+        policy.touch(arm)
+    return 0

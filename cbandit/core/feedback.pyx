@@ -1,0 +1,172 @@
+"""How any policy learns: single rewards, batches, revisions, and selections never answered."""
+
+from libc.math cimport fabs
+
+from cbandit.core.driver cimport count_latest
+from cbandit.core.labels cimport REMOVED
+from cbandit.core.learner cimport STATISTICS, invalidate
+from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_age, stats_revise
+
+cdef enum:
+    LEAST_WAIT = 100  # rewards between write-offs
+
+
+cdef str at_row(Py_ssize_t row):
+    return f"row {row}: " if row >= 0 else ""
+
+
+cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil:
+    with gil:
+        if not fabs(reward) <= 1e100:
+            raise ValueError(
+                f"{at_row(row)}a reward must be finite, and at most 1e100 in size, not {reward}; "
+                "leave out rewards that are missing"
+            )
+        raise ValueError(
+            f"{at_row(row)}the reward {reward} is outside reward_range="
+            f"({policy.stats.low}, {policy.stats.high}); make the policy with a range that "
+            "covers every reward, or use one that takes any, such as GaussianThompson"
+        )
+
+
+cdef int refuse_propensity(double propensity, Py_ssize_t row) except -1 nogil:
+    with gil:
+        raise ValueError(
+            f"{at_row(row)}a propensity must be above 0 and at most 1, not {propensity}; "
+            "pass the one that choose() returned"
+        )
+
+
+cdef int demand_propensity(Learner policy) except -1 nogil:
+    with gil:
+        raise ValueError(
+            f"{type(policy).__name__} weighs a reward by the probability with which its arm was "
+            "chosen, and cannot tell which selection this one answers: select with choose(), "
+            "and pass the propensity that it returns"
+        )
+
+
+cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil:
+    if policy.traits.needs_propensity and (
+        arm != policy.driver.latest or policy.stats.pending[arm] > policy.driver.latest_is_pending
+    ):
+        return demand_propensity(policy)
+    return latest_propensity(policy)
+
+
+cdef int check_batch(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n,
+) except -1 nogil:
+    cdef Py_ssize_t row, kept = 0
+    for row in range(n):
+        check_reward(policy, rewards[row], row)
+        if propensities:
+            check_propensity(propensities[row], row)
+    if policy.traits.needs_propensity and propensities == NULL:
+        for row in range(n):
+            if arms[row] != REMOVED:
+                kept += 1
+                if kept > 1:  # only the latest selection's propensity is ever known
+                    demand_propensity(policy)
+                assumed_propensity(policy, arms[row])
+    return 0
+
+
+cdef int learn_batch(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n,
+) except -1 nogil:
+    cdef Py_ssize_t row
+    cdef double assumed = latest_propensity(policy)
+    if n > policy.stats.n_arms:  # one rebuild is cheaper than n repairs
+        invalidate(policy)
+    for row in range(n):
+        if unlikely(arms[row] == REMOVED):
+            policy.driver.dropped += 1.0
+        else:
+            learn_reward(
+                policy, arms[row], rewards[row], propensities[row] if propensities else assumed
+            )
+    return 0
+
+
+cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
+    """One round of full information, which answers every selection so far."""
+    cdef ArmStats* stats = &policy.stats
+    cdef Py_ssize_t arm
+    policy.learn_all(rewards)
+    policy.driver.latest = -1
+    if stats.n_pending > 0:
+        for arm in range(stats.n_arms):
+            stats_add_pending(stats, arm, -stats.pending[arm])
+    cdef double rounds = stats.rounds
+    for arm in range(stats.n_arms):
+        stats_add(stats, arm, rewards[arm])
+    stats.rounds = rounds + 1.0
+    invalidate(policy)
+    return 0
+
+
+cdef int revise_reward(
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+) except -1:
+    cdef ArmStats* stats = &policy.stats
+    cdef double count = stats.count[arm], total = stats.total[arm] + (new - old)
+    cdef double slack = 1e-9 * count * (stats.high - stats.low)
+    # The old reward may have been aged since, or be with another worker; otherwise it is here.
+    if not (stats.growth > 1 or stats.aged or policy.driver.shared) and (
+        count == 0 or not count * stats.low - slack <= total <= count * stats.high + slack
+    ):
+        raise ValueError(
+            f"this arm has no reward of {old} left to revise: record it with update() first, "
+            "and revise it once"
+        )
+    if policy.traits.needs_propensity and propensity != propensity:
+        demand_propensity(policy)
+    if policy.traits.evidence != STATISTICS:
+        policy.amend(arm, old, new, propensity)
+    if stats.growth > 1 or stats.aged:  # the change is at today's weight: keep the mean in range
+        total = stats.total[arm] + stats.scale * (new - old)
+        new += (min(max(total, count * stats.low), count * stats.high) - total) / stats.scale
+    if count > 0 or policy.driver.shared:
+        stats_revise(stats, arm, old, new)
+    arm_changed(policy, arm)
+    return 0
+
+
+cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil:
+    """Rewards for this arm answer its oldest pending selections."""
+    cdef ArmStats* stats = &policy.stats
+    count_latest(policy)
+    if arm == policy.driver.latest:
+        policy.driver.latest = -1
+    stats.overdue[arm] = max(stats.overdue[arm] - rewards, 0.0)
+    stats_add_pending(stats, arm, -min(stats.pending[arm], rewards))
+
+
+cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
+    """Write off selections whose rewards are not coming, lest they hold an arm back for ever.
+
+    Had rewards come in order, all selections pending at the last write-off would be answered
+    once as many rewards have arrived. Those still open a margin after that are dropped. The
+    margin of at least K rewards also makes the pass over the arms O(1) a reward.
+    """
+    cdef ArmStats* stats = &policy.stats
+    cdef Py_ssize_t arm
+    stats.waited = stats.waited + rewards if stats.n_pending > 0 else 0.0
+    if stats.waited < max(stats.n_arms, <Py_ssize_t>LEAST_WAIT):
+        return
+    for arm in range(stats.n_arms):
+        if stats.overdue[arm] > 0:
+            stats_add_pending(stats, arm, -stats.overdue[arm])
+            invalidate(policy)
+        stats.overdue[arm] = stats.pending[arm]
+    stats.waited = -stats.n_pending
+
+
+cdef void discount_by(Learner policy, double growth) noexcept nogil:
+    if stats_age(&policy.stats, growth):
+        invalidate(policy)
+    elif policy.traits.trial_pulls >= 1:  # any arm's count may have sunk below it
+        policy.driver.n_untried = -1

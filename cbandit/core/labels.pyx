@@ -1,0 +1,271 @@
+"""The mapping between users' arm labels and positions."""
+
+cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy
+
+from cbandit.core.checks cimport column, data_of, whole
+from cbandit.core.memory cimport free_block, resize_block
+
+from operator import index
+
+import numpy as np
+
+
+class UnknownArmError(KeyError, ValueError):
+    """A label that names no arm of the policy."""
+
+    __str__ = ValueError.__str__  # KeyError would put the message in quotes
+
+
+cdef object checked_label(object label):
+    """The label as a plain str or int."""
+    if type(label) is str or type(label) is int:
+        return label
+    if isinstance(label, str):
+        return str.__str__(label)
+    if isinstance(label, (bool, np.bool_)) or not hasattr(label, "__index__"):
+        raise TypeError(f"an arm label must be a str or an int, not {label!r}")
+    return int(index(label))
+
+
+cdef Labels make_labels(object arms):
+    """From a number of arms, or from their labels."""
+    if type(arms) is Labels and (<Labels>arms).n:
+        return (<Labels>arms).copy()
+    cdef Labels labels = Labels.__new__(Labels)
+    if type(arms) is int or not hasattr(arms, "__iter__"):
+        labels.n = whole("the number of arms", arms, 1, MAX_ARMS)
+        return labels
+    if isinstance(arms, (set, frozenset)):  # a set's order varies from process to process
+        arms = sorted(arms, key=lambda label: (isinstance(label, str), label))
+    elif isinstance(arms, dict):
+        arms = list(arms)
+    if hasattr(arms, "__len__") and len(arms) > MAX_ARMS:
+        raise ValueError(f"{len(arms):,} arms is past the limit of {MAX_ARMS:,}")
+    arms = column("arms", arms)
+    names = [checked_label(label) for label in (arms if type(arms) is list else arms.tolist())]
+    labels.n = whole("the number of arms", len(names), 1, MAX_ARMS)
+    if names[0] != 0 or names != list(range(labels.n)):
+        labels.name_all(names)
+    return labels
+
+
+cdef Positions make_positions(Py_ssize_t n):
+    cdef Positions positions = Positions.__new__(Positions)
+    resize_block(&positions.items, n * sizeof(Py_ssize_t))
+    positions.n = n
+    return positions
+
+
+cdef int compare_positions(const void* a, const void* b) noexcept nogil:
+    cdef Py_ssize_t first = (<Py_ssize_t*>a)[0], second = (<Py_ssize_t*>b)[0]
+    return (first > second) - (first < second)
+
+
+@cython.final
+cdef class Positions:
+    """A C array of positions that Python's reference counting frees."""
+
+    def __dealloc__(self):
+        free_block(self.items)
+
+
+@cython.final
+@cython.no_gc
+cdef class Labels:
+    """The arms of one policy or environment. Whoever owns it does the locking."""
+
+    def __dealloc__(self):
+        free_block(self.position_of_slot)
+
+    cdef int name_all(self, list names) except -1:
+        cdef Py_ssize_t slot
+        cdef dict slots = {label: slot for slot, label in enumerate(names)}
+        if len(slots) < len(names):
+            twice = next(label for slot, label in enumerate(names) if slots[label] != slot)
+            raise ValueError(f"the arm {twice!r} is listed twice: labels must be distinct")
+        self.names, self.slots, self.n_slots = names, slots, len(names)
+        return 0
+
+    cdef Py_ssize_t look_up(self, object label) except -2:
+        cdef PyObject* slot
+        cdef Py_ssize_t position
+        if type(label) is not str and type(label) is not int:
+            # Dataframes turn integer columns into floats at the slightest provocation.
+            is_whole = isinstance(label, (float, np.floating)) and label.is_integer()
+            label = int(label) if is_whole else checked_label(label)
+        if self.names is None:
+            if type(label) is int and 0 <= label < self.n:
+                return label
+        else:
+            slot = PyDict_GetItemWithError(self.slots, label)
+            if slot != NULL:
+                position = <object>slot
+                return self.position_of_slot[position] if self.position_of_slot else position
+        if self.removed is not None and label in self.removed:
+            return REMOVED
+        raise unknown_arm(self, label)
+
+    cdef Positions look_up_many(self, str name, object labels):
+        """The position of each row of a column, or REMOVED."""
+        cdef Py_ssize_t row = 0
+        cdef tuple cells
+        labels = column(name, labels)
+        cdef Positions positions = make_positions(len(labels))
+        try:
+            if type(labels) is not list and labels.dtype.kind in "iu" and fits_int64(labels):
+                look_up_integers(self, np.require(labels, np.int64, "CA"), positions, &row)
+            else:
+                cells = tuple(labels if isinstance(labels, list) else labels.tolist())
+                positions.n = min(positions.n, len(cells))
+                for row in range(positions.n):
+                    positions.items[row] = position_of(self, cells[row], -1)
+        except (UnknownArmError, TypeError) as error:
+            raise type(error)(f"row {row} of {name}: {error}") from None
+        return positions
+
+    cdef Positions look_up_set(self, object labels):
+        """The distinct positions in increasing order, without removed arms."""
+        cdef Positions positions = self.look_up_many("among", labels)
+        cdef Py_ssize_t* items = positions.items
+        cdef Py_ssize_t i, last = REMOVED, kept = 0
+        for i in range(1, positions.n):
+            if items[i] < items[i - 1]:
+                sort_positions(positions)
+                break
+        for i in range(positions.n):
+            if items[i] != last:
+                last = items[kept] = items[i]
+                kept += 1
+        if kept == 0:
+            raise ValueError("among must name at least one arm that has not been removed")
+        positions.n = kept
+        return positions
+
+    cdef object take(self, object positions):
+        """The labels at an array of positions: int64 if they all fit, otherwise objects."""
+        if self.names is None:
+            return positions
+        if self.as_array is None:
+            numeric = all([type(name) is int and name.bit_length() < 64 for name in self.names])
+            self.as_array = np.array(self.names, np.int64 if numeric else object)
+        return self.as_array.take(positions)
+
+    cdef tuple as_tuple(self):
+        return tuple(range(self.n) if self.names is None else self.names)
+
+    cdef Labels copy(self):
+        cdef Labels twin = Labels.__new__(Labels)
+        twin.n, twin.n_slots = self.n, self.n_slots
+        if self.names is not None:
+            twin.names, twin.slots = self.names.copy(), self.slots.copy()
+        if self.removed is not None:
+            twin.removed = self.removed.copy()
+        if self.position_of_slot != NULL:
+            resize_block(&twin.position_of_slot, self.n_slots * sizeof(int32_t))
+            memcpy(twin.position_of_slot, self.position_of_slot, self.n_slots * sizeof(int32_t))
+        return twin
+
+    cdef bint has(self, object label) except -1:
+        if self.names is None:
+            return type(label) is int and 0 <= label < self.n
+        return label in self.slots
+
+    cdef int add(self, object label) except -1:
+        """Append a checked label."""
+        if self.has(label):
+            raise ValueError(f"the policy already has an arm {label!r}")
+        if self.n == MAX_ARMS:
+            raise ValueError(f"a policy has at most {MAX_ARMS:,} arms")
+        if self.names is None and label != self.n:
+            self.name_all(list(range(self.n)))
+        if self.names is not None:
+            if self.position_of_slot != NULL:
+                resize_block(&self.position_of_slot, (self.n_slots + 1) * sizeof(int32_t))
+                self.position_of_slot[self.n_slots] = <int32_t>self.n
+            self.names.append(label)
+            self.slots[label] = self.n_slots
+            self.n_slots += 1
+        if self.removed is not None:
+            self.removed.pop(label, None)
+        self.n += 1
+        self.as_array = None
+        return 0
+
+    cdef int remove(self, Py_ssize_t position) except -1:
+        """Later arms move down by one: in an array, which is far cheaper than in the dict."""
+        cdef Py_ssize_t slot
+        if self.names is None:
+            self.name_all(list(range(self.n)))
+        elif self.n_slots > 2 * self.n:
+            self.name_all(self.names)
+            free_block(self.position_of_slot)
+            self.position_of_slot = NULL
+        if self.position_of_slot == NULL:
+            resize_block(&self.position_of_slot, self.n_slots * sizeof(int32_t))
+            for slot in range(self.n_slots):
+                self.position_of_slot[slot] = <int32_t>slot
+        if self.removed is None:
+            self.removed = {}
+        label = self.names.pop(position)
+        self.removed[label] = None
+        for slot in range(<Py_ssize_t>self.slots.pop(label) + 1, self.n_slots):
+            self.position_of_slot[slot] -= 1
+        self.n -= 1
+        self.as_array = None
+        return 0
+
+
+cdef bint fits_int64(object integers) except -1:
+    return integers.dtype.kind == "i" or integers.max(initial=0) <= 0x7FFFFFFFFFFFFFFF
+
+
+cdef int look_up_integers(
+    Labels labels, object integers, Positions positions, Py_ssize_t* failed_row
+) except -1:
+    """Labels such as item numbers repeat, so a small cache spares most rows the dict."""
+    cdef const int64_t* numbers = <int64_t*>data_of(integers)
+    cdef uint64_t plain = labels.n if labels.names is None else 0
+    cdef Py_ssize_t row, line
+    cdef int bits = 14 if positions.n >= 1 << 14 else 6
+    cdef Positions cache = make_positions(1 << bits)  # a row that had a label with this hash
+    cdef int64_t number
+    for line in range(cache.n):
+        cache.items[line] = -1
+    for row in range(positions.n):
+        number = numbers[row]
+        if <uint64_t>number < plain:
+            positions.items[row] = number
+            continue
+        line = (<uint64_t>number * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+        if cache.items[line] < 0 or numbers[cache.items[line]] != number:
+            failed_row[0] = cache.items[line] = row
+            positions.items[row] = labels.look_up(number)
+        else:
+            positions.items[row] = positions.items[cache.items[line]]
+    return 0
+
+
+cdef int sort_positions(Positions positions) except -1:
+    cdef size_t size = positions.n * sizeof(Py_ssize_t)
+    if positions.n < 64:
+        qsort(positions.items, positions.n, sizeof(Py_ssize_t), compare_positions)
+        return 0
+    array = np.empty(positions.n, np.intp)
+    memcpy(data_of(array), positions.items, size)
+    array.sort()
+    memcpy(positions.items, data_of(array), size)
+    return 0
+
+
+cdef object unknown_arm(Labels labels, object label):
+    if labels.names is None:
+        known = f"the arms are 0 to {labels.n - 1}"
+    else:
+        shown = ", ".join([repr(name) for name in labels.names[:8]])
+        known = f"the arms are {shown}{', ...' if labels.n > 8 else ''}"
+    return UnknownArmError(f"unknown arm {label!r}: {known}; add_arm() adds a new one")

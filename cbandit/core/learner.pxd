@@ -1,0 +1,116 @@
+# The contract between a policy and the driver: what a policy holds, and the hooks it supplies.
+# Subclass Policy, which adds the Python interface to this class.
+#
+# Arms are positions, 0 to stats.n_arms - 1. Hooks run one at a time, on checked input.
+
+from cbandit.core.labels cimport Labels
+from cbandit.core.lock cimport Lock
+from cbandit.core.rng cimport Rng
+from cbandit.core.stats cimport ArmStats
+from cbandit.core.sumtree cimport SumTree
+from cbandit.core.table cimport Schema, Table
+
+
+cpdef enum Evidence:
+    STATISTICS  # `stats` is all it needs, so it can learn from totals
+    EACH_REWARD  # it must see rewards one by one, in `learn`
+    EVERY_ARM  # it sees every arm's reward each round, in `learn_all`
+
+
+ctypedef struct Traits:  # a policy's __init__ may change these after Policy.__init__
+    Evidence evidence
+    bint needs_propensity
+    bint heeds_pending  # its choices depend on stats.pending
+    bint built_in  # its `pick` never returns a hidden arm, and its `learn` never fails
+    bint learns  # it overrides `learn`
+    bint scripted  # it is a Python class, with attributes to copy and perhaps hooks to call
+    bint takes_range, takes_discount  # its __init__ has these keywords
+    double trial_pulls  # arms with fewer pulls are played first, in random order
+
+
+ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
+    Py_ssize_t latest  # the latest selection, until its reward or the next selection; or -1
+    bint latest_is_pending
+    bint stale  # `refresh` must run before the policy is asked anything
+    Py_ssize_t n_untried  # -1 if it must be counted again
+    double floor, latest_propensity, selections, dropped
+    SumTree untried
+    char* hidden  # during a call that hides arms, a flag for each; otherwise NULL
+    const Py_ssize_t* pool  # then, a list that includes every visible arm, or NULL for all
+    Py_ssize_t pool_size, n_hidden
+    Py_ssize_t* scratch_arms
+    double* scratch_weights
+    Py_ssize_t scratch_size
+    double discount
+    bint seeded, shared  # shared: rewards may have gone to other workers
+
+
+cdef class Learner:
+    cdef Rng rng
+    cdef ArmStats stats
+    cdef Traits traits
+
+    cdef Driver driver
+    cdef Lock lock
+    cdef Table table
+    cdef Schema schema
+    cdef Labels labels
+    cdef object numpy_rng
+    cdef object __weakref__
+
+    # The one hook that a policy must supply: out[i] = the relative probability of choosing
+    # arms[i] when only these n arms, in increasing order, are available.
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil
+
+    # Shortcuts, which must agree with `weigh`: draw from all arms; draw from some; the
+    # probability that `pick` returns an arm.
+    cdef Py_ssize_t pick(self) except -1 nogil
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil
+    cdef double chance(self, Py_ssize_t arm) except -1 nogil
+
+    # State. `declare` names every field that changes after __init__, once per class;
+    # `parameters` gives the policy's own keyword arguments, from which copies are made.
+    cdef int declare(self, Schema schema) except -1
+    cdef dict parameters(self)
+    cdef int admit(self, Py_ssize_t arm, dict settings) except -1  # add_arm(label, **settings)
+
+    # Learning beyond `stats`, which the driver has already updated when it calls `learn`.
+    # A policy with `learn` supports revise() through `amend`, and forget() through `age`.
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil
+    cdef int amend(self, Py_ssize_t arm, double old, double new, double propensity) except -1
+    cdef int age(self, double factor) except -1
+
+    # Caches: `refresh` rebuilds them all; `touch` repairs them after one arm changed. The
+    # driver may skip touches and refresh later, so both must lead to the same draws.
+    cdef int refresh(self) except -1 nogil
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil
+
+    # Used by a few built-in policies.
+    cdef int learn_all(self, const double* rewards) except -1 nogil
+    cdef void absorb(self) noexcept nogil  # statistics arrived in bulk
+    cdef void offered(self, const Py_ssize_t* arms, Py_ssize_t n, double times) noexcept nogil
+    cdef dict arm_settings(self)  # keyword arguments that hold a value for each arm
+
+
+# List the visible arms in driver.scratch_arms, and return how many there are.
+cdef Py_ssize_t list_visible(Learner policy) except -1 nogil
+cdef double* scratch_weights(Learner policy) except NULL nogil
+# Call `weigh`, check what it wrote, and return the sum.
+cdef double weigh_checked(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
+) except -1 nogil
+cdef Py_ssize_t any_visible(Learner policy) noexcept nogil  # uniformly at random
+
+
+cdef inline bint is_hidden(Learner policy, Py_ssize_t arm) noexcept nogil:
+    return policy.driver.hidden != NULL and policy.driver.hidden[arm]
+
+
+cdef inline Py_ssize_t count_visible(Learner policy) noexcept nogil:
+    return policy.stats.n_arms - policy.driver.n_hidden
+
+
+cdef inline void invalidate(Learner policy) noexcept nogil:
+    """Say that any arm may have changed."""
+    policy.driver.stale = True
+    policy.driver.n_untried = -1 if policy.traits.trial_pulls > 0 else 0

@@ -1,0 +1,165 @@
+"""Default hooks. Those that a Python subclass may supply forward to its methods."""
+
+cimport cython
+from libc.math cimport INFINITY, isnan
+from libc.string cimport memcpy
+
+from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.lock cimport lock_end
+from cbandit.core.memory cimport free_block, resize_block
+from cbandit.core.rng cimport rng_below, rng_uniform
+from cbandit.core.sumtree cimport sumtree_free
+
+import numpy as np
+
+
+cdef object python_hook(Learner policy, str name, str purpose):
+    hook = getattr(policy, name, None)
+    if hook is None:
+        raise TypeError(f"{type(policy).__name__} needs a method named {name} {purpose}")
+    return hook
+
+
+cdef int weigh_in_python(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
+) except -1:
+    positions = np.empty(n, np.intp)
+    memcpy(data_of(positions), arms, n * sizeof(Py_ssize_t))
+    weights = python_hook(policy, "weigh", "to choose arms")(positions)
+    weights = float_column("the result of weigh()", weights, n)
+    memcpy(out, data_of(weights), n * sizeof(double))
+    return 0
+
+
+@cython.no_gc_clear
+cdef class Learner:
+    """The compiled half of Policy."""
+
+    def __dealloc__(self):
+        lock_end(&self.lock)
+        free_block(self.table.cells)
+        free_block(self.driver.scratch_arms)
+        free_block(self.driver.scratch_weights)
+        sumtree_free(&self.driver.untried)
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        with gil:
+            return weigh_in_python(self, arms, n, out)
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        cdef Py_ssize_t n = list_visible(self)
+        return self.pick_among(self.driver.scratch_arms, n)
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil:
+        cdef double* weights = scratch_weights(self)
+        cdef double position = weigh_checked(self, arms, n, weights)
+        cdef Py_ssize_t i, chosen = 0
+        position *= rng_uniform(&self.rng)
+        for i in range(n):  # ends on the last arm of positive weight that starts before position
+            chosen = i if (position >= 0) & (weights[i] > 0) else chosen
+            position -= weights[i]
+        return arms[chosen]
+
+    cdef double chance(self, Py_ssize_t arm) except -1 nogil:
+        cdef Py_ssize_t i = 0, n = list_visible(self)
+        cdef double* weights = self.driver.scratch_weights
+        cdef double total = weigh_checked(self, self.driver.scratch_arms, n, weights)
+        while self.driver.scratch_arms[i] != arm:
+            i += 1
+        return weights[i] / total
+
+    cdef int declare(self, Schema schema) except -1:
+        return 0
+
+    cdef dict parameters(self):
+        return {}
+
+    cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
+        if hasattr(self, "admit"):
+            getattr(self, "admit")(arm, **settings)
+        elif settings:
+            raise TypeError(f"{type(self).__name__}.add_arm() takes no {', '.join(settings)}")
+        return 0
+
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
+        with gil:
+            getattr(self, "learn")(arm, reward, None if isnan(propensity) else propensity)
+        return 0
+
+    cdef int amend(self, Py_ssize_t arm, double old, double new, double propensity) except -1:
+        hook = python_hook(self, "amend", "to revise what its learn() has seen")
+        hook(arm, old, new, None if isnan(propensity) else propensity)
+        return 0
+
+    cdef int age(self, double factor) except -1:
+        python_hook(self, "age", "to forget what its learn() has seen")(factor)
+        return 0
+
+    cdef int refresh(self) except -1 nogil:
+        return 0
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        pass
+
+    cdef int learn_all(self, const double* rewards) except -1 nogil:
+        raise TypeError("this policy learns one reward at a time: call update(arm, reward)")
+
+    cdef void absorb(self) noexcept nogil:
+        pass
+
+    cdef void offered(self, const Py_ssize_t* arms, Py_ssize_t n, double times) noexcept nogil:
+        """These arms were available in `times` more selections than all the others."""
+
+    cdef dict arm_settings(self):
+        return {}
+
+
+cdef double* scratch_weights(Learner policy) except NULL nogil:
+    cdef Driver* driver = &policy.driver
+    cdef Py_ssize_t n = policy.stats.n_arms
+    if driver.scratch_size < n:
+        resize_block(&driver.scratch_arms, n * sizeof(Py_ssize_t))
+        resize_block(&driver.scratch_weights, n * sizeof(double))
+        driver.scratch_size = n
+    return driver.scratch_weights
+
+
+cdef Py_ssize_t list_visible(Learner policy) except -1 nogil:
+    cdef Py_ssize_t i, arm, n = 0
+    cdef const Py_ssize_t* pool = policy.driver.pool
+    scratch_weights(policy)
+    for i in range(policy.driver.pool_size if pool else policy.stats.n_arms):
+        arm = pool[i] if pool else i
+        if not is_hidden(policy, arm):
+            policy.driver.scratch_arms[n] = arm
+            n += 1
+    return n
+
+
+cdef Py_ssize_t any_visible(Learner policy) noexcept nogil:
+    cdef Py_ssize_t arm
+    while True:
+        if policy.driver.pool:
+            arm = policy.driver.pool[rng_below(&policy.rng, policy.driver.pool_size)]
+        else:
+            arm = rng_below(&policy.rng, policy.stats.n_arms)
+        if not is_hidden(policy, arm):
+            return arm
+
+
+cdef double weigh_checked(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
+) except -1 nogil:
+    cdef double total = 0.0, least = 0.0
+    cdef Py_ssize_t i
+    policy.weigh(arms, n, out)
+    for i in range(n):
+        total += out[i]
+        least = min(least, out[i])
+    if least < 0 or not 0 < total < INFINITY:
+        with gil:
+            raise ValueError(
+                f"{type(policy).__name__}.weigh() must give finite weights, none negative and "
+                f"not all zero; their sum is {total} and the least is {least}"
+            )
+    return total

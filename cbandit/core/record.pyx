@@ -1,0 +1,108 @@
+"""A policy as plain data, and back. cbandit.format turns that data into bytes."""
+
+from cbandit.core.checks cimport flag, whole
+from cbandit.core.labels cimport checked_label
+from cbandit.core.learner cimport invalidate
+from cbandit.core.lifecycle cimport init_keywords, make_blank
+from cbandit.core.rng cimport borrow_rng, rng_reseed
+from cbandit.core.stats cimport stats_derive
+from cbandit.core.table cimport CACHE
+
+import numpy as np
+
+from cbandit.format import FormatError, decode, read_file
+
+
+cdef str saved_name(type cls):
+    """Built-in classes go by name alone, so that they may move between modules."""
+    if cls.__module__.startswith("cbandit."):
+        return cls.__name__
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+cdef type class_named(str name):
+    """Only classes that the program has already defined: loading imports nothing."""
+    found = None
+    family = [Learner]
+    for cls in family:
+        family.extend(type.__subclasses__(cls))
+        if saved_name(cls) == name:
+            found = cls  # the latest, if a notebook has defined it twice
+    if found is None:
+        raise FormatError(f"the saved policy is a {name!r}: import or define that class first")
+    return found
+
+
+cdef dict to_record(Learner policy):
+    columns = policy.schema.read_columns(&policy.table, policy.stats.n_arms)
+    return {
+        "policy": saved_name(type(policy)),
+        "settings": init_keywords(policy),
+        "arms": policy.labels.n if policy.labels.names is None else policy.labels.names.copy(),
+        "removed": list(policy.labels.removed or ()),
+        "generator": borrow_rng(&policy.rng, policy).state if policy.driver.seeded else None,
+        "latest": policy.driver.latest,
+        "latest_is_pending": policy.driver.latest_is_pending,
+        "shared": policy.driver.shared,
+        "scalars": policy.schema.read_scalars(<void*>policy),
+        "columns": {name: cells if cells.any() else None for name, cells in columns.items()},
+        "attributes": dict(getattr(policy, "__dict__", ())),
+    }
+
+
+cdef int check_statistics(dict columns, dict scalars) except -1:
+    cells = {name: 0.0 if values is None else values for name, values in columns.items()}
+    for name in "count", "pending", "awaited", "overdue", "spread":
+        if np.min(cells.get(name, 0.0)) < 0:
+            raise ValueError(f"{name} is negative")
+    if np.any(np.greater(cells["overdue"], cells["pending"])):
+        raise ValueError("more selections are overdue than pending")
+    if not (1 <= scalars["scale"] <= 1e100 and scalars["rounds"] >= 0 and scalars["weight"] >= 0):
+        raise ValueError("the counts are impossible")
+    return 0
+
+
+cdef Learner rebuild(dict record, type cls):
+    cdef Learner policy = make_blank(cls, record["arms"], {**record["settings"], "seed": 0})
+    columns, scalars = record["columns"], record["scalars"]
+    for given, declared in (columns, policy.schema.columns), (scalars, policy.schema.scalars):
+        for name, role in declared.items():
+            if role != CACHE and name not in given:
+                raise ValueError(f"{name} is missing")
+    policy.schema.write(<void*>policy, &policy.table, policy.stats.n_arms, columns, scalars)
+    check_statistics(columns, scalars)
+    stats_derive(&policy.stats)
+    policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
+    policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
+    policy.driver.latest_is_pending = flag("latest_is_pending", record["latest_is_pending"])
+    policy.driver.shared = flag("shared", record["shared"])
+    policy.driver.seeded = record["generator"] is not None
+    if policy.driver.seeded:
+        borrow_rng(&policy.rng, policy).state = record["generator"]
+    else:
+        rng_reseed(&policy.rng, None)
+    if record["attributes"]:
+        policy.__dict__.update(record["attributes"])
+    invalidate(policy)
+    return policy
+
+
+def unpickle(cls, data):
+    """Pickle finds the class, so here it need not be imported beforehand. `cls` may be None."""
+    record = decode(data)
+    try:
+        return rebuild(record, cls or class_named(record["policy"]))
+    except FormatError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        raise FormatError(f"the data does not describe a valid policy: {error!r}") from error
+
+
+def from_bytes(data):
+    """The policy that to_bytes() described. Runs no code from the data."""
+    return unpickle(None, data)
+
+
+def load(path):
+    """The policy that save() wrote to `path`. Runs no code from the file."""
+    return from_bytes(read_file(path))

@@ -1,0 +1,19 @@
+# The bodies of Policy's methods that take or return arrays. The caller holds the policy's lock.
+
+from cbandit.core.learner cimport Learner
+
+
+cdef object make_choice(object arm, double propensity)
+cdef Py_ssize_t select_masked(Learner policy, object among, double* propensity) except -1
+cdef tuple select_arrays(
+    Learner policy, Py_ssize_t draws, object among, bint distinct, bint with_propensities
+)
+cdef object probability_array(Learner policy, object among)
+cdef object allocation_array(Learner twin, Py_ssize_t draws)
+cdef int check_single_rewards(Learner policy) except -1
+cdef int update_from_arrays(
+    Learner policy, object arms, object rewards, object propensities
+) except -1
+cdef int update_from_row(Learner policy, object rewards) except -1
+cdef object best_label(Learner policy)
+cdef object mean_array(Learner policy)

@@ -1,0 +1,83 @@
+# What a policy knows about each arm. Counts are doubles, so they are exact up to 2^53.
+#
+# Discounting is O(1): instead of shrinking every arm by g, each new reward weighs 1/g more than
+# the last. `count`, `total`, `spread` and `awaited` are therefore `scale` times their true
+# values; without a discount, `scale` is 1.
+
+from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.table cimport Schema
+
+
+ctypedef struct ArmStats:
+    Py_ssize_t n_arms
+    double* count
+    double* total  # sum of rewards, in the user's unit
+    double* mean  # total / count, so equal histories tie exactly; -inf before any reward
+    double* spread  # sum of squared deviations from the mean; NULL unless declared
+    double* pending  # selections that await a reward
+    double* awaited  # the same, weighted like `count`
+    double* overdue  # those of them that were already pending at the last write-off
+
+    double rounds  # rewards learned, never discounted
+    double weight  # sum of `count`
+    double n_pending  # sum of `pending`
+    double waited  # rewards since the last write-off, less the selections then pending
+    double scale, growth  # the weight of the newest reward, and 1/g
+    double pooled_total, pooled_spread  # over all arms together; kept only with `spread`
+    double lowest, highest  # the extreme rewards seen
+    double aged  # 1 once forget() has been called
+    double low, high, per_unit  # the reward range, and 1 / (high - low)
+
+cdef int stats_declare(ArmStats* stats, Schema schema) except -1
+cdef void stats_start(ArmStats* stats, double low, double high, double discount) noexcept nogil
+cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil
+cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil
+cdef void stats_derive(ArmStats* stats) noexcept nogil
+cdef void stats_pool(ArmStats* stats) noexcept nogil
+cdef void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil
+cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil
+cdef void stats_add_totals(
+    ArmStats* stats, Py_ssize_t arm, double count, double total, double spread
+) noexcept nogil
+cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil
+
+
+cdef inline void stats_add(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
+    """Record one reward. Under a discount, call stats_age first."""
+    cdef double weight = stats.scale
+    cdef double count = stats.count[arm] + weight, total = stats.total[arm] + weight * reward
+    stats.lowest = min(stats.lowest, reward)
+    stats.highest = max(stats.highest, reward)
+    if unlikely(stats.spread != NULL):
+        stats_add_spread(stats, arm, reward)
+    stats.count[arm] = count
+    stats.total[arm] = total
+    stats.mean[arm] = total / count
+    stats.weight += weight
+    stats.rounds += 1.0
+
+
+cdef inline void stats_add_pending(ArmStats* stats, Py_ssize_t arm, double change) noexcept nogil:
+    stats.pending[arm] += change
+    stats.awaited[arm] = stats.pending[arm] * stats.scale
+    stats.n_pending += change
+
+
+cdef inline double to_unit(const ArmStats* stats, double reward) noexcept nogil:
+    """A reward or mean, mapped from the reward range to [0, 1]."""
+    return min(max((reward - stats.low) * stats.per_unit, 0.0), 1.0)
+
+
+cdef inline double unit_mean(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    """The arm's mean on [0, 1]; 0 before any reward."""
+    return to_unit(stats, stats.mean[arm])
+
+
+cdef inline double exposure(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    """`scale` times the pulls that count towards exploration: the rewarded and the pending."""
+    return stats.count[arm] + stats.awaited[arm]
+
+
+cdef inline double elapsed(const ArmStats* stats) noexcept nogil:
+    """The t of an index: discounted rewards, plus pending selections."""
+    return stats.weight / stats.scale + stats.n_pending

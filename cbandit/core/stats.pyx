@@ -1,0 +1,171 @@
+"""Arm statistics: everything but the common case, which is inline in stats.pxd."""
+
+from libc.math cimport INFINITY
+
+from cbandit.core.table cimport CACHE, LOCAL, SUMMED
+
+# Rescaling by a power of two is exact. With rewards up to 1e100, squares stay finite.
+cdef double LARGEST_SCALE = 2.0 ** 256
+cdef double SMALLEST_COUNT = 1e-100  # below this a count has underflowed: the arm is untried
+
+
+cdef int stats_declare(ArmStats* stats, Schema schema) except -1:
+    schema.column(&stats.count, "count", SUMMED)
+    schema.column(&stats.total, "total", SUMMED)
+    schema.column(&stats.mean, "mean", CACHE)
+    schema.column(&stats.pending, "pending", LOCAL)
+    schema.column(&stats.awaited, "awaited", LOCAL)
+    schema.column(&stats.overdue, "overdue", LOCAL)
+    schema.scalar(&stats.rounds, "rounds", SUMMED)
+    schema.scalar(&stats.weight, "weight", LOCAL)
+    schema.scalar(&stats.n_pending, "n_pending", CACHE)
+    schema.scalar(&stats.waited, "waited", LOCAL)
+    schema.scalar(&stats.scale, "scale", LOCAL)
+    schema.scalar(&stats.pooled_total, "pooled_total", LOCAL)
+    schema.scalar(&stats.pooled_spread, "pooled_spread", LOCAL)
+    schema.scalar(&stats.lowest, "lowest", LOCAL)
+    schema.scalar(&stats.highest, "highest", LOCAL)
+    schema.scalar(&stats.aged, "aged", LOCAL)
+    return 0
+
+
+cdef void stats_start(ArmStats* stats, double low, double high, double discount) noexcept nogil:
+    stats.low, stats.high = low, high
+    stats.lowest, stats.highest = high, low
+    stats.per_unit = 1.0 / (high - low)
+    if (high - low) * stats.per_unit < 1.0:
+        stats.per_unit *= 1.0 + 2.3e-16  # the top of the range must map to exactly 1
+    stats.scale = 1.0
+    stats.growth = 1.0 / discount
+    stats_derive(stats)
+
+
+cdef inline void set_mean(ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    stats.mean[arm] = stats.total[arm] / stats.count[arm] if stats.count[arm] > 0 else -INFINITY
+
+
+cdef void stats_derive(ArmStats* stats) noexcept nogil:
+    """Recompute the fields that are not saved."""
+    cdef Py_ssize_t arm
+    stats.n_pending = 0.0
+    for arm in range(stats.n_arms):
+        set_mean(stats, arm)
+        stats.n_pending += stats.pending[arm]
+
+
+cdef void stats_pool(ArmStats* stats) noexcept nogil:
+    """Recompute the sums over arms, after a change to many of them."""
+    cdef Py_ssize_t arm
+    cdef double offset
+    stats.weight = stats.pooled_total = stats.pooled_spread = 0.0
+    for arm in range(stats.n_arms):
+        stats.weight += stats.count[arm]
+    if stats.spread == NULL:
+        return
+    for arm in range(stats.n_arms):
+        stats.pooled_total += stats.total[arm]
+    for arm in range(stats.n_arms):
+        if stats.count[arm] > 0:
+            offset = stats.mean[arm] - stats.pooled_total / stats.weight
+            stats.pooled_spread += stats.spread[arm]
+            if stats.lowest < stats.highest:  # otherwise the offset is rounding error
+                stats.pooled_spread += stats.count[arm] * offset * offset
+
+
+cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    stats.count[arm] = stats.total[arm] = 0.0
+    stats.mean[arm] = -INFINITY
+    if stats.spread != NULL:
+        stats.spread[arm] = 0.0
+
+
+cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil:
+    """Multiply the weight of every reward so far."""
+    cdef Py_ssize_t arm
+    for arm in range(stats.n_arms):
+        stats.count[arm] *= factor
+        stats.total[arm] *= factor
+        if stats.spread != NULL:
+            stats.spread[arm] *= factor
+        if stats.count[arm] < SMALLEST_COUNT:
+            stats_clear(stats, arm)
+        set_mean(stats, arm)
+    stats_pool(stats)
+
+
+cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil:
+    """Make future rewards weigh `growth` times more. True if every arm had to be rewritten."""
+    cdef Py_ssize_t arm
+    cdef double factor = 1.0 / LARGEST_SCALE
+    stats.scale *= growth
+    if stats.scale < LARGEST_SCALE:
+        return False
+    if stats.scale < 1e10 * LARGEST_SCALE:
+        stats.scale *= factor
+    else:
+        factor, stats.scale = 1.0 / stats.scale, 1.0
+    stats_multiply(stats, factor)
+    for arm in range(stats.n_arms):
+        stats.awaited[arm] = stats.pending[arm] * stats.scale
+    return True
+
+
+cdef inline double joined_spread(
+    double count, double total, double new_count, double new_mean
+) noexcept nogil:
+    """What joining two samples adds to the sum of their own spreads (Chan, Golub and LeVeque)."""
+    if count <= 0:
+        return 0.0
+    cdef double offset = new_mean - total / count
+    return offset * offset * (count / (count + new_count)) * new_count
+
+
+cdef void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
+    """The second-moment part of stats_add, called before the counts change."""
+    if stats.lowest < stats.highest:  # equal rewards have no spread, not even from rounding
+        stats.spread[arm] += joined_spread(stats.count[arm], stats.total[arm], stats.scale, reward)
+        stats.pooled_spread += joined_spread(stats.weight, stats.pooled_total, stats.scale, reward)
+    stats.pooled_total += stats.scale * reward
+
+
+cdef inline double revised_spread(
+    double spread, double count, double total, double change, double old_plus_new
+) noexcept nogil:
+    """Replacing old by new adds (new - old)(new + old - mean before - mean after)."""
+    if count <= 0:
+        return spread
+    return max(spread + change * (old_plus_new - (2.0 * total + change) / count), 0.0)
+
+
+cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil:
+    cdef double change = stats.scale * (new - old)
+    stats.lowest = min(stats.lowest, new)
+    stats.highest = max(stats.highest, new)
+    if stats.spread != NULL:
+        stats.spread[arm] = revised_spread(
+            stats.spread[arm], stats.count[arm], stats.total[arm], change, old + new
+        )
+        stats.pooled_spread = revised_spread(
+            stats.pooled_spread, stats.weight, stats.pooled_total, change, old + new
+        )
+        stats.pooled_total += change
+    stats.total[arm] += change
+    set_mean(stats, arm)
+
+
+cdef void stats_add_totals(
+    ArmStats* stats, Py_ssize_t arm, double count, double total, double spread
+) noexcept nogil:
+    """Add `count` rewards at once. The caller counts the rounds, and ends with stats_pool."""
+    if count <= 0:
+        return
+    cdef double mean = min(max(total / count, stats.low), stats.high)
+    stats.lowest = min(stats.lowest, mean)
+    stats.highest = max(stats.highest, mean)
+    if stats.spread != NULL:
+        stats.spread[arm] += stats.scale * spread + joined_spread(
+            stats.count[arm], stats.total[arm], stats.scale * count, mean
+        )
+    stats.count[arm] += stats.scale * count
+    stats.total[arm] += stats.scale * total
+    set_mean(stats, arm)

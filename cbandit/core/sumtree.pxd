@@ -1,0 +1,50 @@
+# Weighted draws in O(log n). Every node is recomputed from its children, never adjusted, so
+# the tree depends on the weights alone and not on the order in which they changed.
+
+from cbandit.core.rng cimport Rng, rng_uniform
+
+
+ctypedef struct SumTree:
+    double* nodes  # nodes[1] is the root; node i has children 2i and 2i + 1
+    Py_ssize_t width  # a power of two: item i is nodes[width + i]
+
+# To fill a tree: resize it, write the first n of sumtree_weights, then call sumtree_build.
+cdef int sumtree_resize(SumTree* tree, Py_ssize_t n) except -1 nogil
+cdef void sumtree_build(SumTree* tree) noexcept nogil
+cdef void sumtree_free(SumTree* tree) noexcept nogil
+
+
+cdef inline double* sumtree_weights(SumTree* tree) noexcept nogil:
+    return tree.nodes + tree.width
+
+
+cdef inline double sumtree_total(const SumTree* tree) noexcept nogil:
+    return tree.nodes[1]
+
+
+cdef inline void sumtree_set(SumTree* tree, Py_ssize_t item, double weight) noexcept nogil:
+    cdef double* nodes = tree.nodes
+    cdef size_t node = tree.width + item
+    nodes[node] = weight
+    while node > 1:
+        weight += nodes[node ^ 1]
+        node >>= 1
+        nodes[node] = weight
+
+
+cdef inline Py_ssize_t sumtree_find(const SumTree* tree, double position) noexcept nogil:
+    """The item at `position` when the weights are laid end to end; never one of weight 0."""
+    cdef const double* nodes = tree.nodes
+    cdef size_t node = 1, width = tree.width
+    cdef double left
+    cdef bint go_right
+    while node < width:  # no branch on the weights: it could not be predicted
+        left = nodes[2 * node]
+        go_right = (position >= left) & (nodes[2 * node + 1] > 0)
+        position -= left * go_right
+        node = 2 * node + go_right
+    return node - width
+
+
+cdef inline Py_ssize_t sumtree_draw(const SumTree* tree, Rng* rng) noexcept nogil:
+    return sumtree_find(tree, rng_uniform(rng) * sumtree_total(tree))

@@ -1,0 +1,135 @@
+"""The kinetic tournament. See tournament.pxd for the idea."""
+
+from libc.math cimport INFINITY
+
+from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.memory cimport free_block, resize_block
+from cbandit.core.rng cimport rng_below
+
+cdef Span ALWAYS = Span(-INFINITY, INFINITY)
+cdef Span NEVER = Span(INFINITY, -INFINITY)
+cdef enum:
+    WINS_TO_BE_CHAMPION = 3
+
+
+cdef int tournament_start(Tournament* cup, Py_ssize_t n, const char* absent) except -1 nogil:
+    cdef Py_ssize_t i
+    if n != cup.n:
+        resize_block(&cup.matches, 2 * n * sizeof(Match))
+        cup.n = n
+    for i in range(n):
+        cup.matches[i] = Match(NEVER, 0, 0)
+        cup.matches[n + i] = Match(ALWAYS, <int32_t>i, absent == NULL or not absent[i])
+    cup.changed = cup.champion = cup.last_winner = -1
+    return 0
+
+
+cdef void tournament_free(Tournament* cup) noexcept nogil:
+    free_block(cup.matches)
+    cup.matches, cup.n = NULL, 0
+
+
+cdef inline void enter(Tournament* cup, Py_ssize_t arm, bint present) noexcept nogil:
+    cdef size_t node
+    if cup.changed >= 0 and cup.changed != arm:
+        node = (cup.n + cup.changed) >> 1
+        while node and cup.matches[node].span.low != INFINITY:
+            cup.matches[node].span = NEVER
+            node >>= 1
+    cup.changed = arm
+    cup.matches[cup.n + arm].ties = present
+
+
+cdef void tournament_changed(Tournament* cup, Py_ssize_t arm, bint present) noexcept nogil:
+    if arm != cup.champion:
+        enter(cup, arm, present)
+    elif not present:
+        cup.champion = -1
+
+
+cdef inline bint expired(const Match* match, double clock) noexcept nogil:
+    return (clock < match.span.low) | (clock > match.span.high)
+
+
+cdef inline void play(Tournament* cup, size_t node, double clock) noexcept nogil:
+    cdef Match* match = cup.matches + node
+    cdef Match* left = cup.matches + 2 * node
+    cdef Match* right = left + 1
+    cdef Match* better
+    cdef int verdict
+    match.span = Span(max(left.span.low, right.span.low), min(left.span.high, right.span.high))
+    if unlikely((left.ties == 0) | (right.ties == 0)):
+        verdict = 1 if left.ties else -1
+    else:
+        verdict = cup.duel(cup.judge, left.winner, right.winner, clock, &match.span)
+    better = left + (verdict < 0)
+    match.winner = better.winner
+    match.ties = better.ties + right.ties * (verdict == 0)
+
+
+cdef void replay(Tournament* cup, size_t node, double clock) noexcept nogil:
+    """Bring an expired match up to date. Leaves never expire."""
+    if expired(cup.matches + 2 * node, clock):
+        replay(cup, 2 * node, clock)
+    if expired(cup.matches + 2 * node + 1, clock):
+        replay(cup, 2 * node + 1, clock)
+    play(cup, node, clock)
+
+
+cdef inline void settle(Tournament* cup, double clock) noexcept nogil:
+    cdef size_t node
+    if cup.changed >= 0:  # upwards from the changed arm: no branch on which side it lies
+        node = cup.n + cup.changed
+        cup.changed = -1
+        while node > 1:
+            if unlikely(expired(cup.matches + (node ^ 1), clock)):
+                replay(cup, node ^ 1, clock)
+            node >>= 1
+            play(cup, node, clock)
+    elif unlikely(expired(cup.matches + 1, clock)):
+        replay(cup, 1, clock)
+
+
+cdef inline bint champion_holds(Tournament* cup, double clock) noexcept nogil:
+    """Settle the tree. False if it holds the best arm, as it does after any tie or defeat."""
+    cdef Span span = ALWAYS
+    cdef Match* final = cup.matches + 1
+    settle(cup, clock)
+    if cup.champion < 0:
+        return False
+    if final.ties == 0 or cup.duel(cup.judge, cup.champion, final.winner, clock, &span) > 0:
+        return True
+    enter(cup, cup.champion, True)
+    cup.champion = -1
+    settle(cup, clock)
+    return False
+
+
+cdef Py_ssize_t tournament_draw(Tournament* cup, double clock, Rng* rng) noexcept nogil:
+    if champion_holds(cup, clock):
+        return cup.champion
+    cdef Match* matches = cup.matches
+    cdef Py_ssize_t node = 1, winner = matches[1].winner, rank, on_left
+    if matches[1].ties <= 1:
+        cup.streak = cup.streak * (winner == cup.last_winner) + 1
+        cup.last_winner = winner
+        if cup.streak >= WINS_TO_BE_CHAMPION:
+            enter(cup, winner, False)
+            cup.champion = winner
+        return winner
+    rank = rng_below(rng, matches[1].ties)
+    while node < cup.n:
+        on_left = matches[2 * node].ties * (matches[2 * node].winner == matches[node].winner)
+        node = 2 * node + (rank >= on_left)
+        rank -= on_left * (node & 1)
+    return node - cup.n
+
+
+cdef double tournament_chance(Tournament* cup, double clock, Py_ssize_t arm) noexcept nogil:
+    if champion_holds(cup, clock):
+        return arm == cup.champion
+    cdef Span span = ALWAYS
+    cdef Match* final = cup.matches + 1
+    if arm == final.winner or cup.duel(cup.judge, arm, final.winner, clock, &span) == 0:
+        return 1.0 / final.ties
+    return 0.0

@@ -1,0 +1,104 @@
+"""Environments whose rewards depend on the round."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from cbandit.core.checks cimport data_of, whole
+from cbandit.core.rng cimport Rng
+from cbandit.environments.environment cimport Environment, check_new, labelled, matrix
+
+import numpy as np
+
+
+@cython.final
+cdef class Piecewise(Environment):
+    """One environment after another: [(rounds, environment), ...]. The last goes on for ever.
+
+    Regret is measured against the best arm of each round.
+    """
+
+    cdef readonly tuple phases
+
+    def __init__(self, phases):
+        checked = []
+        for number, phase in enumerate(phases):
+            if not (hasattr(phase, "__len__") and len(phase) == 2 and isinstance(phase[1], Environment)):
+                raise TypeError(f"phase {number} must be (rounds, environment), not {phase!r}")
+            rounds, environment = phase
+            if environment.means is None:
+                raise ValueError(f"phase {number} needs constant means, which {environment!r} lacks")
+            if checked and environment.arms != checked[0][1].arms:
+                raise ValueError(f"phase {number} must have the first phase's arms, in their order")
+            checked.append((whole(f"the rounds of phase {number}", rounds, 1, 10 ** 15), environment))
+        if not checked:
+            raise ValueError("Piecewise needs at least one phase")
+        check_new(self)
+        self.phases = tuple(checked)
+        Environment.__init__(self, checked[0][1].arms)
+
+    @property
+    def rounds(self):
+        return sum([rounds for rounds, _ in self.phases])
+
+    def _phases(self, horizon):
+        ends, end = [], 0
+        for rounds, environment in self.phases:
+            end += rounds
+            if end >= horizon or len(ends) + 1 == len(self.phases):
+                return [*ends, (horizon, environment)]
+            ends.append((end, environment))
+
+    def __reduce__(self):
+        return Piecewise, (self.phases,)
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        """For embedders. The simulator goes to each phase directly."""
+        with gil:
+            return (<Environment?>self._phases(t + 1).pop()[1]).reward(arm, t, rng)
+
+
+@cython.final
+cdef class RewardTable(Environment):
+    """Every arm's reward in every round, fixed beforehand: an oblivious adversary.
+
+    `rewards` has a row for each round, or maps each label to its column (as a DataFrame does).
+    Regret is measured against the best fixed arm over the rounds so far.
+    """
+
+    cdef object table
+    cdef const double* cells
+    cdef int64_t n_rounds
+
+    def __init__(self, rewards):
+        labels, rewards = labelled(rewards)
+        table = matrix("rewards needs a number for every round and arm", rewards)
+        if labels is not None:
+            table = np.ascontiguousarray(table.T)
+        if not -1e100 <= table.min() <= table.max() <= 1e100:
+            row, arm = np.argwhere(~(np.abs(table) <= 1e100))[0]
+            raise ValueError(f"row {row}, column {arm}: a reward must be finite, not {table[row, arm]}")
+        check_new(self)
+        self.table, self.cells, self.n_rounds = table, <double*>data_of(table), len(table)
+        Environment.__init__(self, labels or table.shape[1])
+
+    @property
+    def rounds(self):
+        return self.n_rounds
+
+    def _phases(self, horizon):
+        if horizon > self.n_rounds:
+            raise ValueError(f"horizon is {horizon:,}, but the table has {self.n_rounds:,} rounds")
+        return [(horizon, self)]
+
+    def _best_totals(self, steps):
+        stretches = np.add.reduceat(self.table[:steps.max()], [0, *steps[:len(steps) - 1]], axis=0)
+        return stretches.cumsum(axis=0).max(axis=1)
+
+    def __reduce__(self):
+        table = self.table.copy()
+        return RewardTable, (table if self.labels.names is None else self._by_arm(table.T),)
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        if not 0 <= t < self.n_rounds:
+            raise IndexError("the reward table has no such round")
+        return self.cells[t * self.n_arms + arm]

@@ -1,0 +1,139 @@
+"""The base of every environment. Its hooks forward to the methods of a Python subclass."""
+
+from cbandit.core.checks cimport data_of, float_column, real
+from cbandit.core.labels cimport make_labels
+from cbandit.core.rng cimport Xoshiro256
+
+import numpy as np
+
+from cbandit.core.describe import abridge
+
+
+cdef tuple labelled(object values):
+    """(labels, values) of a mapping or a pandas Series; (None, values) of anything else."""
+    if hasattr(values, "keys"):
+        return list(values.keys()), [value for _, value in values.items()]
+    return None, values
+
+
+cdef object matrix(str requirement, object rows):
+    """A two-dimensional float64 copy."""
+    try:
+        array = np.array(rows, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{requirement}: {error}") from None
+    if array.ndim != 2 or array.size == 0:
+        raise ValueError(f"{requirement}, not the shape {array.shape}")
+    return array
+
+
+cdef int check_new(Environment environment) except -1:
+    if environment.labels is not None:
+        raise RuntimeError("this environment is already set up: make a new one instead")
+    return 0
+
+
+cdef bint has_totals(Environment environment) except -1:
+    return environment.mean != NULL and not observes(environment) and (
+        <void*>environment.total != <void*>Environment.total or hasattr(environment, "total")
+    )
+
+
+cdef bint observes(Environment environment) except -1:
+    return (
+        <void*>environment.observe != <void*>Environment.observe or hasattr(environment, "observe")
+    )
+
+
+cdef double call_python(
+    Environment environment, str hook, Py_ssize_t arm, int64_t number, Rng* rng
+) except? -1e308:
+    """Lend the run's stream to a NumPy generator for the length of the call."""
+    if environment.numpy_rng is None:
+        environment.numpy_rng = np.random.Generator(Xoshiro256(0))
+    cdef Xoshiro256 lent = environment.numpy_rng.bit_generator
+    lent.own = rng[0]
+    result = getattr(environment, hook)(arm, number, environment.numpy_rng)
+    rng[0] = lent.own
+    return real(f"the result of {hook}()", result)
+
+
+def _restore(cls, arms, means):
+    environment = Environment.__new__(cls)
+    Environment.__init__(environment, arms, means)
+    return environment
+
+
+cdef class Environment:
+    """The base of every environment. `arms` is a number of arms, or their labels.
+
+    A subclass defines reward(arm, t, rng), and observe(arm, reward) if it adapts to the policy.
+    With `means`, regret is measured against the best mean; without, against the best fixed arm.
+    """
+
+    def __init__(self, arms, means=None):
+        if <void*>self.reward == <void*>Environment.reward and not hasattr(self, "reward"):
+            raise TypeError(f"{type(self).__name__} needs a method reward(arm, t, rng)")
+        cdef Labels labels = make_labels(arms)
+        if means is not None:
+            means = float_column("means", means, labels.n).copy()
+            for arm in np.flatnonzero(~(np.abs(means) <= 1e100))[:1]:
+                label = labels.as_tuple()[arm]
+                raise ValueError(f"the mean of arm {label!r} must be finite, not {means[arm]}")
+        check_new(self)
+        self.labels, self.n_arms, self.mean_array = labels, labels.n, means
+        self.mean = NULL if means is None else <double*>data_of(means)
+
+    @property
+    def arms(self):
+        """The labels, as a tuple."""
+        if self.labels is None:
+            raise RuntimeError(f"{type(self).__name__}.__init__ must call Environment.__init__")
+        return self.labels.as_tuple()
+
+    @property
+    def means(self):
+        """Each arm's expected reward, or None if that is not constant."""
+        return None if self.mean_array is None else self.mean_array.copy()
+
+    @property
+    def rounds(self):
+        """The horizon to simulate when none is given, or None."""
+        return None
+
+    def _phases(self, horizon):
+        """[(the round that ends it, an environment)], up to the horizon."""
+        return [(horizon, self)]
+
+    def _best_totals(self, steps):
+        """The best fixed arm's total after each number of rounds, if known beforehand."""
+        return None
+
+    def _by_arm(self, values):
+        """As the constructor takes them: a mapping if the arms have labels."""
+        return values if self.labels.names is None else dict(zip(self.arms, values))
+
+    def __reduce__(self):
+        if <void*>self.reward != <void*>Environment.reward:
+            raise TypeError(f"{type(self).__name__} needs a __reduce__ to be copied or pickled")
+        return _restore, (type(self), self.arms, self.means), getattr(self, "__dict__", None)
+
+    def __repr__(self):
+        if self.labels is None:
+            return object.__repr__(self)
+        if self.mean_array is None:
+            return f"<{type(self).__name__} with {self.n_arms:,} arms>"
+        return f"<{type(self).__name__} with means {abridge(self._by_arm(self.means.tolist()))}>"
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        with gil:
+            return call_python(self, "reward", arm, t, rng)
+
+    cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
+        with gil:
+            return call_python(self, "total", arm, n, rng)
+
+    cdef int observe(self, Py_ssize_t arm, double reward) except -1 nogil:
+        with gil:
+            getattr(self, "observe")(arm, reward)
+        return 0

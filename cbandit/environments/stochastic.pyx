@@ -1,0 +1,150 @@
+"""Environments whose arms have fixed distributions.
+
+Each takes the same random numbers in a round whichever arm is played, so that policies compared
+on one seed have the same luck.
+"""
+
+cimport cython
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+
+from cbandit.core.checks cimport data_of, float_column, real
+from cbandit.core.rng cimport Rng, rng_uniform
+from cbandit.core.samplers cimport binomial, normal
+from cbandit.environments.environment cimport Environment, check_new, labelled, matrix
+
+import numpy as np
+
+
+cdef int require(object sound, object labels, object values, str message) except -1:
+    """Name the first arm that is not `sound`."""
+    if not sound.all():
+        arm = int(np.argmin(sound))
+        raise ValueError(message.format(arm if labels is None else labels[arm], values[arm]))
+    return 0
+
+
+@cython.final
+cdef class Bernoulli(Environment):
+    """Rewards of 1 or 0. `means` is a sequence, or a mapping from label to mean."""
+
+    def __init__(self, means):
+        labels, means = labelled(means)
+        means = float_column("means", means)
+        require(
+            (means >= 0) & (means <= 1), labels, means,
+            "the mean of arm {!r} is {}, but a Bernoulli mean is between 0 and 1",
+        )
+        Environment.__init__(self, labels or len(means), means)
+
+    def __reduce__(self):
+        return Bernoulli, (self._by_arm(self.means),)
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        cdef double[2] outcomes = [0.0, 1.0]  # a branch could not be predicted
+        return outcomes[rng_uniform(rng) < self.mean[arm]]
+
+    cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
+        return <double>binomial(rng, n, self.mean[arm])
+
+
+@cython.final
+cdef class Gaussian(Environment):
+    """Normal rewards. `sd` is one number, or one for each arm."""
+
+    cdef object sd_array
+    cdef const double* deviation
+
+    def __init__(self, means, sd=1.0):
+        labels, means = labelled(means)
+        means = float_column("means", means)
+        if hasattr(sd, "keys"):
+            if set(sd.keys()) != set(labels or range(len(means))):
+                raise ValueError("sd must have an entry for each arm of means, and no others")
+            sd = [sd[label] for label in labels or range(len(means))]
+        elif np.ndim(sd) == 0:
+            sd = np.full(len(means), real("sd", sd))
+        sd = float_column("sd", sd, len(means)).copy()
+        require(
+            (sd >= 0) & (sd <= 1e90), labels, sd,
+            "the sd of arm {!r} is {}, but it must be finite and not negative",
+        )
+        check_new(self)
+        self.sd_array, self.deviation = sd, <double*>data_of(sd)
+        Environment.__init__(self, labels or len(means), means)
+
+    @property
+    def sd(self):
+        """Each arm's standard deviation."""
+        return np.array(self.sd_array)
+
+    def __reduce__(self):
+        return Gaussian, (self._by_arm(self.means), self.sd_array.copy())
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        return self.mean[arm] + self.deviation[arm] * normal(rng)
+
+    cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
+        return n * self.mean[arm] + sqrt(<double>n) * self.deviation[arm] * normal(rng)
+
+
+@cython.final
+cdef class Categorical(Environment):
+    """Rewards from a list of values, such as star ratings.
+
+    `weights` has a row for each arm (or maps labels to rows) with a weight for each value.
+    Counts will do: rows need not sum to 1.
+    """
+
+    cdef object value_array, weight_array, cumulative_array
+    cdef const double* values
+    cdef const double* cumulative  # each row ends at exactly 1
+    cdef Py_ssize_t n_values
+
+    def __init__(self, values, weights):
+        values = float_column("values", values).copy()
+        if not (len(values) and (np.abs(values) <= 1e100).all()):
+            raise ValueError(f"values must be one or more finite numbers, not {values}")
+        labels, weights = (None, weights) if hasattr(weights, "columns") else labelled(weights)
+        weights = matrix(f"weights needs a row of {len(values)} numbers for each arm", weights)
+        if weights.shape[1] != len(values):
+            raise ValueError(f"each row of weights has {weights.shape[1]} numbers, not {len(values)}")
+        require(
+            ((weights >= 0) & (weights <= 1e100)).all(axis=1) & weights.any(axis=1), labels, weights,
+            "the weights of arm {!r} are {}, but they must be finite, not negative, and not all 0",
+        )
+        cumulative = weights.cumsum(axis=1)
+        means = (weights * values).sum(axis=1) / cumulative[:, len(values) - 1]
+        cumulative /= cumulative[:, len(values) - 1:]
+        check_new(self)
+        self.value_array, self.weight_array, self.cumulative_array = values, weights, cumulative
+        self.values, self.cumulative = <double*>data_of(values), <double*>data_of(cumulative)
+        self.n_values = len(values)
+        Environment.__init__(self, labels or len(means), means)
+
+    def __reduce__(self):
+        return Categorical, (self.value_array.copy(), self._by_arm(self.weight_array.copy()))
+
+    cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
+        cdef const double* row = self.cumulative + arm * self.n_values
+        cdef double u = rng_uniform(rng)
+        cdef Py_ssize_t half, first = 0, n = self.n_values
+        while n > 1:  # the first entry above u
+            half = n // 2
+            first += half * (row[first + half - 1] <= u)
+            n -= half
+        return self.values[first]
+
+    cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
+        """A multinomial, as one binomial after another."""
+        cdef const double* row = self.cumulative + arm * self.n_values
+        cdef double below = 0.0, total = 0.0
+        cdef int64_t count
+        cdef Py_ssize_t i = 0
+        while n > 0:
+            count = n if row[i] >= 1 else binomial(rng, n, (row[i] - below) / (1.0 - below))
+            total += count * self.values[i]
+            n -= count
+            below = row[i]
+            i += 1
+        return total

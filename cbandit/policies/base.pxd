@@ -1,0 +1,14 @@
+from cbandit.core.policy cimport Policy
+
+
+cdef int set_up_bounded(
+    Policy policy, object arms, object seed, object min_probability, object reward_range,
+    object discount,
+) except -1
+cdef int set_up_unbounded(
+    Policy policy, object arms, object seed, object min_probability, object discount
+) except -1
+cdef double checked_horizon(object horizon) except -1
+cdef list per_arm(Policy policy, str name, object values, object default)
+
+cdef double ANY_PULL  # as `trial_pulls`: each arm is played once before the rule takes over

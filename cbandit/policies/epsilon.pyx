@@ -1,0 +1,150 @@
+"""The epsilon family: explore uniformly some of the time, and otherwise play the best mean."""
+
+from libc.math cimport floor, pow, sqrt
+
+from cbandit.core.checks cimport flag, real_between
+from cbandit.core.learner cimport STATISTICS, any_visible, count_visible, invalidate, is_hidden
+from cbandit.core.rng cimport rng_below, rng_uniform
+from cbandit.core.table cimport LOCAL, Schema
+from cbandit.core.tournament cimport Span, tournament_changed, tournament_draw
+from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_unbounded
+from cbandit.policies.index cimport IndexPolicy
+
+cdef double BEYOND_ANY_MEAN = 1e300
+
+
+cdef inline int compare(const double* scores, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (scores[a] > scores[b]) - (scores[a] < scores[b])
+
+
+cdef int duel_means(
+    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
+) noexcept nogil:
+    """An arm with no reward has mean -inf, and so ranks below every other."""
+    return compare((<IndexPolicy>judge).stats.mean, a, b)
+
+
+cdef class EpsilonPolicy(IndexPolicy):
+    cdef double epsilon
+
+    cdef double exploration(self) noexcept nogil:
+        """The probability that this round explores."""
+        return self.epsilon
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        if rng_uniform(&self.rng) < self.exploration():
+            return any_visible(self)
+        return tournament_draw(&self.tournament, 0.0, &self.rng)
+
+    cdef double chance(self, Py_ssize_t arm) except -1 nogil:
+        cdef double share = self.exploration()
+        return share / count_visible(self) + (1.0 - share) * IndexPolicy.chance(self, arm)
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        cdef double share = self.exploration(), ties = 0.0
+        cdef Py_ssize_t i
+        IndexPolicy.weigh(self, arms, n, out)
+        for i in range(n):
+            ties += out[i]
+        cdef double explored = share / n, exploited = (1.0 - share) / ties
+        for i in range(n):
+            out[i] = explored + exploited * out[i]
+        return 0
+
+
+cdef class EpsilonGreedy(EpsilonPolicy):
+    """Explores with probability min(1, epsilon / (t + 1)**power), after trying each arm once.
+
+    epsilon defaults to 0.1, or to 1 when power is set. Rewards may be any finite numbers.
+    """
+
+    cdef double power
+
+    def __init__(self, arms, *, epsilon=None, power=0.0, seed=None, min_probability=0.0,
+                 discount=1.0):
+        cdef double decay = real_between("power", power, 0, 100), rate = 1.0 if decay else 0.1
+        if epsilon is not None:
+            rate = real_between("epsilon", epsilon, 0, 1e100 if decay else 1)
+        set_up_unbounded(self, arms, seed, min_probability, discount)
+        self.epsilon, self.power = rate, decay
+        self.tournament.duel = duel_means
+        self.traits.trial_pulls = ANY_PULL
+
+    cdef dict parameters(self):
+        return {"epsilon": self.epsilon, "power": self.power}
+
+    cdef double exploration(self) noexcept nogil:
+        if self.power == 0:
+            return self.epsilon
+        cdef double t = self.stats.rounds + 1.0
+        return min(self.epsilon / (t if self.power == 1 else pow(t, self.power)), 1.0)
+
+
+cdef int duel_frozen(
+    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
+) noexcept nogil:
+    return compare((<EpsilonFirst>judge).frozen, a, b)
+
+
+cdef class EpsilonFirst(EpsilonPolicy):
+    """Explores uniformly until epsilon * horizon rewards have arrived, then plays the best mean.
+
+    epsilon defaults to 1 / sqrt(horizon). With commit=True it keeps that moment's best arm,
+    whatever later rewards say. Rewards may be any finite numbers.
+    """
+
+    cdef double horizon, exploring_rounds, committed
+    cdef bint commit
+    cdef double* frozen  # the ranking at the moment of commitment
+
+    def __init__(self, arms, horizon, *, epsilon=None, commit=False, seed=None,
+                 min_probability=0.0, discount=1.0):
+        cdef double rounds = checked_horizon(horizon)
+        if horizon is None:
+            raise TypeError("EpsilonFirst needs a horizon: the number of rounds to plan for")
+        cdef double share = (
+            1 / sqrt(rounds) if epsilon is None else real_between("epsilon", epsilon, 0, 1)
+        )
+        cdef bint commits = flag("commit", commit)
+        set_up_unbounded(self, arms, seed, min_probability, discount)
+        self.horizon, self.epsilon, self.commit = rounds, share, commits
+        self.exploring_rounds = floor(share * rounds + 1e-9)  # 0.29 * 100 is just under 29
+        self.tournament.duel = duel_frozen if commits else duel_means
+        self.traits.learns, self.traits.evidence = commits, STATISTICS
+
+    cdef dict parameters(self):
+        return {"horizon": int(self.horizon), "epsilon": self.epsilon, "commit": self.commit}
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.frozen, "frozen", LOCAL)
+        return schema.scalar(&self.committed, "committed", LOCAL)
+
+    cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
+        self.frozen[arm] = -BEYOND_ANY_MEAN * self.committed
+        return EpsilonPolicy.admit(self, arm, settings)
+
+    cdef double exploration(self) noexcept nogil:
+        return not self.committed if self.commit else self.stats.rounds < self.exploring_rounds
+
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
+        self.absorb()
+        return 0
+
+    cdef void absorb(self) noexcept nogil:
+        """Commit when it is time, breaking ties once and for all."""
+        cdef Py_ssize_t arm, best = 0, ties = 0
+        if not self.commit or self.committed or self.stats.rounds < self.exploring_rounds:
+            return
+        for arm in range(self.stats.n_arms):
+            self.frozen[arm] = max(self.stats.mean[arm], -BEYOND_ANY_MEAN)
+            if self.frozen[arm] > self.frozen[best]:
+                best, ties = arm, 1
+            elif self.frozen[arm] == self.frozen[best]:
+                ties += 1
+                best = arm if rng_below(&self.rng, ties) == 0 else best
+        self.frozen[best] = BEYOND_ANY_MEAN
+        self.committed = True
+        invalidate(self)

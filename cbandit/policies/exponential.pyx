@@ -1,0 +1,192 @@
+"""Exponential weights, p proportional to exp(-eta L): Hedge sees L, and Exp3 estimates it.
+
+Raw weights would underflow within thousands of rounds. The cumulative losses are the state, and
+weights are taken relative to a base that moves up to the least loss when they grow too small.
+"""
+
+from libc.math cimport INFINITY, ceil, exp, floor, frexp, ldexp, log, sqrt
+
+from cbandit.core.checks cimport flag, positive
+from cbandit.core.driver cimport prepare
+from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.learner cimport EVERY_ARM, is_hidden
+from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, lock_policy, unlock_policy
+from cbandit.core.serving cimport update_from_row
+from cbandit.core.stats cimport to_unit
+from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_total, sumtree_weights
+from cbandit.core.table cimport LOCAL, Schema
+from cbandit.policies.base cimport checked_horizon, set_up_bounded
+from cbandit.policies.weights cimport LossPolicy, importance_weighted, total_loss
+
+
+cdef class ExponentialPolicy(LossPolicy):
+    cdef double horizon, learning_rate  # as given, or 0
+    cdef double rate, base
+
+    cdef int set_rate(self, object horizon, object learning_rate) except -1:
+        if horizon is not None and learning_rate is not None:
+            raise ValueError("give horizon or learning_rate, not both: the horizon sets the rate")
+        self.horizon = checked_horizon(horizon)
+        self.learning_rate = 0 if learning_rate is None else positive("learning_rate", learning_rate)
+        return 0
+
+    cdef dict parameters(self):
+        return {"horizon": int(self.horizon) or None, "learning_rate": self.learning_rate or None}
+
+    cdef int declare(self, Schema schema) except -1:
+        LossPolicy.declare(self, schema)
+        return schema.scalar(&self.base, "base", LOCAL)
+
+    cdef double weight(self, Py_ssize_t arm) noexcept nogil:
+        return exp(self.rate * (self.base - total_loss(self, arm)))
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        sumtree_set(
+            &self.tree, arm, 0.0 if is_hidden(self, arm) else ExponentialPolicy.weight(self, arm)
+        )
+
+    cdef inline int keep_in_range(self) except -1 nogil:
+        if unlikely(not 1e-100 < sumtree_total(&self.tree) < 1e100):
+            self.base = self.least_loss(NULL, self.stats.n_arms)
+            self.refresh()
+        return 0
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        self.keep_in_range()
+        return sumtree_draw(&self.tree, &self.rng)
+
+    cdef double chance(self, Py_ssize_t arm) except -1 nogil:
+        self.keep_in_range()
+        return sumtree_weights(&self.tree)[arm] / sumtree_total(&self.tree)
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double least, total = 0.0
+        for i in range(n):
+            out[i] = sumtree_weights(&self.tree)[arms[i]]
+            total += out[i]
+        if not 1e-100 < total < 1e100:
+            least = self.least_loss(arms, n)
+            for i in range(n):
+                out[i] = exp(self.rate * (least - total_loss(self, arms[i])))
+        return 0
+
+
+cdef inline double log_arms(ExponentialPolicy policy) noexcept nogil:
+    return log(<double>max(policy.stats.n_arms, 2))
+
+
+cdef class Exp3(ExponentialPolicy):
+    """Exponential weights on importance-weighted losses, for rewards that an adversary may set.
+
+    The learning rate is sqrt(2 ln K / (K horizon)) with a horizon; with neither that nor
+    learning_rate it falls like sqrt(ln K / (K t)). implicit=True is Exp3-IX, which has less
+    variance. A late reward needs the propensity that choose() returned.
+    """
+
+    cdef bint implicit
+    cdef double rate_until  # the round at which the rate next changes
+
+    def __init__(self, arms, *, horizon=None, learning_rate=None, implicit=False, seed=None,
+                 min_probability=0.0, reward_range=(0.0, 1.0)):
+        set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+        self.traits.needs_propensity = True
+        self.set_rate(horizon, learning_rate)
+        self.implicit = flag("implicit", implicit)
+
+    cdef dict parameters(self):
+        return ExponentialPolicy.parameters(self) | {"implicit": self.implicit}
+
+    cdef double rate_at(self, double t, double* until) noexcept nogil:
+        """The anytime rate is that of the end of a stretch, K rounds or 1/16 of the time so far,
+        so that recomputing every weight costs O(1) a round."""
+        cdef double n_arms = <double>self.stats.n_arms
+        cdef int exponent
+        until[0] = INFINITY
+        if self.learning_rate:
+            return self.learning_rate
+        if self.horizon:
+            return sqrt(2.0 * log_arms(self) / (n_arms * self.horizon))
+        cdef double fraction = frexp(floor(t / n_arms) + 1.0, &exponent)
+        until[0] = n_arms * ldexp(ceil(32.0 * fraction), exponent - 5)
+        return sqrt(log_arms(self) / (n_arms * until[0]))
+
+    cdef int refresh(self) except -1 nogil:
+        self.rate = self.rate_at(self.stats.rounds, &self.rate_until)
+        return LossPolicy.refresh(self)
+
+    cdef double estimate(self, double loss, double propensity) noexcept nogil:
+        """Exp3-IX adds half the rate that the latest round was played with."""
+        cdef double until
+        if self.implicit:
+            propensity += 0.5 * self.rate_at(max(self.stats.rounds - 1.0, 0.0), &until)
+        return importance_weighted(loss, propensity)
+
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
+        cdef double loss = 1.0 - to_unit(&self.stats, reward)
+        self.loss[arm] += Exp3.estimate(self, loss, propensity)
+        self.observed_loss += loss
+        if unlikely(self.stats.rounds >= self.rate_until):
+            self.driver.stale = True
+        return 0
+
+
+cdef class Hedge(ExponentialPolicy):
+    """Exponential weights when every arm's reward is seen: call update_all() each round.
+
+    The learning rate is sqrt(8 ln K / horizon) with a horizon; with neither that nor
+    learning_rate it tunes itself (AdaHedge).
+    """
+
+    cdef double gap  # AdaHedge's G: the sum of expected loss less mix loss
+
+    def __init__(self, arms, *, horizon=None, learning_rate=None, seed=None, min_probability=0.0,
+                 reward_range=(0.0, 1.0)):
+        set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+        self.traits.evidence = EVERY_ARM
+        self.set_rate(horizon, learning_rate)
+
+    def update_all(self, rewards):
+        """Learn one round's rewards: a sequence in the order of `arms`, or a mapping by label."""
+        lock_policy(self)
+        try:
+            update_from_row(self, rewards)
+        finally:
+            unlock_policy(self)
+
+    cdef int declare(self, Schema schema) except -1:
+        ExponentialPolicy.declare(self, schema)
+        return schema.scalar(&self.gap, "gap", LOCAL)
+
+    cdef int refresh(self) except -1 nogil:
+        if self.learning_rate:
+            self.rate = self.learning_rate
+        elif self.horizon:
+            self.rate = sqrt(8.0 * log_arms(self) / self.horizon)
+        else:  # G = 0 gives a rate so high that it follows the leader
+            self.rate = log_arms(self) / max(self.gap, 1e-200)
+        self.base = self.least_loss(NULL, self.stats.n_arms)
+        return LossPolicy.refresh(self)
+
+    cdef int age(self, double factor) except -1:
+        self.gap *= factor
+        return LossPolicy.age(self, factor)
+
+    cdef int learn_all(self, const double* rewards) except -1 nogil:
+        cdef Py_ssize_t arm, n = self.stats.n_arms
+        cdef double loss, expected = 0.0, mix_before, mix_after
+        cdef bint adapts = not (self.learning_rate or self.horizon)
+        if adapts:
+            prepare(self)
+        for arm in range(n):
+            loss = 1.0 - to_unit(&self.stats, rewards[arm])
+            self.loss[arm] += loss
+            if adapts:
+                expected += sumtree_weights(&self.tree)[arm] * loss
+        if adapts:  # the mix loss is the rise in -ln(sum of exp(-eta L)) / eta
+            expected /= sumtree_total(&self.tree)
+            mix_before = self.base - log(sumtree_total(&self.tree)) / self.rate
+            self.refresh()
+            mix_after = self.base - log(sumtree_total(&self.tree)) / self.rate
+            self.gap += max(expected - (mix_after - mix_before), 0.0)
+        return 0

@@ -1,0 +1,117 @@
+"""IMED: the smallest n kl(mean, best mean) + ln n.
+
+With x the best mean, the index is base - successes ln x - failures ln(1 - x), where the three
+coefficients depend on the arm alone. The clock is the log odds of x, along which an index
+changes at the rate n x - successes; that bounds how soon two arms can change places.
+"""
+
+from libc.math cimport INFINITY, fabs, log, sqrt
+
+from cbandit.core.peak cimport Peak, peak_free
+from cbandit.core.stats cimport exposure, unit_mean
+from cbandit.core.table cimport CACHE, Schema
+from cbandit.core.tournament cimport Span, narrow
+from cbandit.policies.base cimport ANY_PULL, set_up_bounded
+from cbandit.policies.divergence cimport kl_up_to, x_log_x
+from cbandit.policies.index cimport IndexPolicy
+from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
+
+
+cdef class IMED(IndexPolicy):
+    """Indexed minimum empirical divergence: plays the smallest n kl(mean, best mean) + ln n."""
+
+    cdef Peak peak
+    cdef double best, log_best, log_rest  # x, ln x and ln(1 - x)
+    cdef double* visible_means
+    cdef double* pulls
+    cdef double* mean
+    cdef double* base
+
+    def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
+                 discount=1.0):
+        set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
+        self.tournament.duel = duel
+        self.scans = self.stats.growth > 1
+        self.traits.trial_pulls, self.traits.heeds_pending = ANY_PULL, True
+        self.best = -1.0
+
+    def __dealloc__(self):
+        peak_free(&self.peak)
+
+    def indices(self):
+        """Each arm's index. The smallest is played; -inf if untried."""
+        return self.index_array(-INFINITY)
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.visible_means, "visible_means", CACHE)
+        schema.column(&self.pulls, "pulls", CACHE)
+        schema.column(&self.mean, "unit_mean", CACHE)
+        return schema.column(&self.base, "base", CACHE)
+
+    cdef int refresh(self) except -1 nogil:
+        leading_refresh(self, &self.peak, self.visible_means)
+        return IndexPolicy.refresh(self)
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        leading_touch(self, &self.peak, arm)
+        IndexPolicy.touch(self, arm)
+
+    cdef double clock(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
+        cdef double best = leading_mean(self, &self.peak, arms, n)
+        if best != self.best:  # the logarithms stay finite; duels treat 0 and 1 exactly
+            self.best = best
+            self.log_best = log(max(best, 1e-300))
+            self.log_rest = log(max(1.0 - best, 1e-17))
+        return self.log_best - self.log_rest
+
+    cdef void rate(self, Py_ssize_t arm) noexcept nogil:
+        self.pulls[arm] = max(exposure(&self.stats, arm) / self.stats.scale, ANY_PULL)
+        self.mean[arm] = unit_mean(&self.stats, arm)
+        self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
+
+    cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
+        return self.pulls[arm] * kl_up_to(self.mean[arm], self.best) + log(self.pulls[arm])
+
+
+cdef inline double linear_index(IMED self, Py_ssize_t arm) noexcept nogil:
+    cdef double n = self.pulls[arm], mean = self.mean[arm]
+    if mean == self.best:
+        return log(n)
+    if self.base[arm] == INFINITY:
+        self.base[arm] = n * (x_log_x(mean) + x_log_x(1.0 - mean)) + log(n)
+    return self.base[arm] - n * (mean * self.log_best + (1.0 - mean) * self.log_rest)
+
+
+cdef inline int settle_duel(
+    IMED self, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
+) noexcept nogil:
+    cdef double more_pulls = self.pulls[b] - self.pulls[a]
+    cdef double higher_mean = self.mean[a] - self.mean[b]
+    if higher_mean * more_pulls >= 0:  # no worse a mean from no more pulls wins at any clock
+        return (higher_mean + more_pulls > 0) - (higher_mean + more_pulls < 0)
+    if max(self.mean[a], self.mean[b]) >= 1:  # while this arm is there, the other's kl is inf
+        return 1 if higher_mean > 0 else -1
+
+    cdef double margin = linear_index(self, b) - linear_index(self, a)
+    cdef double noise = 1e-14 * (self.pulls[a] + self.pulls[b]) * (1.0 - self.log_rest)
+    if fabs(margin) <= noise:
+        margin = self.index(b, clock) - self.index(a, clock) if self.best < 1 else margin
+        narrow(span, clock, clock)
+        return (margin > 0) - (margin < 0)
+
+    # Within r of this clock, x moves by at most 2 r x (1 - x) as long as r <= 1. Anywhere, the
+    # margin's rate of change is at most the larger difference in successes or in failures.
+    cdef double more_successes = self.pulls[b] * self.mean[b] - self.pulls[a] * self.mean[a]
+    cdef double room = fabs(margin) - noise
+    cdef double speed = fabs(more_pulls * self.best - more_successes)
+    cdef double bend = fabs(more_pulls) * self.best * (1.0 - self.best)
+    cdef double reach = max(
+        min(room / (speed + sqrt(bend * room)), 1.0),
+        room / max(fabs(more_successes), fabs(more_pulls - more_successes)),
+    )
+    narrow(span, clock - reach, clock + reach)
+    return (margin > 0) - (margin < 0)
+
+
+cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
+    return settle_duel(<IMED>judge, a, b, clock, span)

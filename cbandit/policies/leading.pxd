@@ -1,0 +1,34 @@
+# The largest mean among the available arms, on [0, 1], for IMED and Maillard sampling.
+
+from libc.math cimport INFINITY
+
+from cbandit.core.learner cimport Learner, is_hidden
+from cbandit.core.peak cimport Peak, peak_changed, peak_start, peak_value
+from cbandit.core.stats cimport to_unit
+
+
+cdef inline double visible_mean(Learner policy, Py_ssize_t arm) noexcept nogil:
+    return -INFINITY if is_hidden(policy, arm) else policy.stats.mean[arm]
+
+
+cdef inline int leading_refresh(Learner policy, Peak* peak, double* column) except -1 nogil:
+    cdef Py_ssize_t arm
+    for arm in range(policy.stats.n_arms):
+        column[arm] = visible_mean(policy, arm)
+    return peak_start(peak, column, policy.stats.n_arms)
+
+
+cdef inline void leading_touch(Learner policy, Peak* peak, Py_ssize_t arm) noexcept nogil:
+    peak.values[arm] = visible_mean(policy, arm)
+    peak_changed(peak, arm)
+
+
+cdef inline double leading_mean(
+    Learner policy, Peak* peak, const Py_ssize_t* arms, Py_ssize_t n
+) noexcept nogil:
+    """Among these arms, or among all the visible ones if `arms` is NULL."""
+    cdef double best = -INFINITY if arms else peak_value(peak)
+    cdef Py_ssize_t i
+    for i in range(n):
+        best = max(best, policy.stats.mean[arms[i]])
+    return to_unit(&policy.stats, best)

@@ -1,0 +1,100 @@
+"""Maillard sampling: p proportional to exp(-n kl(mean, best mean)).
+
+The best mean moves every round, and with it every weight. So the tree holds the weights for a
+fixed reference just below the best mean. Those are upper bounds, and rejection makes the draw
+exact. The reference moves when the best mean falls below it, or when rejections have cost as
+much as moving it would.
+"""
+
+from libc.math cimport exp
+
+from cbandit.core.learner cimport is_hidden
+from cbandit.core.peak cimport Peak, peak_free
+from cbandit.core.policy cimport Policy
+from cbandit.core.rng cimport rng_uniform
+from cbandit.core.stats cimport unit_mean
+from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_weights
+from cbandit.core.table cimport CACHE, LOCAL, Schema
+from cbandit.policies.base cimport ANY_PULL, set_up_bounded
+from cbandit.policies.divergence cimport kl_up_to
+from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
+from cbandit.policies.weights cimport WeightPolicy
+
+
+cdef class Maillard(WeightPolicy):
+    """Draws an arm with probability proportional to exp(-n kl(mean, best mean)).
+
+    Its regret is close to Thompson sampling's, and its propensities have a closed form.
+    """
+
+    cdef Peak peak
+    cdef double* visible_means
+    cdef double reference, margin, rejections  # margin: reference = best mean * (1 - margin)
+
+    def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
+                 discount=1.0):
+        set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
+        self.traits.trial_pulls = ANY_PULL
+        self.reference, self.margin = 1.0, 0.01
+
+    def __dealloc__(self):
+        peak_free(&self.peak)
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.visible_means, "visible_means", CACHE)
+        schema.scalar(&self.reference, "reference", LOCAL)
+        schema.scalar(&self.margin, "margin", LOCAL)
+        return schema.scalar(&self.rejections, "rejections", LOCAL)
+
+    cdef inline double weight_against(self, Py_ssize_t arm, double best) noexcept nogil:
+        cdef double mean = unit_mean(&self.stats, arm), count = self.stats.count[arm]
+        if mean >= best or count == 0:
+            return 1.0
+        return exp(-count / self.stats.scale * kl_up_to(mean, best))
+
+    cdef double weight(self, Py_ssize_t arm) noexcept nogil:
+        return self.weight_against(arm, self.reference)
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        cdef double best = leading_mean(self, &self.peak, arms, n)
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.weight_against(arms[i], best)
+        return 0
+
+    cdef double chance(self, Py_ssize_t arm) except -1 nogil:
+        return Policy.chance(self, arm)
+
+    cdef int refresh(self) except -1 nogil:
+        leading_refresh(self, &self.peak, self.visible_means)
+        return WeightPolicy.refresh(self)
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        cdef double weight = 0.0 if is_hidden(self, arm) else Maillard.weight(self, arm)
+        leading_touch(self, &self.peak, arm)
+        if weight != sumtree_weights(&self.tree)[arm]:
+            sumtree_set(&self.tree, arm, weight)
+
+    cdef int move_reference(self, double best, double margin) except -1 nogil:
+        self.margin = min(max(margin, 1e-12), 0.25)
+        self.reference = best * (1.0 - self.margin)
+        self.rejections = 0.0
+        return WeightPolicy.refresh(self)
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        if self.stats.growth > 1:  # a discount changes every count each round
+            return Policy.pick(self)
+        cdef double weight, best = leading_mean(self, &self.peak, NULL, 0)
+        cdef Py_ssize_t arm
+        if best < self.reference:
+            self.move_reference(best, 2.0 * self.margin)
+        while True:
+            arm = sumtree_draw(&self.tree, &self.rng)
+            weight = self.weight_against(arm, best)
+            if weight >= 1 or not rng_uniform(&self.rng) * sumtree_weights(&self.tree)[arm] >= weight:
+                return arm
+            self.rejections += 1.0
+            if self.rejections > self.stats.n_arms + 8:
+                if self.margin <= 1e-12:  # counts so large that no margin is small enough
+                    return Policy.pick(self)
+                self.move_reference(best, 0.5 * self.margin)

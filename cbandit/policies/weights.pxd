@@ -1,0 +1,29 @@
+from cbandit.core.policy cimport Policy
+from cbandit.core.sumtree cimport SumTree
+
+
+# Draws arms in proportion to their weights, which it keeps in a sum tree.
+cdef class WeightPolicy(Policy):
+    cdef SumTree tree
+
+    cdef double weight(self, Py_ssize_t arm) noexcept nogil
+    cdef int build_tree(self) except -1 nogil  # after writing every leaf: hides arms, then sums
+
+
+# Weighs arms by their estimated cumulative loss, which is `loss` + `handicap`.
+cdef class LossPolicy(WeightPolicy):
+    cdef double* loss
+    cdef double* handicap  # what an arm added later started with
+    cdef double observed_loss  # the sum of the losses actually seen
+
+    cdef double least_loss(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
+    cdef double estimate(self, double loss, double propensity) noexcept nogil
+
+
+cdef inline double total_loss(LossPolicy policy, Py_ssize_t arm) noexcept nogil:
+    return policy.loss[arm] + policy.handicap[arm]
+
+
+cdef inline double importance_weighted(double loss, double propensity) noexcept nogil:
+    """Capped at 1e9, so that one absurd propensity cannot swamp the precision of the sums."""
+    return loss * (1.0 / max(propensity, 1e-9))

@@ -1,0 +1,130 @@
+"""One policy's simulation: checked, cut into chunks, and put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbandit.core.policy import Policy
+from cbandit.environments import Environment
+from cbandit.simulation.results import Result
+
+ChunkResult = tuple[
+    NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]
+]
+
+MAX_CHUNKS = 256
+CHUNK_ROUNDS = 1 << 18  # enough that handing a chunk out costs little beside playing it
+MAX_PULL_CELLS = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a chunk needs. It is pickled when chunks go to other processes."""
+
+    policy: Policy
+    phases: list[tuple[int, Environment]]
+    slots: NDArray[np.intp]  # the environment's position for each of the policy's arms
+    steps: NDArray[np.int64]
+    best_totals: NDArray[np.float64] | None
+    horizon: int
+    runs: int
+    seed: int
+    delay: int
+    batch_size: int
+
+    def chunks(self) -> list[tuple[int, int]]:
+        """(first run, number of runs). The cut depends on the job alone, never on the threads,
+        so sums are rounded alike wherever they are computed."""
+        size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // (self.horizon + len(self.slots)), 1)
+        return [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
+
+
+def make_job(
+    policy: Policy,
+    environment: Environment,
+    horizon: int,
+    runs: int,
+    seed: int,
+    delay: int,
+    batch_size: int,
+) -> Job:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"a policy must be an instance such as cbandit.UCB(2), not {policy!r}")
+    for name in "select", "update":
+        if getattr(type(policy), name) is not getattr(Policy, name):
+            raise TypeError(
+                f"the simulator would not call {type(policy).__name__}.{name}: subclass "
+                "cbandit.Policy and define weigh() and learn() instead"
+            )
+    template = policy.copy()
+    slots = match_arms(template.arms, environment.arms)
+    if runs * len(slots) > MAX_PULL_CELLS:
+        raise ValueError(
+            f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {runs * len(slots):,}"
+        )
+    phases, steps = environment._phases(horizon), recorded_steps(horizon)
+    return Job(
+        template,
+        phases,
+        slots,
+        steps,
+        environment._best_totals(steps),
+        horizon,
+        runs,
+        seed,
+        min(delay, horizon),
+        min(batch_size, horizon + 1),
+    )
+
+
+def match_arms(ours: Sequence[str | int], theirs: Sequence[str | int]) -> NDArray[np.intp]:
+    """By label where the policy and the environment both have labels, otherwise by position."""
+    if len(ours) != len(theirs):
+        raise ValueError(f"the policy has {len(ours)} arms, but the environment has {len(theirs)}")
+    if ours == theirs or tuple(range(len(ours))) in (ours, theirs):
+        return np.arange(len(ours))
+    positions = {label: position for position, label in enumerate(theirs)}
+    try:
+        return np.array([positions[label] for label in ours], np.intp)
+    except KeyError as error:
+        raise ValueError(f"the policy's arm {error} is not one of the environment's") from None
+
+
+@lru_cache(maxsize=32)
+def recorded_steps(horizon: int) -> NDArray[np.int64]:
+    """About 200 round counts, evenly spaced on a log axis, on a linear one, and at powers of 10."""
+    spaced = [np.geomspace(1, horizon, 100), np.linspace(0, horizon, 101), 10.0 ** np.arange(16)]
+    return np.unique(np.concatenate(spaced).round().clip(1, horizon).astype(np.int64))
+
+
+def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) -> Result:
+    curves, final_regrets, realized_regrets, pulls = zip(*chunks, strict=True)
+    sizes = np.array([[len(regrets)] for regrets in final_regrets])
+    means, spreads, received, min_pulls, greedy_rounds = np.array(curves).transpose(2, 0, 1)
+    regret = (sizes * means).sum(axis=0) / job.runs
+    spread = (spreads + sizes * (means - regret) ** 2).sum(axis=0)
+    rounds = float(job.runs) * job.steps
+    return Result(
+        policy=job.policy,
+        environment=environment,
+        arms=environment.arms,
+        horizon=job.horizon,
+        runs=job.runs,
+        seed=job.seed,
+        delay=job.delay,
+        batch_size=job.batch_size,
+        steps=job.steps.copy(),
+        regret=regret,
+        regret_stderr=np.sqrt(spread / (job.runs * (job.runs - 1) or np.nan)),
+        reward_per_round=received.sum(axis=0) / rounds,
+        min_pulls=min_pulls.sum(axis=0) / job.runs,
+        greedy_share=greedy_rounds.sum(axis=0) / rounds,
+        final_regret=np.concatenate(final_regrets),
+        realized_regret=np.concatenate(realized_regrets),
+        pulls=np.concatenate(pulls),
+    )
