@@ -1,0 +1,54 @@
+"""python -m benchmarks [section ...]"""
+
+from __future__ import annotations
+
+import argparse
+import platform
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from benchmarks.harness import Missing
+
+SECTIONS = {
+    "analysis": "off-policy estimates and replay",
+}
+PACKAGES = ("cbandit", "numpy", "numba", "pymab", "river", "mabwiser", "redis")
+
+
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    processor = f"{models[0]}, {len(models)} cores" if models else platform.machine()
+    found = [processor, platform.system(), f"Python {platform.python_version()}"]
+    for package in PACKAGES:
+        try:
+            found.append(f"{package} {version(package)}")
+        except PackageNotFoundError:
+            continue
+    return ", ".join(found)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="sections:\n" + "\n".join(f"  {name:12}{what}" for name, what in SECTIONS.items()),
+    )
+    parser.add_argument("sections", nargs="*", help="by default, all of them")
+    parser.add_argument("--effort", type=float, default=1.0, help="scales the time spent")
+    arguments = parser.parse_args()
+    for name in set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {name!r}")
+    print(machine())
+    for name in arguments.sections or SECTIONS:
+        try:
+            for table in import_module(f"benchmarks.{name}").run(arguments.effort):
+                print(f"\n{table}", flush=True)
+        except (Missing, ModuleNotFoundError) as reason:
+            print(f"\n### {name}: not run, because {reason}")
+
+
+if __name__ == "__main__":
+    main()
