@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import cbandit
 from cbandit.cli.arms import Means, parse_means, read_means, read_rates
 from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
 from cbandit.cli.specs import SPEC_HELP, make_policies
+from cbandit.environments import Bernoulli, Gaussian
 from cbandit.simulation.results import PANELS, check_panels
+from cbandit.simulation.runner import compare
 
 DEFAULT_POLICIES = ["thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
 DEFAULT_UNBOUNDED_POLICIES = ["gaussian-thompson", "epsilon-greedy", "epsilon-first"]
@@ -73,9 +74,9 @@ def simulate(
             raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
 
         arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
-        environment = cbandit.Bernoulli(arms) if sd is None else cbandit.Gaussian(arms, sd)
+        environment = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
         specs = policy or (DEFAULT_POLICIES if sd is None else DEFAULT_UNBOUNDED_POLICIES)
-        comparison = cbandit.compare(
+        comparison = compare(
             make_policies(specs, len(arms), horizon),
             environment,
             horizon=horizon,

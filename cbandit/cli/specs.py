@@ -4,24 +4,26 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import cbandit
+from cbandit import policies
+from cbandit.core.policy import Policy
 
-# Each name's class, and the settings that the name implies.
-POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
-    "thompson": ("Thompson", {}),
-    "gaussian-thompson": ("GaussianThompson", {}),
-    "imed": ("IMED", {}),
-    "maillard": ("Maillard", {}),
-    "kl-ucb": ("KLUCB", {}),
-    "kl-ucb-plus": ("KLUCB", {"plus": True}),
-    "ucb": ("UCB", {}),
-    "epsilon-greedy": ("EpsilonGreedy", {}),
-    "epsilon-first": ("EpsilonFirst", {}),
-    "exp3": ("Exp3", {}),
-    "exp3-ix": ("Exp3", {"implicit": True}),
-    "tsallis-inf": ("TsallisINF", {}),
-    "hedge": ("Hedge", {}),
-    "fixed": ("Fixed", {}),
+Entry = tuple[type[Policy], dict[str, Any]]  # a class, and the settings that its name implies
+
+POLICIES: dict[str, Entry] = {
+    "thompson": (policies.Thompson, {}),
+    "gaussian-thompson": (policies.GaussianThompson, {}),
+    "imed": (policies.IMED, {}),
+    "maillard": (policies.Maillard, {}),
+    "kl-ucb": (policies.KLUCB, {}),
+    "kl-ucb-plus": (policies.KLUCB, {"plus": True}),
+    "ucb": (policies.UCB, {}),
+    "epsilon-greedy": (policies.EpsilonGreedy, {}),
+    "epsilon-first": (policies.EpsilonFirst, {}),
+    "exp3": (policies.Exp3, {}),
+    "exp3-ix": (policies.Exp3, {"implicit": True}),
+    "tsallis-inf": (policies.TsallisINF, {}),
+    "hedge": (policies.Hedge, {}),
+    "fixed": (policies.Fixed, {}),
 }
 SPEC_HELP = f"NAME or NAME:SETTING=VALUE,... Repeat to compare. Names: {', '.join(POLICIES)}."
 WORDS = {"true": True, "false": False, "none": None}
@@ -29,34 +31,33 @@ WORDS = {"true": True, "false": False, "none": None}
 
 def make_policies(
     specs: Sequence[str], arms: int | Sequence[str | int], horizon: int
-) -> dict[str, Any]:
+) -> dict[str, Policy]:
     """A new policy for each spec, by spec. `horizon` goes to the policy that cannot do without."""
-    policies = {}
+    made = {}
     for spec in specs:
         try:
-            if spec in policies:
+            if spec in made:
                 raise ValueError("it is given twice")
-            policies[spec] = _make_policy(spec, arms, horizon)
+            made[spec] = _make_policy(spec, arms, horizon)
         except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"--policy {spec}: {error}") from None
-    return policies
+    return made
 
 
-def _make_policy(spec: str, arms: int | Sequence[str | int], horizon: int) -> Any:
+def _make_policy(spec: str, arms: int | Sequence[str | int], horizon: int) -> Policy:
     name, _, text = spec.partition(":")
-    class_name, implied = _look_up(name)
-    if class_name == "EpsilonFirst":
+    policy_class, implied = _look_up(name)
+    if policy_class is policies.EpsilonFirst:
         implied = {"horizon": horizon}
-    policy_class = getattr(cbandit, class_name)
     settings = parse_settings(text)
     known = policy_class(1, **implied).settings
     for key in settings:
         if key not in known:
-            raise ValueError(f"{class_name} has no setting {key!r}; it takes {', '.join(known)}")
+            raise ValueError(f"there is no setting {key!r}; this policy takes {', '.join(known)}")
     return policy_class(arms, **implied | settings)
 
 
-def _look_up(name: str) -> tuple[str, dict[str, Any]]:
+def _look_up(name: str) -> Entry:
     # Case and separators do not count, so the class names KLUCB and EpsilonGreedy work too.
     for known, entry in POLICIES.items():
         if known.replace("-", "") == re.sub(r"[-_\s]", "", name.lower()):

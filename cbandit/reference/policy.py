@@ -97,10 +97,9 @@ class Fixed(Policy):
         arms: Arms,
         *,
         weights: Sequence[float] | Mapping[Arm, float] | None = None,
-        discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        super().__init__(arms, seed, discount=discount)
+        super().__init__(arms, seed)
         if weights is None:
             weights = [1.0] * len(self.arms)
         elif isinstance(weights, Mapping):

@@ -2,10 +2,12 @@
 
 import copy
 import random
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-from cbandit.reference.adversarial import Hedge
+from cbandit.reference.adversarial import Hedge, LossPolicy
 from cbandit.reference.environments import Environment
 from cbandit.reference.policy import Policy
 
@@ -20,8 +22,11 @@ def simulate(
     policy: Policy,
     environment: Environment,
     horizon: int,
-    runs: int = 1,
+    runs: int = 100,
+    *,
     seed: int | None = None,
+    delay: int = 0,
+    batch_size: int = 1,
 ) -> Result:
     """Play copies of `policy`, whose arms are matched with the environment's by position."""
     if len(policy.arms) != len(environment.arms):
@@ -34,7 +39,8 @@ def simulate(
     for _ in range(runs):
         player = copy.deepcopy(policy)
         player.rng.seed(seeds.getrandbits(64))
-        earned, pulls = play(player, environment, horizon, random.Random(seeds.getrandbits(64)))
+        rng = random.Random(seeds.getrandbits(64))
+        earned, pulls = play(player, environment, horizon, rng, delay, batch_size)
         result.final_regret.append(best_total - earned)
         result.pulls.append(pulls)
     return result
@@ -44,28 +50,46 @@ def compare(
     policies: Mapping[str, Policy],
     environment: Environment,
     horizon: int,
-    runs: int = 1,
+    runs: int = 100,
+    *,
     seed: int | None = None,
+    delay: int = 0,
+    batch_size: int = 1,
 ) -> dict[str, Result]:
     return {
-        name: simulate(policy, environment, horizon, runs, seed)
+        name: simulate(
+            policy, environment, horizon, runs, seed=seed, delay=delay, batch_size=batch_size
+        )
         for name, policy in policies.items()
     }
 
 
 def play(
-    policy: Policy, environment: Environment, horizon: int, rng: random.Random
+    policy: Policy,
+    environment: Environment,
+    horizon: int,
+    rng: random.Random,
+    delay: int,
+    batch_size: int,
 ) -> tuple[float, list[int]]:
     """One run: the summed means of the arms played, and each arm's pulls."""
     pulls = [0] * len(policy.arms)
     earned = 0.0
+    waiting: deque[Callable[[], None]] = deque()  # updates that are not yet due
     for t in range(horizon):
         arm = policy.select()
         i = policy.positions[arm]
         if isinstance(policy, Hedge):
-            policy.update_all([environment.reward(j, t, rng) for j in range(len(pulls))])
-        else:
+            rewards = [environment.reward(j, t, rng) for j in range(len(pulls))]
+            waiting.append(partial(policy.update_all, rewards))
+        elif delay == 0 and batch_size == 1:
             policy.update(arm, environment.reward(i, t, rng))
+        else:
+            propensity = policy.distribution[i] if isinstance(policy, LossPolicy) else None
+            waiting.append(partial(policy.update, arm, environment.reward(i, t, rng), propensity))
+        if len(waiting) == delay + batch_size:
+            for _ in range(batch_size):
+                waiting.popleft()()
         pulls[i] += 1
         earned += environment.mean(i, t)
     return earned, pulls

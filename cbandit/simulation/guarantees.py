@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-import cbandit
 from cbandit import theory
+from cbandit.environments import Bernoulli, Categorical, RewardTable
+from cbandit.policies import UCB, EpsilonGreedy, Exp3, Hedge
 from cbandit.simulation.results import Result
 
 
@@ -17,7 +18,7 @@ class Bound(NamedTuple):
 
 def lai_robbins_constant(result: Result) -> float:
     """C for Bernoulli arms; 0 where the bound says nothing."""
-    if type(result.environment) is not cbandit.Bernoulli:
+    if type(result.environment) is not Bernoulli:
         return 0.0
     return theory.lai_robbins(result.environment.means)
 
@@ -36,32 +37,28 @@ def own_bound(result: Result) -> Bound | None:
     if not as_in_the_proofs:
         return None
     kind = type(policy)  # a subclass may play differently
-    if kind is cbandit.EpsilonGreedy and means is not None and settings["power"] == 0:
-        epsilon = 0.1 if settings["epsilon"] is None else min(1.0, settings["epsilon"])
+    if kind is EpsilonGreedy and means is not None and settings["power"] == 0:
+        epsilon = min(1.0, settings["epsilon"])
         return Bound(theory.epsilon_floor(means, steps, epsilon), upper=False)
 
     # The other bounds need bounded rewards, and regret measured against one fixed arm.
-    if type(result.environment) not in (
-        cbandit.Bernoulli,
-        cbandit.Categorical,
-        cbandit.RewardTable,
-    ):
+    if type(result.environment) not in (Bernoulli, Categorical, RewardTable):
         return None
     low, high = settings.get("reward_range", (0, 1))
     width = high - low
     horizon, rate = settings.get("horizon"), settings.get("learning_rate")
-    if kind is cbandit.UCB and means is not None and settings["alpha"] > 2:
+    if kind is UCB and means is not None and settings["alpha"] > 2:
         if horizon and horizon < result.horizon:
             return None
         scaled = np.clip((means - low) / width, 0, 1)
         rounds = np.full(len(steps), horizon) if horizon else steps
         return Bound(width * theory.ucb_bound(scaled, rounds, settings["alpha"]))
-    if kind is cbandit.Exp3 and not settings["implicit"]:
+    if kind is Exp3 and not settings["implicit"]:
         if not (rate or horizon):
             return Bound(width * theory.exp3_bound(k, steps, anytime=True))
         rate = rate or math.sqrt(2 * math.log(k) / (k * horizon))
         return Bound(width * (math.log(k) / rate + rate * k * steps / 2))
-    if kind is cbandit.Hedge and (rate or horizon):
+    if kind is Hedge and (rate or horizon):
         rate = rate or math.sqrt(8 * math.log(k) / horizon)
         return Bound(width * (math.log(k) / rate + rate * steps / 8))
     return None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
@@ -48,7 +49,7 @@ def draw(
     if ax is None:
         figure, axes = _new_figure(len(panels), managed=path is None)
         figure.suptitle(comparison.caption(), fontsize="medium", color=GREY)
-        # About nine characters of a name fit in an inch, and its line takes the room of eight.
+        # About twelve characters of a name fit in an inch, and its line takes the room of eight.
         fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
         rows = math.ceil(len(names) / max(1, fit))
         figure.set_figheight(figure.get_figheight() + 0.22 * rows)
@@ -73,7 +74,8 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
     columns = 2 if panels == 4 else min(panels, 3)
     rows = math.ceil(panels / columns)
     width, height = (6.0, 4.0) if panels == 1 else PANEL_INCHES
-    options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": "constrained"}
+    layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
+    options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": layout}
     if managed:
         from matplotlib import pyplot
 
@@ -112,7 +114,9 @@ def _curves(
         ax.set_xscale("log")
     if "y" in log:
         ax.set_yscale("log", nonpositive="mask")
-    ax.set_xlim(1 if "x" in log else 0, max(2, *(result.horizon for result, _ in series)))
+    horizon = max(2, *(result.horizon for result, _ in series))
+    first = 10 if horizon >= 1000 else 1  # the opening rounds would take a whole decade of the axis
+    ax.set_xlim(first if "x" in log else 0, horizon)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(FuncFormatter(_short))
         axis.set_minor_formatter(NullFormatter())
@@ -171,7 +175,7 @@ def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 
 def _reward(ax: Axes, series: list[Series]) -> list[Line2D]:
-    _curves(ax, series, "reward_per_round", "Reward per round", "Mean reward so far", log="x")
+    _curves(ax, series, "reward_per_round", "Reward per round", "Mean reward so far")
     means = series[0].result.environment.means
     if means is None:
         return []
@@ -195,7 +199,7 @@ def _reward(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 
 def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
-    title = "GLIE 1: every arm keeps being tried"
+    title = "GLIE 1: is every arm still tried?"
     _curves(ax, series, "min_pulls", title, "Pulls of the least-pulled arm", log="x")
     if max(result.min_pulls[-1] for result, _ in series) > 10:
         ax.set_yscale("symlog", linthresh=1, linscale=0.4)  # logarithmic, with room for 0
@@ -208,10 +212,12 @@ def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 
 def _greedy_share(ax: Axes, series: list[Series]) -> list[Line2D]:
-    title = "GLIE 2: play becomes greedy"
-    _curves(ax, series, "greedy_share", title, "Greedy share of rounds so far", log="x")
-    ax.set_ylim(0, 1.02)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    title = "GLIE 2: does play become greedy?"
+    _curves(ax, series, "greedy_share", title, "Greedy rounds so far", log="x")
+    bottom = max(0.0, min(0.9, ax.get_ylim()[0]))
+    ax.set_ylim(bottom, 1 + 0.03 * (1 - bottom))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return []
 
 

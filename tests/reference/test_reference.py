@@ -174,5 +174,13 @@ def test_rewards_have_the_stated_mean(environment, mean):
 
 def test_piecewise_regret_is_against_each_phase():
     phases = ref.Piecewise([(10, ref.Bernoulli([0.9, 0.5])), (10, ref.Bernoulli([0.2, 0.7]))])
-    result = ref.simulate(ref.Fixed(2, weights=[1, 0]), phases, horizon=30)
+    result = ref.simulate(ref.Fixed(2, weights=[1, 0]), phases, horizon=30, runs=1)
     assert result.final_regret == pytest.approx([20 * 0.5])
+
+
+@pytest.mark.parametrize(("delay", "batch_size"), [(0, 1), (4, 1), (0, 5), (3, 8)])
+def test_rewards_wait_for_their_delay_and_batch(delay, batch_size):
+    # Following the leader guesses until the first rewards arrive, and is right from then on.
+    leader, arms = ref.Hedge(2, learning_rate=math.inf), ref.Bernoulli([1, 0])
+    result = ref.simulate(leader, arms, 20, 400, seed=0, delay=delay, batch_size=batch_size)
+    assert_mean_near(result.final_regret, (delay + batch_size) / 2)

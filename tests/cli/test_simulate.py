@@ -1,0 +1,185 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import cbandit as cb
+from cbandit import cli
+from cbandit.cli.app import app
+from cbandit.cli.specs import POLICIES, make_policies
+
+QUICK = "--horizon 300 --runs 5 --seed 1"
+RATES = "arms.csv --arm name --successes won --trials tried"
+MADE_UP_ARMS = "name,won,tried,rate\nred,9,10,0.9\nblue,40,50,0.8\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("arms.csv").write_text(MADE_UP_ARMS)
+
+
+def run(arguments):
+    return CliRunner().invoke(app, ["simulate", *shlex.split(arguments)], catch_exceptions=False)
+
+
+def printed(arguments):
+    outcome = run(arguments)
+    assert (outcome.exit_code, outcome.stderr) == (0, "")
+    return outcome.stdout
+
+
+def refusal(arguments):
+    outcome = run(arguments)
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    return outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "arms", ["--means red=0.9,blue=0.8", "arms.csv --arm NAME --mean rate", RATES]
+)
+def test_json_is_what_the_library_computes(arms):
+    document = json.loads(
+        printed(f"{arms} {QUICK} --policy ucb:alpha=1 --delay 3 --batch-size 4 --threads 2 --json")
+    )
+    environment = cb.Bernoulli({"red": 0.9, "blue": 0.8})
+    expected = cb.simulate(
+        cb.UCB(2, alpha=1), environment, horizon=300, runs=5, seed=1, delay=3, batch_size=4
+    )
+    result = document["policies"]["ucb:alpha=1"]
+    assert document["means"] == [0.9, 0.8]
+    assert result["arms"] == ["red", "blue"]
+    assert result["regret"] == expected.regret.tolist()
+
+
+def test_the_table_ranks_the_default_set_and_its_seed_repeats_it():
+    arguments = "--means 0.9,0.5 --horizon 300 --runs 5"
+    table = printed(arguments)
+    rows = [line.split() for line in table.splitlines()[4:10]]
+    assert {row[0] for row in rows} == {
+        "thompson",
+        "imed",
+        "kl-ucb",
+        "ucb",
+        "exp3",
+        "epsilon-greedy",
+    }
+    assert rows == sorted(rows, key=lambda row: float(row[1]))
+    seed = re.search(r"seed (\d+)", table)[1]
+    assert printed(f"{arguments} --seed {seed}") == table
+
+
+def test_every_policy_runs_and_plots():
+    policies = " ".join(f"--policy {name}" for name in POLICIES)
+    document = json.loads(printed(f"--means 0.9,0.1 {QUICK} {policies} --json --plot all.png"))
+    regrets = {name: result["mean_regret"] for name, result in document["policies"].items()}
+    assert regrets.pop("fixed") == pytest.approx(120, abs=12)
+    assert len(regrets) == 13 and max(regrets.values()) < 60
+    assert Path("all.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_gaussian_arms_get_policies_for_unbounded_rewards():
+    document = json.loads(printed(f"--means=-20,35 --sd 4 {QUICK} --json"))
+    assert document["policies"]["gaussian-thompson"]["mean_pulls"][1] > 280
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("KLUCB", lambda: cb.KLUCB(2)),
+        ("exp3-ix:learning-rate=0.5", lambda: cb.Exp3(2, implicit=True, learning_rate=0.5)),
+        ("epsilon-first:commit=True", lambda: cb.EpsilonFirst(2, horizon=50, commit=True)),
+        ("epsilon_first:horizon=1e3", lambda: cb.EpsilonFirst(2, horizon=1000)),
+        ("thompson:prior=1,9,discount=.5", lambda: cb.Thompson(2, prior=(1, 9), discount=0.5)),
+        ("ucb: reward_range=(-1, 5)", lambda: cb.UCB(2, reward_range=(-1, 5))),
+    ],
+)
+def test_specs(spec, expected):
+    assert repr(make_policies([spec], 2, horizon=50)[spec]) == repr(expected())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--runs 3", "give the arms"),
+        ("--means '0.9;0.8'", "numbers with commas between"),
+        ("--means 0,9,0,8", "9 must be between 0 and 1"),
+        ("--means a=0.1,a=0.2", "a name of its own"),
+        ("--means 0.9 0.8", "not both"),
+        ("--means 0.9,0.8 --arm name", "columns of a file"),
+        ("arms.csv --successes won", "--trials COLUMN"),
+        ("absent.csv --mean rate", "absent.csv: No such file"),
+        ("arms.csv --mean won", "row 2: won is 9 but must be between 0 and 1"),
+        ("arms.csv --successes tried --trials won", "row 2: tried is 10 but must be no more than"),
+        ("--means 0.9,0.8 --policy softmax", "choose from thompson"),
+        ("--means 0.9,0.8 --policy ucb:beta=1", "no setting 'beta'; this policy takes alpha"),
+        ("--means 0.9,0.8 --policy ucb:1", "name=value"),
+        ("--means 0.9,0.8 --policy ucb:alpha=big", "alpha takes a number"),
+        ("--means 0.9,0.8 --policy ucb:alpha=-1", "--policy ucb:alpha=-1: .*alpha"),
+        ("--means 0.9,0.8 --policy ucb --policy ucb", "given twice"),
+        ("--means 0.9,0.8 --plot regret.doc", r"\.png"),
+        ("--means 0.9,0.8 --plot absent/regret.png", "does not exist"),
+        ("--means 0.9,0.8 --plot regret.png --panel pie", "no panel 'pie'"),
+    ],
+)
+def test_bad_options(arguments, message):
+    assert re.search(message, refusal(arguments))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Total,49,60,0.82", "'Total' looks like a summary"),
+        ("Gesamt,49,60,0.82", "won and tried are the totals"),
+        ("red,1,2,0.5", "name 'red' is also in row 2"),
+        ("green,0,0,0", "tried is 0"),
+    ],
+)
+def test_bad_rows(row, message):
+    Path("arms.csv").write_text(MADE_UP_ARMS + row)
+    assert f"arms.csv, row 4: {message}" in refusal(RATES)
+
+
+def test_names_reach_the_terminal_as_text():
+    Path("arms.csv").write_text(MADE_UP_ARMS.replace("red", "[bold]:smile:\x1b[2J"))
+    assert r"Best arm: [bold]:smile:\x1b[2J, mean 0.9" in printed(f"{RATES} {QUICK}")
+
+
+def test_captions_with_line_breaks(data_folder):
+    path = shlex.quote(str(data_folder / "captions_559.csv"))
+    means = json.loads(printed(f"{path} --successes funny --trials count {QUICK} --json"))["means"]
+    assert (len(means), means[0]) == (138, 77 / 456)
+
+
+def test_the_manual_shows_working_commands_and_their_output():
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+    Path("arms.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    first, *others = re.findall(r"^cbandit simulate (.*)", page, re.MULTILINE)
+    shown = re.findall(r"^([a-z3-]+) +([\d.]+) +([\d.]+) ", page, re.MULTILINE)
+    results = json.loads(printed(f"{first} --json"))["policies"]
+    assert {name: result["mean_regret"] for name, result in results.items()} == {
+        name: pytest.approx(float(regret), abs=6 * float(stderr)) for name, regret, stderr in shown
+    }
+    for arguments in others:
+        assert printed(f"{arguments} {QUICK}")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "typer", None)
+    with pytest.raises(SystemExit, match=r"needs typer.*cbandit\[cli\]"):
+        cli.main()
+
+
+def test_a_plain_run_loads_neither_matplotlib_nor_duckdb():
+    command = [sys.executable, "-X", "importtime", "-m", "cbandit", "simulate"]
+    outcome = subprocess.run(
+        command + f"{RATES} {QUICK}".split(), capture_output=True, encoding="utf-8", check=True
+    )
+    assert "Best arm: red" in outcome.stdout
+    assert "typer" in outcome.stderr
+    assert not re.search(r"\| +(matplotlib|duckdb)", outcome.stderr)
