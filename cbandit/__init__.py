@@ -1,6 +1,16 @@
 """Multi-armed bandits with a compiled core: serve, simulate and evaluate with one policy object."""
 
 from cbandit import theory
+from cbandit.analysis import (
+    Estimate,
+    Evaluation,
+    Interval,
+    Replay,
+    evaluate,
+    intervals,
+    replay,
+    winner,
+)
 from cbandit.core.choice import Choice
 from cbandit.core.labels import UnknownArmError
 from cbandit.core.policy import Policy
@@ -43,15 +53,19 @@ __all__ = [
     "Environment",
     "EpsilonFirst",
     "EpsilonGreedy",
+    "Estimate",
+    "Evaluation",
     "Exp3",
     "Fixed",
     "FormatError",
     "Gaussian",
     "GaussianThompson",
     "Hedge",
+    "Interval",
     "Maillard",
     "Piecewise",
     "Policy",
+    "Replay",
     "Result",
     "RewardTable",
     "Thompson",
@@ -59,8 +73,12 @@ __all__ = [
     "UnknownArmError",
     "Xoshiro256",
     "compare",
+    "evaluate",
     "from_bytes",
+    "intervals",
     "load",
+    "replay",
     "simulate",
     "theory",
+    "winner",
 ]

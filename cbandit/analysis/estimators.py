@@ -7,13 +7,12 @@ log says nothing. Their rewards could be anywhere in the range, and the interval
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weighted_interval
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 
 class Estimate(NamedTuple):
@@ -67,8 +66,6 @@ def doubly_robust(
     cells: Cells, shares: NDArray[np.float64], missing: float, level: float
 ) -> Estimate:
     """The mean of v + w (y - q): q is the arm's mean in the other fold and v = shares . q."""
-    import numpy as np
-
     other_rows, other_y = cells.rows[::-1], cells.y[::-1]
     overall = other_y.sum(1, keepdims=True) / np.maximum(other_rows.sum(1, keepdims=True), 1)
     q = np.where(other_rows > 0, other_y / np.maximum(other_rows, 1), overall)

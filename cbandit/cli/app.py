@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from cbandit.cli.evaluate import evaluate
 from cbandit.cli.simulate import simulate
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(no_args_is_help=True)(simulate)
+app.command(no_args_is_help=True)(evaluate)
 
 
 def print_version(wanted: bool) -> None:

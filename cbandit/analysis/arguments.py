@@ -1,0 +1,29 @@
+"""Checks on the arguments that the analysis functions share."""
+
+from typing import Any
+
+from cbandit.analysis.bounds import Interval
+from cbandit.core.checks import pair, real
+
+LARGEST_REWARD = 1e100
+RANGE_REMEDY = "pass reward_range=(low, high), the least and the most that a reward could be"
+
+
+def checked_level(level: float) -> float:
+    level = real("level", level)
+    if not 0 < level < 1:
+        raise ValueError(f"level must be above 0 and below 1, such as 0.95, not {level:g}")
+    return level
+
+
+def checked_range(reward_range: tuple[float, float] | None, settings: dict[str, Any]) -> Interval:
+    """The range given, or else the one in a policy's settings, or else [0, 1]."""
+    if reward_range is None:
+        reward_range = settings.get("reward_range") or (0.0, 1.0)
+    low, high = pair("reward_range", reward_range)
+    if not -LARGEST_REWARD <= low < high <= LARGEST_REWARD:
+        raise ValueError(
+            f"reward_range must be (low, high) with low < high, both within {LARGEST_REWARD:g} "
+            f"of zero, not ({low:g}, {high:g})"
+        )
+    return Interval(low, high)

@@ -1,0 +1,141 @@
+"""What a fixed way of choosing would have earned on logged traffic."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cbandit.analysis import estimators
+from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.bounds import Interval
+from cbandit.analysis.estimators import Cells, Estimate
+from cbandit.analysis.log import checked_log, require
+from cbandit.analysis.passes import locate, sum_cells
+from cbandit.analysis.support import effective_size, judge_support
+from cbandit.core.checks import float_column, real_between
+from cbandit.core.policy import Policy
+
+ESTIMATORS = {"ips": "IPS", "snips": "SNIPS", "dr": "doubly robust"}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluation:
+    """Estimates of the target's mean reward per round, each with `value`, `low` and `high`.
+
+    ips          mean(w r), where w = the target's probability / the propensity
+    snips        sum(w r) / sum(w); NaN if the target would have made none of the choices
+    dr           doubly robust, with cross-fitted mean rewards as its model
+    ess          effective sample size: the unweighted rows that the log is worth
+    logged_mean  the mean reward in the log, which is the figure to beat
+    warnings     why the log says little about this target, if it does
+    """
+
+    ips: Estimate
+    snips: Estimate
+    dr: Estimate
+    ess: float
+    logged_mean: float
+    rows: int
+    level: float
+    warnings: tuple[str, ...]
+
+    def estimates(self) -> dict[str, Estimate]:
+        """The three estimates, by their printed names."""
+        return {name: getattr(self, field) for field, name in ESTIMATORS.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for `json.dumps`, NaN as None."""
+        plain = vars(self) | {"warnings": list(self.warnings)}
+        for field in ESTIMATORS:
+            figures = getattr(self, field)._asdict()
+            plain[field] = {key: None if math.isnan(x) else x for key, x in figures.items()}
+        return plain
+
+    def caption(self) -> str:
+        return (
+            f"{self.rows:,} rows with mean reward {self.logged_mean:.6g}, "
+            f"effective sample size {self.ess:,.2f}"
+        )
+
+    def table(self) -> list[tuple[str, str, str]]:
+        """The printed table's cells, header first."""
+        return [("estimator", "mean reward", f"{100 * self.level:.10g}% interval")] + [
+            (name, "-" if math.isnan(value) else f"{value:.6g}", f"{low:.6g} to {high:.6g}")
+            for name, (value, low, high) in self.estimates().items()
+        ]
+
+    def __repr__(self) -> str:
+        lines = [f"{name:<13}  {value:>12}  {interval}" for name, value, interval in self.table()]
+        return "\n".join([self.caption(), *lines, *(f"Warning: {text}" for text in self.warnings)])
+
+
+def evaluate(
+    target: Policy | Mapping[Any, float] | ArrayLike,
+    arms: ArrayLike,
+    rewards: ArrayLike,
+    propensities: ArrayLike,
+    *,
+    level: float = 0.95,
+    reward_range: tuple[float, float] | None = None,
+) -> Evaluation:
+    """Estimate the mean reward that `target` would have earned on the traffic in a log.
+
+    `target` is a policy as it stands, a mapping from arm to probability, or for each row the
+    probability of choosing that row's arm. It must not have learned from these rows.
+    `reward_range` defaults to the target policy's, or to (0, 1).
+    """
+    level = checked_level(level)
+    limits = checked_range(reward_range, target.settings if isinstance(target, Policy) else {})
+    log = checked_log(arms, rewards, propensities, limits, RANGE_REMEDY)
+    rows = len(log.rewards)
+
+    labels: Sequence[str | int] = ()
+    if isinstance(target, Policy | Mapping):
+        known, shares = _distribution(target)
+        labels, positions = locate(known, log.arms)
+        shares = np.pad(shares, (0, len(labels) - len(known)))
+        cells = Cells(*sum_cells(positions, shares, log.rewards, log.propensities, *limits))
+    else:
+        shares = np.ones(1)  # all rows count as one arm
+        by_row = _row_probabilities(target, rows)
+        cells = Cells(*sum_cells(None, by_row, log.rewards, log.propensities, *limits))
+
+    sums = cells.pooled()
+    missing, warnings = judge_support(cells, sums, labels, shares)
+    return Evaluation(
+        ips=estimators.ips(rows, sums, limits, missing, level),
+        snips=estimators.snips(sums, missing, level).scaled(limits),
+        dr=estimators.doubly_robust(cells, shares, missing, level).scaled(limits),
+        ess=effective_size(sums),
+        logged_mean=limits.low + (limits.high - limits.low) * float(cells.y.sum()) / rows,
+        rows=rows,
+        level=level,
+        warnings=warnings,
+    )
+
+
+def _distribution(
+    target: Policy | Mapping[Any, float],
+) -> tuple[Sequence[str | int], NDArray[np.float64]]:
+    if isinstance(target, Policy):
+        snapshot = target.copy()  # another thread may add an arm between two reads
+        return snapshot.arms, snapshot.probabilities()
+    shares = [real_between(f"the probability of {arm!r}", p, 0, 1) for arm, p in target.items()]
+    if abs((total := math.fsum(shares)) - 1) > 1e-6:
+        raise ValueError(f"the target's probabilities must add up to 1, not {total:.7g}")
+    return list(target), np.array(shares) / total
+
+
+def _row_probabilities(target: ArrayLike, rows: int) -> NDArray[np.float64]:
+    try:
+        probabilities = float_column("target", target, rows)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"{error}. The target is a policy, a dict from arm to probability, "
+            "or one probability for each row of the log"
+        ) from None
+    require(probabilities, Interval(0.0, 1.0), "target's probability", "between 0 and 1")
+    return probabilities

@@ -1,0 +1,59 @@
+"""The picture behind `cbandit evaluate --plot`. Imported only when one is drawn."""
+
+from collections.abc import Mapping
+from os import PathLike
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cbandit.analysis.evaluation import Evaluation
+from cbandit.analysis.replaying import Replay
+from cbandit.simulation.plots import COLOURS, GREY, UPPER_BOUND, _legend
+from cbandit.simulation.results import printable
+
+
+def draw(
+    evaluation: Evaluation | None,
+    replays: Mapping[str, Replay],
+    logged_mean: float,
+    path: str | PathLike[str],
+) -> Figure:
+    """Save a panel of estimates and one of learning curves, each beside the log's own mean."""
+    panels = (evaluation is not None) + bool(replays)
+    figure = Figure(figsize=(5.5 * panels, 3.8), layout="constrained")
+    axes = [figure.add_subplot(1, panels, i + 1) for i in range(panels)]
+    if evaluation is not None:
+        _estimates(axes[0], evaluation)
+    if replays:
+        _learning_curves(axes[-1], replays, logged_mean)
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=150)
+    return figure
+
+
+def _estimates(ax: Axes, evaluation: Evaluation) -> None:
+    estimates = evaluation.estimates()
+    for place, (value, low, high) in enumerate(estimates.values()):
+        ax.plot([place, place], [low, high], "_-", color=COLOURS[0], markersize=12)
+        ax.plot(place, value, "o", color=COLOURS[0])
+    ax.set_xticks(range(len(estimates)), list(estimates))
+    ax.set(xlim=(-0.5, len(estimates) - 0.5), ylabel="Mean reward")
+    title = f"The target, with {100 * evaluation.level:.10g}% intervals"
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    logged = ax.axhline(evaluation.logged_mean, color=GREY, **UPPER_BOUND)
+    _legend(ax, [logged], ["as logged"], loc="best", fontsize="small")
+
+
+def _learning_curves(ax: Axes, replays: Mapping[str, Replay], logged_mean: float) -> None:
+    lines = []
+    for number, run in enumerate(replays.values()):
+        # The first few rounds swing across the whole range, and would flatten the rest.
+        shown = run.steps >= run.rows_used / 50
+        colour = COLOURS[number % len(COLOURS)]
+        lines += ax.plot(run.steps[shown], run.reward_per_round[shown], color=colour)
+    lines.append(ax.axhline(logged_mean, color=GREY, **UPPER_BOUND))
+    ax.set(xlabel="Rows used", ylabel="Mean reward so far")
+    ax.set_xlim(left=0)
+    ax.set_title("Replay", loc="left", fontsize="medium", fontweight="bold")
+    _legend(ax, lines, [*map(printable, replays), "as logged"], loc="best", fontsize="small")

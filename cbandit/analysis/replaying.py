@@ -1,0 +1,141 @@
+"""How a learning policy would have done on logged traffic."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cbandit.analysis.arguments import LARGEST_REWARD
+from cbandit.analysis.bounds import Interval
+from cbandit.analysis.log import checked_log
+from cbandit.analysis.passes import locate
+from cbandit.analysis.replay_loop import play_log
+from cbandit.analysis.support import FEW_ROWS, listed
+from cbandit.core.policy import Policy
+from cbandit.core.rng import checked_seed
+from cbandit.simulation.jobs import recorded_steps
+
+LONGEST_WAIT = 10  # times the usual wait for a row: by chance, once in e^10 replays
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Replay:
+    """One run of a policy over a log, a round for each row that it could use.
+
+    mean_reward       over all its rounds; NaN if there were none
+    rows, rows_used   the rows in the log, and those that became rounds
+    accepted          which rows those were
+    reward_per_round  the learning curve: mean reward so far, after each number of `steps`
+    pulls             rounds for each of `arms`
+    warnings          why the log says little about this policy, if it does
+    """
+
+    mean_reward: float
+    rows: int
+    rows_used: int
+    accepted: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    reward_per_round: NDArray[np.float64]
+    arms: Sequence[str | int]
+    pulls: NDArray[np.int64]
+    seed: int
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for `json.dumps`, NaN as None, without `accepted`."""
+        plain = {
+            name: np.asarray(value, object).tolist()
+            for name, value in vars(self).items()
+            if name != "accepted"
+        }
+        return plain | {"mean_reward": self.mean_reward if self.rows_used else None}
+
+    def __repr__(self) -> str:
+        summary = (
+            f"mean reward {self.mean_reward:.6g} on {self.rows_used:,} of {self.rows:,} rows, "
+            f"seed {self.seed}"
+        )
+        return "\n".join([summary, *(f"Warning: {text}" for text in self.warnings)])
+
+
+def replay(
+    policy: Policy,
+    arms: ArrayLike,
+    rewards: ArrayLike,
+    propensities: ArrayLike,
+    *,
+    seed: int | None = None,
+) -> Replay:
+    """Let a copy of `policy` choose and learn on a log's rows, in order.
+
+    Rejection sampling undoes the logger's preferences, so the run is as if the policy had served
+    a random share of the traffic. That share is the smallest propensity.
+    """
+    player = _copy_to_play(policy)
+    seed = int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
+    allowed = Interval(*player.settings.get("reward_range") or (-LARGEST_REWARD, LARGEST_REWARD))
+    remedy = "the policy's reward_range must cover every reward"
+    log = checked_log(arms, rewards, propensities, allowed, remedy)
+    own, rows = player.arms, len(log.rewards)
+    labels, positions = locate(own, log.arms)
+    _require_logged(labels, len(own), positions)
+
+    usable = log.propensities if len(labels) == len(own) else log.propensities[positions < len(own)]
+    floor = float(usable.min())
+    accepted, wanted = play_log(player, positions, log.rewards, log.propensities, floor, seed)
+
+    used = len(accepted)
+    warnings = []
+    waited = rows - 1 - int(accepted[-1]) if used else rows
+    if waited * floor > LONGEST_WAIT:
+        warnings.append(
+            f"the last {waited:,} rows went unused: the policy chose {own[wanted]!r}, which the "
+            "logger had all but stopped showing. Log with a min_probability."
+        )
+    elif used < FEW_ROWS:
+        warnings.append(
+            f"only {used} of the rows could be used: replay keeps a share equal to the smallest "
+            f"propensity, here {floor:.3g}. Log more rows, or with a higher min_probability."
+        )
+
+    totals = log.rewards[accepted].cumsum()
+    steps = recorded_steps(used).copy() if used else np.zeros(0, np.int64)
+    return Replay(
+        mean_reward=float(totals[-1]) / used if used else math.nan,
+        rows=rows,
+        rows_used=used,
+        accepted=accepted,
+        steps=steps,
+        reward_per_round=totals[steps - 1] / steps,
+        arms=own,
+        pulls=np.bincount(positions[accepted], minlength=len(own)),
+        seed=seed,
+        warnings=tuple(warnings),
+    )
+
+
+def _copy_to_play(policy: Policy) -> Policy:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"replay takes a policy, such as cbandit.UCB(2), not {policy!r}")
+    kind = type(policy)
+    if kind.select is not Policy.select or kind.update is not Policy.update:
+        raise TypeError(
+            f"replay would not call {kind.__name__}'s own select() or update(): subclass "
+            "cbandit.Policy and define weigh() and learn() instead"
+        )
+    return policy.copy()
+
+
+def _require_logged(labels: Sequence[str | int], n_own: int, positions: NDArray[np.int32]) -> None:
+    """The policy would choose an arm that was never logged, and wait for it for ever."""
+    logged = np.zeros(len(labels), bool)
+    logged[positions] = True
+    if not logged[:n_own].all():
+        raise ValueError(
+            f"the log has no row for the policy's arms {listed(labels, ~logged[:n_own])}; "
+            f"give the policy only arms that were logged: {listed(labels, logged)}"
+        )

@@ -1,0 +1,91 @@
+"""Intervals and a stopping rule that stay valid however arms are chosen and whenever you look."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.bounds import Interval
+from cbandit.analysis.sequences import bound, log_evidence_of_lead
+from cbandit.core.checks import real_between
+from cbandit.core.policy import Policy
+from cbandit.policies.exponential import Hedge
+
+
+class Evidence(NamedTuple):
+    arms: tuple[str | int, ...]
+    counts: list[float]
+    means: list[float]  # scaled to [0, 1]
+    rewards: Interval
+
+
+def intervals(
+    policy: Policy, level: float = 0.95, *, reward_range: tuple[float, float] | None = None
+) -> dict[str | int, Interval]:
+    """`{arm: (low, high)}`. With probability `level`, all hold their arm's mean at every look.
+
+    `reward_range` defaults to the policy's, or to (0, 1).
+    """
+    level = checked_level(level)
+    arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    threshold = math.log(len(arms) / (1 - level))
+    floor, span = rewards.low, rewards.high - rewards.low
+    return {
+        arm: Interval(*(floor + span * bound(count, mean, threshold, edge) for edge in (0, 1)))
+        for arm, count, mean in zip(arms, counts, means, strict=True)
+    }
+
+
+def winner(
+    policy: Policy,
+    level: float = 0.95,
+    tolerance: float = 0.0,
+    *,
+    reward_range: tuple[float, float] | None = None,
+) -> str | int | None:
+    """The best arm once that is settled, else None. Arm 0 is falsy: test with `is not None`.
+
+    However often you ask, the chance of ever being given an arm that another matches or beats by
+    `tolerance` (in the rewards' unit) is at most 1 - level. With no tolerance, equally good arms
+    never settle.
+    """
+    level = checked_level(level)
+    tolerance = real_between("tolerance", tolerance, 0, math.inf)
+    arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    tolerance /= rewards.high - rewards.low
+    leader = max(range(len(arms)), key=lambda arm: (means[arm], counts[arm]))
+    rivals = [arm for arm in range(len(arms)) if arm != leader]
+
+    # A wrong answer must beat the truly best arm, which len(rivals) pairs could do.
+    threshold = math.log(max(len(rivals), 1) / (1 - level))
+    if isinstance(policy, Hedge):
+        # One round's rewards may be dependent, and then only the root of the product is evidence.
+        threshold *= 2
+    settled = all(
+        log_evidence_of_lead(counts[leader], means[leader], counts[rival], means[rival], tolerance)
+        >= threshold
+        for rival in rivals
+    )
+    return arms[leader] if settled else None
+
+
+def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> Evidence:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
+    snapshot = policy.copy()  # another thread may add an arm between two reads
+    low, high = rewards = checked_range(reward_range, snapshot.settings)
+    counts, sums, lowest, highest, aged = snapshot._evidence()
+    if aged:
+        raise ValueError(
+            "this policy has aged its statistics (discount or forget), so its counts are no longer "
+            "sample sizes; give the same rewards to a cbandit.Fixed policy and ask about that"
+        )
+    if lowest < low or highest > high:
+        raise ValueError(
+            f"the policy has seen rewards from {lowest:g} to {highest:g}, not all between "
+            f"{low:g} and {high:g}; {RANGE_REMEDY}"
+        )
+    means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
+    scaled = np.clip((means - low) / (high - low), 0, 1)  # clipped for rounding alone
+    return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards)

@@ -1,0 +1,69 @@
+"""Whether a log can answer for a target, and if not, why."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval
+from cbandit.analysis.estimators import Cells
+
+FEW_ROWS = 100
+ARMS_SHOWN = 5
+MEAN_WEIGHT_LEVEL = 0.999  # a false alarm costs a sound log its narrow intervals, so make it rare
+ROUNDING = 0.002  # the error in the mean weight that propensities saved to a few digits explain
+
+
+def effective_size(sums: WeightedSums) -> float:
+    return sums.w * sums.w / sums.ww if sums.ww else 0.0
+
+
+def listed(arms: Sequence[str | int], chosen: NDArray[np.bool_]) -> str:
+    """The first few of the chosen arms, for a message."""
+    positions = np.flatnonzero(chosen)
+    more = f" and {len(positions) - ARMS_SHOWN:,} more" if len(positions) > ARMS_SHOWN else ""
+    return ", ".join(repr(arms[i]) for i in positions[:ARMS_SHOWN].tolist()) + more
+
+
+def judge_support(
+    cells: Cells, sums: WeightedSums, arms: Sequence[str | int], shares: NDArray[np.float64]
+) -> tuple[float, tuple[str, ...]]:
+    """A bound on the share of the target's choices that the log says nothing of, and warnings."""
+    warnings = []
+    logged = cells.rows.sum(axis=0) > 0
+    unlogged = ~logged & (shares > 0)
+    missing = min(float(shares[unlogged].sum()), 1.0)
+    if missing:
+        warnings.append(
+            f"the target gives {100 * missing:.3g}% of its choices to arms that were never logged "
+            f"({listed(arms, unlogged)}); the intervals allow them any reward. "
+            f"The log has {listed(arms, logged)}."
+        )
+
+    # Weights average the share of the target's choices that the logger could have made too.
+    rows = float(cells.rows.sum())
+    low, high = mean_interval(rows, sums.w, sums.ww, Interval(0, sums.heaviest), MEAN_WEIGHT_LEVEL)
+    if high < 1 - missing - ROUNDING:
+        missing = 1 - low
+        warnings.append(
+            f"the weights average {sums.w / rows:.3g}, not 1: the logger seldom or never made some "
+            "of the target's choices, or the propensities are wrong. The intervals allow any "
+            f"reward for {100 * missing:.3g}% of choices. Log with a min_probability."
+        )
+    elif low > 1 + ROUNDING:
+        warnings.append(
+            f"the weights average {sums.w / rows:.3g}, not 1, so no figure here can be trusted: "
+            "the propensities or the target's probabilities are wrong, or rows were filtered out."
+        )
+
+    size = effective_size(sums)
+    if size < FEW_ROWS:
+        warnings.append(
+            f"the effective sample size is only {size:.3g}: few rows resemble the target's choices."
+        )
+    elif sums.heaviest > min(sums.wy, sums.w - sums.wy):
+        warnings.append(
+            f"one row holds {100 * sums.heaviest / sums.w:.2g}% of the weight, so a single reward "
+            "could outweigh all that was seen; the intervals allow for that."
+        )
+    return missing, tuple(warnings)

@@ -1,0 +1,189 @@
+"""`cbandit evaluate`: judge policies on a log of (arm, reward, propensity)."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+import cbandit
+from cbandit.analysis import Evaluation, Interval, Replay
+from cbandit.analysis.arguments import checked_level, checked_range
+from cbandit.analysis.log import PROPENSITY, SMALLEST_PROPENSITY
+from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
+from cbandit.cli.specs import SPEC_HELP, make_policies
+from cbandit.cli.tables import Table, read_table
+from cbandit.cli.tables.table import tidy
+
+UNIFORM = "uniform"
+
+
+def _column(description: str) -> object:
+    return Option(metavar="COLUMN", help=description)
+
+
+def evaluate(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A CSV, gzipped CSV or Parquet file, in time order.")
+    ],
+    arm: Annotated[str, _column("The arm that was shown.")] = "arm",
+    reward: Annotated[str, _column("The reward that followed.")] = "reward",
+    propensity: Annotated[str, _column("The probability of showing that arm.")] = "propensity",
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="uniform|PATH",
+            help="Estimate what this would have earned: an even split over the logged arms, or a "
+            "saved policy as it stands.",
+        ),
+    ] = None,
+    policy: Annotated[
+        list[str] | None, Option(metavar="SPEC", help=f"Replay a new policy. {SPEC_HELP}")
+    ] = None,
+    level: Annotated[float, Option(metavar="NUMBER", help="Of the intervals.")] = 0.95,
+    reward_range: Annotated[
+        str | None,
+        Option(metavar="LOW,HIGH", help="What a reward can be. Default: the target's, or 0,1."),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="For replay. Default: a fresh one, which is printed."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON in place of the tables.")] = False,
+) -> None:
+    """Judge policies on logged traffic.
+
+    \b
+    cbandit evaluate log.csv --arm item --reward click --propensity p --target uniform
+    cbandit evaluate log.parquet --target trained.bandit --policy thompson --plot replay.png
+    """
+    with reported_errors():
+        if target is None and not policy:
+            raise ValueError("say what to judge: --target uniform, --target PATH or --policy SPEC")
+        check_plot_path(plot)
+        checked_level(level)
+        saved = None if target is None or target == UNIFORM else _load_target(target)
+        limits = checked_range(_parse_range(reward_range), saved.settings if saved else {})
+
+        table = read_table(file, [arm], [reward, propensity])
+        rewards, propensities = table.numbers[reward], table.numbers[propensity]
+        possible = (propensities >= SMALLEST_PROPENSITY) & (propensities <= 1)
+        table.require(propensity, possible, PROPENSITY)
+        labels = _as_labels(table.labels[arm].names, saved.arms if saved else ())
+        log = np.array(labels, object)[table.labels[arm].codes], rewards, propensities
+        logged = sorted(set(labels), key=_natural_order)
+        rounds = max(1, round(len(table) * propensities.min()))
+        players = make_policies(policy or (), logged, rounds)
+
+        evaluation = None
+        if target is not None:
+            _require_rewards(table, reward, limits)
+            judged = saved or dict.fromkeys(logged, 1 / len(logged))
+            evaluation = cbandit.evaluate(judged, *log, level=level, reward_range=limits)
+        replays = {}
+        for spec, player in players.items():
+            if player.settings.get("reward_range") == (0, 1):  # the default gives way
+                player = type(player)(logged, **player.settings | {"reward_range": limits})
+            if bounds := player.settings.get("reward_range"):
+                _require_rewards(table, reward, Interval(*bounds))
+            replays[spec] = cbandit.replay(player, *log, seed=seed)
+            seed = replays[spec].seed
+
+        logged_mean = float(rewards.mean())
+        if json:
+            print_json(
+                {
+                    "rows": len(table),
+                    "arms": logged,
+                    "logged_mean": logged_mean,
+                    "evaluation": evaluation.to_dict() if evaluation else None,
+                    "replays": {spec: run.to_dict() for spec, run in replays.items()},
+                }
+            )
+        else:
+            title = f"Target {target}, {len(logged):,} logged arms"
+            _print_tables(title, evaluation, replays, logged_mean)
+        if plot:
+            from cbandit.analysis.plots import draw
+
+            draw(evaluation, replays, logged_mean, plot)
+
+
+def _load_target(target: str) -> cbandit.Policy:
+    if not Path(target).exists():
+        raise ValueError(
+            f"--target {target}: there is no such file. Give {UNIFORM}, or a file written by "
+            "policy.save(); --policy replays a new policy"
+        )
+    try:
+        return cbandit.load(target)
+    except ValueError as error:
+        raise ValueError(f"--target {target}: {error}") from None
+
+
+def _parse_range(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(f"--reward-range {text}: give two numbers, as in 0,500") from None
+    return low, high
+
+
+def _as_labels(names: Sequence[str], arms: Sequence[str | int]) -> list[str | int]:
+    """A file holds only text. Where a name spells one of a saved policy's arms, use that arm."""
+    by_text = {tidy(str(arm)): arm for arm in arms}
+    if len(by_text) < len(arms):
+        raise ValueError("two of the target's arms look alike as text; use cbandit.evaluate")
+    numbered = {arm for arm in arms if isinstance(arm, int)}
+
+    def label(name: str) -> str | int:
+        if name not in by_text:
+            with suppress(ValueError):  # a dataframe may have written arm 3 as 3.0
+                if (number := int(name.removesuffix(".0"))) in numbered:
+                    return number
+        return by_text.get(name, name)
+
+    return [label(name) for name in names]
+
+
+def _natural_order(label: str | int) -> tuple[float, str]:
+    """Numbers by size and then names, which is the order that a setting such as weights follows."""
+    text = str(label)
+    return len(text) if text.isdigit() else float("inf"), text
+
+
+def _require_rewards(table: Table, column: str, limits: Interval) -> None:
+    rewards = table.numbers[column]
+    table.require(
+        column,
+        (rewards >= limits.low) & (rewards <= limits.high),
+        f"between {limits.low:g} and {limits.high:g} (for other rewards, give --reward-range)",
+    )
+
+
+def _print_tables(
+    title: str, evaluation: Evaluation | None, replays: dict[str, Replay], logged_mean: float
+) -> None:
+    if evaluation:
+        notes = [f"Warning: {text}" for text in evaluation.warnings]
+        print_table(evaluation.table(), f"{title}: {evaluation.caption()}", notes)
+    if evaluation and replays:
+        print()
+    if replays:
+        first = next(iter(replays.values()))
+        body = [
+            (spec, f"{run.mean_reward:.6g}" if run.rows_used else "-", f"{run.rows_used:,}")
+            for spec, run in replays.items()
+        ]
+        print_table(
+            [("policy", "mean reward", "rows used"), *body],
+            f"Replay of {first.rows:,} rows with mean reward {logged_mean:.6g}, seed {first.seed}",
+            [f"Warning: {spec}: {text}" for spec, run in replays.items() for text in run.warnings],
+        )

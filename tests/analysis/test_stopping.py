@@ -1,0 +1,143 @@
+import math
+
+import numpy as np
+import pytest
+
+import cbandit as cb
+
+
+def nights(rates, seed, visitors, count):
+    """A Thompson policy after each night of traffic, split as it asked the night before."""
+    rng, policy = np.random.default_rng(seed), cb.Thompson(len(rates), seed=seed)
+    for _ in range(count):
+        shown = rng.multinomial(visitors, policy.probabilities())
+        policy.add_totals(policy.arms, shown, rng.binomial(shown, rates))
+        yield policy
+
+
+def with_totals(counts, sums, policy=None):
+    policy = policy or cb.Fixed(len(counts))
+    policy.add_totals(policy.arms, counts, sums)
+    return policy
+
+
+def test_nightly_looks_at_identical_arms_rarely_crown_one():
+    months, crowned, missed, naive = 200, 0, 0, 0
+    for seed in range(months):
+        looks = [
+            (
+                cb.winner(policy) is not None,
+                any(not low <= 0.005 <= high for low, high in cb.intervals(policy).values()),
+                max(policy.probability_best()) > 0.95,
+            )
+            for policy in nights([0.005, 0.005], seed, 10_000, 30)
+        ]
+        crowned, missed, naive = np.any(looks, axis=0) + np.array([crowned, missed, naive])
+    assert crowned / months <= 0.05 and missed / months <= 0.05
+    assert naive / months > 0.25
+
+
+@pytest.mark.parametrize(
+    ("rates", "tolerance"), [([0.3, 0.3], 0), ([0.3, 0.3, 0.3], 0), ([0.3, 0.35], 0.05)]
+)
+def test_a_look_after_every_reward_keeps_the_level(rates, tolerance):
+    runs, wrong = 30, 0
+    for seed in range(runs):
+        rng, policy = (
+            np.random.default_rng(seed),
+            cb.EpsilonGreedy(len(rates), epsilon=0.5, seed=seed),
+        )
+        for luck in rng.random(600):
+            arm = policy.select()
+            policy.update(arm, luck < rates[arm])
+            if (best := cb.winner(policy, 0.7, tolerance)) is not None:
+                wrong += not tolerance or best == 0
+                break
+    assert wrong / runs <= 0.3
+
+
+def test_a_real_difference_is_found():
+    for seed in range(20):
+        answers = (cb.winner(policy) for policy in nights([0.005, 0.01, 0.005], seed, 30_000, 200))
+        assert next(answer for answer in answers if answer is not None) == 1
+
+
+@pytest.mark.parametrize("rate", [0.0005, 0.005, 0.05])
+def test_intervals_are_tight_at_low_rates(rate):
+    count = 500 / rate
+    low, high = cb.intervals(with_totals([count], [500]))[0]
+    looking_once = 2 * 1.96 * math.sqrt(rate * (1 - rate) / count)
+    hoeffding = 2 * math.sqrt(math.log(2 / 0.05) / (2 * count))
+    assert looking_once < high - low < 1.8 * looking_once
+    assert high - low < 2.6 * math.sqrt(rate) * hoeffding
+
+
+def test_a_winner_can_be_settled_while_intervals_overlap():
+    policy = with_totals([100_000] * 2, [500, 660], cb.Thompson(["old", "new"]))
+    bounds = cb.intervals(policy)
+    assert bounds["old"].high > bounds["new"].low
+    assert cb.winner(policy) == "new"
+    assert cb.winner(policy, level=0.9999) is None
+
+
+def test_tolerance_settles_a_tie_in_the_unit_of_the_rewards():
+    stars = with_totals([10**5] * 2, [300_000, 300_100], cb.UCB(2, reward_range=(1, 5)))
+    assert [cb.winner(stars, tolerance=t) for t in (0, 0.02, 0.06, 9)] == [None, None, 1, 1]
+    unit = cb.intervals(with_totals([10**5] * 2, [50_000, 50_025]))
+    assert cb.intervals(stars)[1] == pytest.approx(1 + 4 * np.array(unit[1]))
+
+
+def test_an_untried_arm_could_be_anything():
+    policy = with_totals([1000, 1000], [900, 10])
+    assert cb.winner(policy) == 0
+    policy.add_arm("new")
+    assert cb.intervals(policy)["new"] == (0, 1)
+    assert cb.winner(policy) is None
+    assert cb.winner(cb.UCB(2)) is None and cb.winner(cb.UCB(["only"])) == "only"
+
+
+def test_a_prior_is_not_evidence():
+    policy = cb.Thompson(2, prior={0: (9000, 1), 1: (1, 9000)})
+    assert cb.winner(policy) is None and cb.intervals(policy) == {0: (0, 1), 1: (0, 1)}
+
+
+def test_full_information_allows_for_arms_that_move_against_each_other():
+    runs, crowned, as_if_independent = 300, 0, 0
+    for seed in range(runs):
+        rng, hedge, fixed = np.random.default_rng(seed), cb.Hedge(2), cb.Fixed(2)
+        looks = []
+        for _ in range(12):
+            for click in rng.integers(2, size=10).tolist():
+                hedge.update_all([click, 1 - click])
+                fixed.update_many([0, 1], [click, 1 - click])
+            looks.append([cb.winner(policy) is not None for policy in (hedge, fixed)])
+        crowned += any(look[0] for look in looks)
+        as_if_independent += any(look[1] for look in looks)
+    assert crowned <= 0.05 * runs and crowned < as_if_independent
+
+
+@pytest.mark.parametrize("ask", [cb.intervals, cb.winner])
+def test_statistics_that_cannot_support_an_answer_are_refused(ask):
+    forgetful = with_totals([10, 10], [1, 2])
+    forgetful.forget(0.5)
+    for policy in forgetful, cb.UCB(2, discount=0.99):
+        with pytest.raises(ValueError, match="aged"):
+            ask(policy)
+    revenue = cb.GaussianThompson(2)
+    revenue.update_many([0, 1] * 50, [0.5, 0.0] * 49 + [40, 0])
+    for policy in revenue, with_totals([10, 10], [1, 25]):
+        with pytest.raises(ValueError, match="pass reward_range"):
+            ask(policy)
+    with pytest.raises(ValueError, match=r"such as 0\.95"):
+        ask(cb.UCB(2), level=1)
+    with pytest.raises(TypeError, match="policy"):
+        ask({"a": 1})
+
+
+def test_an_unbounded_policy_takes_a_range():
+    policy = with_totals([5000, 5000], [100_000, 50_000], cb.EpsilonGreedy(2))
+    assert cb.winner(policy, reward_range=(0, 100)) == 0
+    low, high = cb.intervals(policy, reward_range=(0, 100))[0]
+    assert 17 < low < 20 < high < 23
+    with pytest.raises(ValueError, match="tolerance"):
+        cb.winner(policy, tolerance=-1)
