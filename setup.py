@@ -1,6 +1,7 @@
 """Compile every .pyx under cbandit/. Set CBANDIT_CHECKED=1 for a build with bounds checks."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -8,7 +9,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("CBANDIT_CHECKED") == "1"
-JOBS = os.cpu_count() or 1
+BUILD = "build/checked" if CHECKED else "build"  # neither may reuse the other's files
+JOBS = min(os.cpu_count() or 1, 16)
 
 DIRECTIVES = {
     "language_level": 3,
@@ -16,6 +18,7 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
     "auto_pickle": False,
+    "autotestdict": False,
     "boundscheck": CHECKED,
     "wraparound": False,
     "cdivision": True,
@@ -25,7 +28,10 @@ DIRECTIVES = {
 
 # No fast-math, which drops NaN checks, and no fused multiply-add, which would make results
 # depend on the processor.
-GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+GCC_FLAGS = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-fvisibility=hidden"]
+GCC_FLAGS += ["-O1", "-g"] if CHECKED else ["-O3", "-g0"]
+if sys.platform == "linux":
+    GCC_FLAGS.append("-fno-plt")  # one jump fewer in each call to Python or libm
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
 
@@ -33,6 +39,21 @@ class BuildExtensions(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or JOBS
+
+    def run(self) -> None:
+        """Translate here, so that reading the metadata or making an sdist compiles nothing."""
+        translated = cythonize(
+            self.extensions,
+            build_dir=f"{BUILD}/cython",
+            compiler_directives=DIRECTIVES,
+            nthreads=self.parallel,
+            force=bool(self.force),
+            quiet=not self.verbose,
+        )
+        sources = {extension.name: extension.sources for extension in translated}
+        for extension in self.extensions:
+            extension.sources = sources[extension.name]
+        super().run()
 
     def build_extensions(self) -> None:
         is_msvc = self.compiler.compiler_type == "msvc"
@@ -45,12 +66,12 @@ class BuildExtensions(build_ext):
         super().build_extensions()
 
 
-extensions = [
-    Extension(".".join(source.with_suffix("").parts), [source.as_posix()])
-    for source in sorted(Path("cbandit").rglob("*.pyx"))
-]
-
-setup(
-    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=DIRECTIVES),
-    cmdclass={"build_ext": BuildExtensions},
-)
+if __name__ == "__main__":  # on macOS and Windows, Cython's worker processes import this file
+    setup(
+        ext_modules=[
+            Extension(".".join(source.with_suffix("").parts), [source.as_posix()])
+            for source in sorted(Path("cbandit").rglob("*.pyx"))
+        ],
+        cmdclass={"build_ext": BuildExtensions},
+        options={"build": {"build_base": BUILD}},
+    )

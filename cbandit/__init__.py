@@ -1,19 +1,22 @@
 """Multi-armed bandits with a compiled core: serve, simulate and evaluate with one policy object."""
 
-from cbandit import theory
-from cbandit.analysis import (
-    Estimate,
-    Evaluation,
-    Interval,
-    Replay,
-    evaluate,
-    intervals,
-    replay,
-    winner,
-)
+import os as _os
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+try:
+    from cbandit.core.policy import Policy
+except ModuleNotFoundError as _error:
+    if not (_error.name or "").startswith("cbandit."):
+        raise
+    raise ImportError(
+        f"{__path__[0]} is cbandit's source, which has not been compiled for this Python. "
+        f'To build it in place, run: pip install -e "{_os.path.dirname(__path__[0])}"\n'
+        "If cbandit is already installed, start Python in another folder: this one hides it."
+    ) from _error
+
 from cbandit.core.choice import Choice
 from cbandit.core.labels import UnknownArmError
-from cbandit.core.policy import Policy
 from cbandit.core.record import from_bytes, load
 from cbandit.core.rng import Xoshiro256
 from cbandit.environments import (
@@ -39,8 +42,8 @@ from cbandit.policies import (
     Thompson,
     TsallisINF,
 )
-from cbandit.simulation.results import Comparison, Result
-from cbandit.simulation.runner import compare, simulate
+
+__version__ = "0.1.0"
 
 __all__ = [
     "IMED",
@@ -75,10 +78,55 @@ __all__ = [
     "compare",
     "evaluate",
     "from_bytes",
+    "get_include",
     "intervals",
     "load",
+    "reference",
     "replay",
     "simulate",
+    "stores",
+    "testing",
     "theory",
     "winner",
 ]
+
+
+def get_include() -> str:
+    """The folder to put on Cython's include path, for `from cbandit cimport ...`."""
+    return _os.path.dirname(__path__[0])
+
+
+# A process that only serves needs none of these, so each is imported when it is first used.
+if TYPE_CHECKING:
+    from cbandit import reference, stores, testing, theory
+    from cbandit.analysis import (
+        Estimate,
+        Evaluation,
+        Interval,
+        Replay,
+        evaluate,
+        intervals,
+        replay,
+        winner,
+    )
+    from cbandit.simulation.results import Comparison, Result
+    from cbandit.simulation.runner import compare, simulate
+else:
+    _LAZY_MODULES = ("analysis", "reference", "simulation", "stores", "testing", "theory")
+    _LAZY_NAMES = {
+        **dict.fromkeys(("Estimate", "Evaluation", "Interval", "Replay"), "analysis"),
+        **dict.fromkeys(("evaluate", "intervals", "replay", "winner"), "analysis"),
+        **dict.fromkeys(("Comparison", "Result"), "simulation.results"),
+        **dict.fromkeys(("compare", "simulate"), "simulation.runner"),
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in _LAZY_MODULES:
+            return _import_module(f"cbandit.{name}")
+        if name not in _LAZY_NAMES:
+            raise AttributeError(f"module 'cbandit' has no attribute {name!r}")
+        value = globals()[name] = getattr(_import_module(f"cbandit.{_LAZY_NAMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
