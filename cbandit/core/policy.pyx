@@ -3,7 +3,8 @@
 cimport cython
 from libc.math cimport NAN
 
-from cbandit.core cimport lifecycle, serving
+cimport cbandit.core.lifecycle as lifecycle
+cimport cbandit.core.serving as serving
 from cbandit.core.checks cimport as_double, real_between, whole
 from cbandit.core.driver cimport select_among, select_arm
 from cbandit.core.feedback cimport (
@@ -22,6 +23,8 @@ from cbandit.core.rng cimport borrow_rng, rng_reseed
 from cbandit.core.stats cimport stats_multiply
 from cbandit.core.table cimport copy_to_array
 from cbandit.core.totals cimport learn_totals
+
+from types import GenericAlias
 
 import numpy as np
 
@@ -84,6 +87,11 @@ cdef class Policy(Learner):
         if <void*>self.weigh == <void*>Learner.weigh and not hasattr(self, "weigh"):
             raise TypeError(f"{type(self).__name__} needs a method weigh(arms) to choose arms")
         lifecycle.set_up(self, arms, seed, min_probability, reward_range, discount)
+
+    @classmethod
+    def __class_getitem__(cls, labels):
+        """For annotations: Policy[str] has str labels."""
+        return GenericAlias(cls, labels)
 
     def select(self, among=None):
         """The arm to try next, from `among` if given."""

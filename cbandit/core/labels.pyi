@@ -1,0 +1,9 @@
+from typing import final
+
+class UnknownArmError(KeyError, ValueError): ...
+
+@final
+class Positions: ...
+
+@final
+class Labels: ...

@@ -1,0 +1,25 @@
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from cbandit.core.policy import _Array, _Floats, _Numbers
+
+_ByArm: TypeAlias = _Numbers | Mapping[Any, float]
+_Rows: TypeAlias = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
+
+@disjoint_base
+class Environment:
+    def __init__(
+        self, arms: SupportsIndex | Iterable[str | int], means: _Numbers | None = None
+    ) -> None: ...
+    @property
+    def arms(self) -> tuple[Any, ...]: ...
+    @property
+    def means(self) -> _Floats | None: ...
+    @property
+    def rounds(self) -> int | None: ...
+    def _phases(self, horizon: int) -> list[tuple[int, Environment]]: ...
+    def _best_totals(self, steps: NDArray[np.int64]) -> _Floats | None: ...

@@ -1,0 +1,17 @@
+from typing_extensions import disjoint_base
+
+from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
+from cbandit.policies.index import IndexPolicy
+
+@disjoint_base
+class IMED(IndexPolicy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        *,
+        seed: _Seed = None,
+        min_probability: float = 0.0,
+        reward_range: _Range = (0.0, 1.0),
+        discount: float = 1.0,
+    ) -> None: ...
+    def indices(self) -> _Floats: ...

@@ -1,0 +1,16 @@
+from typing_extensions import disjoint_base
+
+from cbandit.core.policy import _Arm, _Arms, _Range, _Seed
+from cbandit.policies.weights import WeightPolicy
+
+@disjoint_base
+class Maillard(WeightPolicy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        *,
+        seed: _Seed = None,
+        min_probability: float = 0.0,
+        reward_range: _Range = (0.0, 1.0),
+        discount: float = 1.0,
+    ) -> None: ...

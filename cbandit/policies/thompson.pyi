@@ -1,0 +1,20 @@
+from collections.abc import Mapping
+
+from typing_extensions import disjoint_base
+
+from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
+from cbandit.policies.sampling import SamplingPolicy
+
+@disjoint_base
+class Thompson(SamplingPolicy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        *,
+        prior: tuple[float, float] | Mapping[_Arm, tuple[float, float]] = (1.0, 1.0),
+        seed: _Seed = None,
+        min_probability: float = 0.0,
+        reward_range: _Range = (0.0, 1.0),
+        discount: float = 1.0,
+    ) -> None: ...
+    def probability_best(self) -> _Floats: ...

@@ -1,0 +1,16 @@
+from typing import final
+
+from cbandit.core.policy import Policy
+from cbandit.environments import Environment
+from cbandit.simulation.jobs import ChunkResult, Job
+
+@final
+class Control:
+    def stop(self) -> None: ...
+    @property
+    def rounds_played(self) -> int: ...
+
+def uses_python(policy: Policy, phases: list[tuple[int, Environment]]) -> bool: ...
+
+# The result is None after control.stop(), but the caller then discards it.
+def run_chunk(job: Job, first_run: int, n_runs: int, control: Control) -> ChunkResult: ...
