@@ -19,11 +19,19 @@ ctypedef struct Cell:
     double rows, y, w, wy, ww, wwy, wwyy, heaviest
 
 
+ctypedef struct Columns:
+    const double* shares
+    const double* rewards
+    const double* propensities
+    Py_ssize_t rows
+    double low, per_unit  # y = (reward - low) per_unit
+
+
 def locate(known, logged):
     """The `known` arms followed by any others in `logged`, and each row's position among them."""
     cdef Labels labels = make_labels(known)
     cdef Positions found
-    cdef Py_ssize_t start, row
+    cdef Py_ssize_t start
     logged = column("arms", logged)
     located = np.zeros(len(logged), np.int32)
     cdef int32_t* positions = <int32_t*>data_of(located)
@@ -34,9 +42,14 @@ def locate(known, logged):
         except (UnknownArmError, TypeError):
             admit(labels, chunk, start)
             found = labels.look_up_many("arms", chunk)
-        for row in range(found.n):
-            positions[start + row] = <int32_t>found.items[row]
+        narrow(found.items, found.n, positions + start)
     return labels.as_tuple(), located
+
+
+cdef void narrow(const Py_ssize_t* wide, Py_ssize_t n, int32_t* out) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n):
+        out[row] = <int32_t>wide[row]
 
 
 cdef int admit(Labels labels, object chunk, Py_ssize_t start) except -1:
@@ -52,6 +65,43 @@ cdef int admit(Labels labels, object chunk, Py_ssize_t start) except -1:
     return 0
 
 
+cdef inline void add_row(Cell* cell, Columns* log, Py_ssize_t row, double share) noexcept nogil:
+    cdef double w = share / log.propensities[row]
+    cdef double y = (log.rewards[row] - log.low) * log.per_unit, wy = w * y
+    cell.rows += 1
+    cell.y += y
+    cell.w += w
+    cell.wy += wy
+    cell.ww += w * w
+    cell.wwy += w * wy
+    cell.wwyy += wy * wy
+    cell.heaviest = max(cell.heaviest, w)
+
+
+cdef int sum_by_arm(
+    Columns log, const uint32_t* positions, Py_ssize_t n_arms, Cell* cells
+) except -1 nogil:
+    cdef Py_ssize_t row, arm
+    for row in range(log.rows):
+        arm = positions[row]
+        if arm >= n_arms:
+            raise IndexError("a position is past the last arm")
+        add_row(&cells[2 * arm + (row & 1)], &log, row, log.shares[arm])
+    return 0
+
+
+cdef void sum_as_one_arm(Columns log, Cell* cells) noexcept nogil:
+    """Local sums stay in registers, where each row need not wait for the last to be stored."""
+    cdef Cell even = cells[0], odd = cells[1]
+    cdef Py_ssize_t row
+    for row in range(1, log.rows, 2):
+        add_row(&even, &log, row - 1, log.shares[row - 1])
+        add_row(&odd, &log, row, log.shares[row])
+    if log.rows & 1:
+        add_row(&even, &log, log.rows - 1, log.shares[log.rows - 1])
+    cells[0], cells[1] = even, odd
+
+
 def sum_cells(positions, shares, rewards, propensities, double low, double high):
     """The sums of estimators.Cells, of shape (8, 2, arms), for rewards between low and high.
 
@@ -59,39 +109,25 @@ def sum_cells(positions, shares, rewards, propensities, double low, double high)
     probability for each row, and all rows count as one arm.
     """
     rewards = float_column("rewards", rewards)
-    cdef Py_ssize_t rows = len(rewards), row, arm = 0
-    cdef bint by_arm = positions is not None
+    cdef Py_ssize_t rows = len(rewards)
     propensities = float_column("propensities", propensities, rows)
-    shares = float_column("target", shares, -1 if by_arm else rows)
-    cdef Py_ssize_t n_arms = len(shares) if by_arm else 1
+    shares = float_column("target", shares, rows if positions is None else -1)
+    cdef Py_ssize_t n_arms = 1 if positions is None else len(shares)
     cdef const uint32_t* position = NULL
-    if by_arm:
+    if positions is not None:
         positions = np.require(positions, np.int32, "CA").reshape(rows)
         position = <uint32_t*>data_of(positions)
     sums = np.zeros((n_arms, 2, sizeof(Cell) // sizeof(double)))
-
     cdef Cell* cells = <Cell*>data_of(sums)
-    cdef Cell* cell
-    cdef const double* share = <double*>data_of(shares)
-    cdef const double* reward = <double*>data_of(rewards)
-    cdef const double* propensity = <double*>data_of(propensities)
-    cdef double w, y, wy, span = high - low
+
+    cdef Columns log
+    log.shares = <double*>data_of(shares)
+    log.rewards = <double*>data_of(rewards)
+    log.propensities = <double*>data_of(propensities)
+    log.rows, log.low, log.per_unit = rows, low, 1 / (high - low)
     with nogil:
-        for row in range(rows):
-            if by_arm:
-                arm = position[row]
-                if arm >= n_arms:
-                    raise IndexError("a position is past the last arm")
-            w = share[arm if by_arm else row] / propensity[row]
-            y = (reward[row] - low) / span
-            wy = w * y
-            cell = &cells[2 * arm + (row & 1)]
-            cell.rows += 1
-            cell.y += y
-            cell.w += w
-            cell.wy += wy
-            cell.ww += w * w
-            cell.wwy += w * wy
-            cell.wwyy += wy * wy
-            cell.heaviest = max(cell.heaviest, w)
+        if position:
+            sum_by_arm(log, position, n_arms, cells)
+        else:
+            sum_as_one_arm(log, cells)
     return sums.T
