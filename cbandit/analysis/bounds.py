@@ -15,6 +15,9 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.low:.6g} to {self.high:.6g}"
+
 
 class WeightedSums(NamedTuple):
     """Sums over rows of products of a weight w and a value y in [0, 1], and the largest w."""

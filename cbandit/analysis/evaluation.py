@@ -63,7 +63,7 @@ class Evaluation:
     def table(self) -> list[tuple[str, str, str]]:
         """The printed table's cells, header first."""
         return [("estimator", "mean reward", f"{100 * self.level:.10g}% interval")] + [
-            (name, "-" if math.isnan(value) else f"{value:.6g}", f"{low:.6g} to {high:.6g}")
+            (name, "-" if math.isnan(value) else f"{value:.6g}", str(Interval(low, high)))
             for name, (value, low, high) in self.estimates().items()
         ]
 

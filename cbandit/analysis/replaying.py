@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.analysis.arguments import LARGEST_REWARD
-from cbandit.analysis.bounds import Interval
+from cbandit.analysis.arguments import LARGEST_REWARD, checked_level
+from cbandit.analysis.bounds import Interval, mean_interval
 from cbandit.analysis.log import checked_log
 from cbandit.analysis.passes import locate
 from cbandit.analysis.replay_loop import play_log
@@ -27,6 +27,7 @@ class Replay:
     """One run of a policy over a log, a round for each row that it could use.
 
     mean_reward       over all its rounds; NaN if there were none
+    interval          for the true mean of the arms that it played in this run
     rows, rows_used   the rows in the log, and those that became rounds
     accepted          which rows those were
     reward_per_round  the learning curve: mean reward so far, after each number of `steps`
@@ -35,6 +36,7 @@ class Replay:
     """
 
     mean_reward: float
+    interval: Interval
     rows: int
     rows_used: int
     accepted: NDArray[np.int64]
@@ -56,8 +58,8 @@ class Replay:
 
     def __repr__(self) -> str:
         summary = (
-            f"mean reward {self.mean_reward:.6g} on {self.rows_used:,} of {self.rows:,} rows, "
-            f"seed {self.seed}"
+            f"mean reward {self.mean_reward:.6g} ({self.interval}) "
+            f"on {self.rows_used:,} of {self.rows:,} rows, seed {self.seed}"
         )
         return "\n".join([summary, *(f"Warning: {text}" for text in self.warnings)])
 
@@ -68,6 +70,7 @@ def replay(
     rewards: ArrayLike,
     propensities: ArrayLike,
     *,
+    level: float = 0.95,
     seed: int | None = None,
 ) -> Replay:
     """Let a copy of `policy` choose and learn on a log's rows, in order.
@@ -75,9 +78,10 @@ def replay(
     Rejection sampling undoes the logger's preferences, so the run is as if the policy had served
     a random share of the traffic. That share is the smallest propensity.
     """
-    player = _copy_to_play(policy)
+    player, level = _copy_to_play(policy), checked_level(level)
     seed = int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
-    allowed = Interval(*player.settings.get("reward_range") or (-LARGEST_REWARD, LARGEST_REWARD))
+    reward_range = player.settings.get("reward_range")
+    allowed = Interval(*reward_range or (-LARGEST_REWARD, LARGEST_REWARD))
     remedy = "the policy's reward_range must cover every reward"
     log = checked_log(arms, rewards, propensities, allowed, remedy)
     own, rows = player.arms, len(log.rewards)
@@ -88,24 +92,14 @@ def replay(
     floor = float(usable.min())
     accepted, wanted = play_log(player, positions, log.rewards, log.propensities, floor, seed)
 
-    used = len(accepted)
-    warnings = []
-    waited = rows - 1 - int(accepted[-1]) if used else rows
-    if waited * floor > LONGEST_WAIT:
-        warnings.append(
-            f"the last {waited:,} rows went unused: the policy chose {own[wanted]!r}, which the "
-            "logger had all but stopped showing. Log with a min_probability."
-        )
-    elif used < FEW_ROWS:
-        warnings.append(
-            f"only {used} of the rows could be used: replay keeps a share equal to the smallest "
-            f"propensity, here {floor:.3g}. Log more rows, or with a higher min_probability."
-        )
-
-    totals = log.rewards[accepted].cumsum()
+    if not reward_range:
+        allowed = Interval(float(log.rewards.min(initial=0)), float(log.rewards.max(initial=1)))
+    earned, used = log.rewards[accepted], len(accepted)
+    totals = earned.cumsum()
     steps = recorded_steps(used).copy() if used else np.zeros(0, np.int64)
     return Replay(
         mean_reward=float(totals[-1]) / used if used else math.nan,
+        interval=_interval(earned, allowed, level),
         rows=rows,
         rows_used=used,
         accepted=accepted,
@@ -114,8 +108,32 @@ def replay(
         arms=own,
         pulls=np.bincount(positions[accepted], minlength=len(own)),
         seed=seed,
-        warnings=tuple(warnings),
+        warnings=_warnings(rows, accepted, floor, own[wanted]),
     )
+
+
+def _interval(earned: NDArray[np.float64], allowed: Interval, level: float) -> Interval:
+    above = earned - allowed.low  # lest a large offset swamp the variance
+    limits = Interval(0.0, allowed.high - allowed.low)
+    low, high = mean_interval(len(above), float(above.sum()), float(above @ above), limits, level)
+    return Interval(allowed.low + low, allowed.low + high)
+
+
+def _warnings(
+    rows: int, accepted: NDArray[np.int64], floor: float, wanted: str | int
+) -> tuple[str, ...]:
+    waited = rows - 1 - int(accepted.max(initial=-1))
+    if waited * floor > LONGEST_WAIT:
+        return (
+            f"the last {waited:,} rows went unused: the policy chose {wanted!r}, which the logger "
+            "had all but stopped showing. Log with a min_probability.",
+        )
+    if len(accepted) < FEW_ROWS:
+        return (
+            "few rows could be used: replay keeps a share equal to the smallest propensity, here "
+            f"{floor:.3g}. Log more rows, or with a higher min_probability.",
+        )
+    return ()
 
 
 def _copy_to_play(policy: Policy) -> Policy:

@@ -91,7 +91,7 @@ def evaluate(
                 player = type(player)(logged, **player.settings | {"reward_range": limits})
             if bounds := player.settings.get("reward_range"):
                 _require_rewards(table, reward, Interval(*bounds))
-            replays[spec] = cbandit.replay(player, *log, seed=seed)
+            replays[spec] = cbandit.replay(player, *log, level=level, seed=seed)
             seed = replays[spec].seed
 
         logged_mean = float(rewards.mean())
@@ -107,7 +107,7 @@ def evaluate(
             )
         else:
             title = f"Target {target}, {len(logged):,} logged arms"
-            _print_tables(title, evaluation, replays, logged_mean)
+            _print_tables(title, evaluation, replays, logged_mean, level)
         if plot:
             from cbandit.analysis.plots import draw
 
@@ -169,7 +169,11 @@ def _require_rewards(table: Table, column: str, limits: Interval) -> None:
 
 
 def _print_tables(
-    title: str, evaluation: Evaluation | None, replays: dict[str, Replay], logged_mean: float
+    title: str,
+    evaluation: Evaluation | None,
+    replays: dict[str, Replay],
+    logged_mean: float,
+    level: float,
 ) -> None:
     if evaluation:
         notes = [f"Warning: {text}" for text in evaluation.warnings]
@@ -179,11 +183,16 @@ def _print_tables(
     if replays:
         first = next(iter(replays.values()))
         body = [
-            (spec, f"{run.mean_reward:.6g}" if run.rows_used else "-", f"{run.rows_used:,}")
+            (
+                spec,
+                f"{run.mean_reward:.6g}" if run.rows_used else "-",
+                str(run.interval),
+                f"{run.rows_used:,}",
+            )
             for spec, run in replays.items()
         ]
         print_table(
-            [("policy", "mean reward", "rows used"), *body],
+            [("policy", "mean reward", f"{100 * level:.10g}% interval", "rows used"), *body],
             f"Replay of {first.rows:,} rows with mean reward {logged_mean:.6g}, seed {first.seed}",
             [f"Warning: {spec}: {text}" for spec, run in replays.items() for text in run.warnings],
         )

@@ -39,6 +39,10 @@ def test_on_average_it_earns_what_a_simulation_does(kind):
     truth = cb.simulate(kind(3), cb.Bernoulli(RATES), 400, 2000, seed=0, threads=1)
     error = earned.std() * math.sqrt(1 / 200 + 1 / 2000)
     assert abs(earned.mean() - truth.reward_per_round[-1]) < 3.5 * error
+    covered = [
+        run.interval.low < run.pulls @ RATES / run.rows_used < run.interval.high for run in runs
+    ]
+    assert 0.92 <= np.mean(covered) < 1
     assert np.mean([run.rows_used for run in runs]) == pytest.approx(4000 * 0.1, rel=0.015)
 
 
@@ -94,6 +98,7 @@ def test_warnings_say_why_few_rows_were_used():
     assert "the policy chose 1, which the logger had all but stopped showing" in str(stalled)
     empty = cb.replay(cb.Fixed(2, weights=[1, 0]), [0, 1], [1, 1], [1, 1e-9], seed=0)
     assert math.isnan(empty.mean_reward) and "smallest propensity, here 1e-09" in str(empty)
+    assert empty.interval == (0, 1)
     assert json.loads(json.dumps(empty.to_dict(), allow_nan=False))["mean_reward"] is None
 
 

@@ -48,7 +48,7 @@ def test_every_format_gives_what_the_library_does(log, tmp_path):
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress((tmp_path / "log.csv").read_bytes()))
     log.to_parquet("log.parquet")
     expected = cb.evaluate(cb.Fixed([1, 2, 10]), *columns(log), level=0.9)
-    replayed = cb.replay(cb.UCB([1, 2, 10], alpha=1), *columns(log), seed=3)
+    replayed = cb.replay(cb.UCB([1, 2, 10], alpha=1), *columns(log), level=0.9, seed=3)
     options = "--target", "uniform", "--level", 0.9, "--policy", "ucb:alpha=1", "--seed", 3
     for name in "log.csv", "log.csv.gz", "log.parquet":
         found = document(name, *options)
