@@ -8,13 +8,17 @@ doi:10.1038/s41597-021-00934-7, CC BY 4.0.
 
 Each test is simulated for as many rounds as it had impressions, taking the observed click rates as
 the true ones. Sampling noise makes observed rates differ more than true ones do, so the gains are
-on the high side.
+on the high side. The whole archive is nearly a billion rounds at the default two runs.
 """
 
 import argparse
 import csv
 import math
+import os
+import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cbandit as cb
@@ -29,6 +33,21 @@ def read_tests(path: Path) -> list[list[tuple[int, int]]]:
         for row in csv.DictReader(file):
             tests[row["test"]].append((int(row["clicks"]), int(row["impressions"])))
     return list(tests.values())
+
+
+def simulate_test(
+    headlines: list[tuple[int, int]], seed: int, runs: int, batch_size: int
+) -> cb.Comparison:
+    return cb.compare(
+        [policy(len(headlines)) for policy in POLICIES],
+        cb.Bernoulli([clicks / impressions for clicks, impressions in headlines]),
+        horizon=sum(impressions for _, impressions in headlines),
+        runs=runs,
+        seed=seed,
+        batch_size=batch_size,
+        threads=1,
+        progress=False,
+    )
 
 
 def main() -> None:
@@ -49,30 +68,24 @@ def main() -> None:
     even_split = 0.0
     gain: dict[str, float] = defaultdict(float)
     variance: dict[str, float] = defaultdict(float)
-    for seed, headlines in enumerate(tests):
-        rates = [clicks / impressions for clicks, impressions in headlines]
-        horizon = sum(impressions for _, impressions in headlines)
-        even_clicks = horizon * sum(rates) / len(rates)
-        even_split += even_clicks
-        results = cb.compare(
-            {policy.__name__: policy(len(rates)) for policy in POLICIES},
-            cb.Bernoulli(rates),
-            horizon=horizon,
-            runs=options.runs,
-            seed=seed,
-            batch_size=options.batch_size,
-            progress=False,
-        )
-        for name, result in results.items():
-            # Expected clicks are those of always showing the best headline, less the regret.
-            gain[name] += horizon * max(rates) - result.regret[-1] - even_clicks
-            variance[name] += result.regret_stderr[-1] ** 2
+    # Each test is too short to share among cores, so the tests themselves are shared.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        simulate = partial(simulate_test, runs=options.runs, batch_size=options.batch_size)
+        for done, results in enumerate(pool.map(simulate, tests, range(len(tests))), start=1):
+            for name, result in results.items():
+                # Expected clicks are those of always showing the best headline, less the regret.
+                rates = result.environment.means
+                gain[name] += result.horizon * (rates.max() - rates.mean()) - result.regret[-1]
+                variance[name] += result.regret_stderr[-1] ** 2
+            even_split += result.horizon * rates.mean()
+            if sys.stderr.isatty():
+                print(f"{done:,} of {len(tests):,}", end="\r", file=sys.stderr)
 
     print(f"{len(tests):,} tests. An even split earns {even_split:,.0f} clicks.\n")
     print(f"{'policy':<14}{'more clicks':>12}{'std err':>9}{'lift':>8}")
     for name in sorted(gain, key=gain.__getitem__, reverse=True):
-        error = math.sqrt(variance[name])
-        print(f"{name:<14}{gain[name]:>+12,.0f}{error:>9,.0f}{gain[name] / even_split:>+8.1%}")
+        stderr = math.sqrt(variance[name])
+        print(f"{name:<14}{gain[name]:>+12,.0f}{stderr:>9,.0f}{gain[name] / even_split:>+8.1%}")
 
 
 if __name__ == "__main__":

@@ -91,7 +91,12 @@ def simulate(
             values = list(arms.values()) if isinstance(arms, dict) else arms
             print_json({"means": values, "policies": comparison.to_dict(per_run=False)})
         else:
-            print_table(comparison.rows(), comparison.caption(), [_describe(arms)])
+            notes = [_describe(arms)]
+            if horizon < 10 * len(arms):
+                notes.append(
+                    "Under 10 rounds per arm leaves little to learn from: raise --horizon."
+                )
+            print_table(comparison.rows(), comparison.caption(), notes)
         if plot:
             comparison.plot(*panels, path=plot)
 

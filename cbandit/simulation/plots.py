@@ -23,7 +23,6 @@ GREY = "#555555"
 UPPER_BOUND: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.0}
 LOWER_BOUND: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
 PANEL_INCHES = (4.3, 3.3)
-NORMAL_95 = 1.96
 
 
 class Series(NamedTuple):
@@ -87,7 +86,8 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
 
 def _legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any) -> None:
     # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
-    legend: Legend = owner.legend(lines, ["name"] * len(lines), frameon=False, **options)
+    backing: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85}
+    legend: Legend = owner.legend(lines, ["name"] * len(lines), **backing, **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False, usetex=False)
 
@@ -107,13 +107,13 @@ def _curves(
         values = getattr(result, curve)
         ax.plot(result.steps, values, linewidth=1.6, **style)
         if curve == "regret" and result.runs > 1:
-            margin = NORMAL_95 * result.regret_stderr
+            margin = 2 * result.regret_stderr
             band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
             ax.fill_between(result.steps, values - margin, values + margin, **band)
     if "x" in log:
         ax.set_xscale("log")
     if "y" in log:
-        ax.set_yscale("log", nonpositive="mask")
+        ax.set_yscale("log")
     horizon = max(2, *(result.horizon for result, _ in series))
     first = 10 if horizon >= 1000 else 1  # the opening rounds would take a whole decade of the axis
     ax.set_xlim(first if "x" in log else 0, horizon)
@@ -132,7 +132,7 @@ def _start_at_zero(ax: Axes) -> None:
 
 
 def _regret(ax: Axes, series: list[Series]) -> list[Line2D]:
-    title = "Regret, with 95% bands" if series[0].result.runs > 1 else "Regret"
+    title = "Regret, ± 2 standard errors" if series[0].result.runs > 1 else "Regret"
     _curves(ax, series, "regret", title, "Pseudo-regret")
     _start_at_zero(ax)
     return []
@@ -142,14 +142,16 @@ def _log_regret(ax: Axes, series: list[Series]) -> list[Line2D]:
     _curves(ax, series, "regret", "Regret over log rounds", "Pseudo-regret", log="x")
     result = series[0].result
     top = ax.get_ylim()[1]
-    guides = []
+    guides: list[Line2D] = []
     if constant := lai_robbins_constant(result):
         label = f"Lai-Robbins slope, {float(f'{constant:.3g}'):,g} ln t"
         guides = ax.plot(
             result.steps, constant * np.log(result.steps), color=GREY, label=label, **LOWER_BOUND
         )
         # With many close arms the line is far too steep to hold without flattening the policies.
-        ax.set_ylim(top=min(ax.get_ylim()[1], 3 * top))
+        if ax.get_ylim()[1] > 4 * top:
+            ax.set_ylim(0, top)
+            guides[0].set_label(f"{label} (off the scale)")
     _start_at_zero(ax)
     return guides
 

@@ -109,7 +109,7 @@ class Comparison(Mapping[str, Result]):
     ) -> Figure:
         """Draw the named panels, or all six, and return the Matplotlib figure.
 
-            regret        pseudo-regret, with 95% confidence bands for the mean
+            regret        pseudo-regret, in a confidence band of two standard errors each way
             log_regret    the same over log rounds, beside the Lai-Robbins slope
             bounds        the same on log-log axes, beside each policy's own bound
             reward        reward per round, between the lowest, average and best mean
@@ -148,25 +148,27 @@ class Comparison(Mapping[str, Result]):
     def rows(self) -> list[tuple[str, ...]]:
         """The printed table's cells: the header, then the policies from least regret to most."""
         ranked = sorted(self.items(), key=lambda item: item[1].regret[-1])
-        regrets = [
-            (
-                result.regret[-1],
-                result.regret_stderr[-1],
-                *np.percentile(result.final_regret, [50, 95]),
-            )
-            for _, result in ranked
+        regret, stderr, median, tail, reward = np.array(
+            [
+                (
+                    r.regret[-1],
+                    r.regret_stderr[-1],
+                    *np.percentile(r.final_regret, [50, 95]),
+                    r.reward_per_round[-1],
+                )
+                for _, r in ranked
+            ]
+        ).T
+        decimals = _decimals(regret, digits=4)
+        columns = [
+            [printable(name) for name, _ in ranked],
+            _cells(regret, decimals),
+            _cells(stderr, max(decimals, _decimals(stderr, digits=1))),
+            _cells(median, decimals),
+            _cells(tail, decimals),
+            _cells(reward, _decimals(reward, digits=4)),
         ]
-        rewards = [result.reward_per_round[-1] for _, result in ranked]
-        regret_decimals = _decimals([row[0] for row in regrets], digits=4)
-        reward_decimals = _decimals(rewards, digits=4)
-        return [HEADER] + [
-            (
-                printable(name),
-                *(_cell(value, regret_decimals) for value in row),
-                _cell(reward, reward_decimals),
-            )
-            for (name, _), row, reward in zip(ranked, regrets, rewards, strict=True)
-        ]
+        return [HEADER, *zip(*columns, strict=True)]
 
     def __repr__(self) -> str:
         rows = self.rows()
@@ -193,16 +195,15 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _decimals(values: Sequence[float], digits: int) -> int:
+def _decimals(values: NDArray[np.float64], digits: int) -> int:
     """The decimal places that give the median value that many significant digits."""
-    typical = float(np.median(np.abs(values)))
-    if not 0 < typical < math.inf:
-        return 2
-    return min(12, max(0, digits - 1 - math.floor(math.log10(typical))))
+    sizes = np.abs(values)
+    sizes = sizes[sizes > 1e-12]  # what is left of 0 after rounding errors is no guide, nor is NaN
+    return max(0, digits - 1 - math.floor(math.log10(np.median(sizes)))) if sizes.size else 0
 
 
-def _cell(value: float, decimals: int) -> str:
-    return "-" if math.isnan(value) else f"{value:z,.{decimals}f}"
+def _cells(values: NDArray[np.float64], decimals: int) -> list[str]:
+    return ["-" if math.isnan(value) else f"{value:z,.{decimals}f}" for value in values]
 
 
 def _plain(value: Any) -> Any:

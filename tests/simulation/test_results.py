@@ -18,15 +18,15 @@ def test_the_table():
     assert str(always(delay=1, batch_size=10)).splitlines() == [
         "2 arms, 3 runs of 2,000 rounds, rewards 1 round late, batches of 10, seed 7",
         r"policy        regret  std err  median  95th pct  reward/round",
-        r"best               0        0       0         0        1.0000",
-        r"worst\x1b[0m   2,000        0   2,000     2,000        0.0000",
+        r"best               0        0       0         0         1.000",
+        r"worst\x1b[0m   2,000        0   2,000     2,000         0.000",
     ]
 
 
 def test_a_comparison_is_a_mapping_in_the_order_given():
     table = pickle.loads(pickle.dumps(always()))
     assert list(table) == ["worst\x1b[0m", "best"]
-    assert repr(table["best"]).splitlines()[-1].split()[:2] == ["Fixed", "0.00"]
+    assert repr(table["best"]).splitlines()[-1].split()[:2] == ["Fixed", "0"]
 
 
 def test_to_dict_is_strict_json_even_for_one_run():
