@@ -20,9 +20,12 @@ app.command(no_args_is_help=True)(evaluate)
 
 def print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import PackageNotFoundError, version
 
-        print(f"cbandit {version('cbandit')}")
+        try:
+            print(f"cbandit {version('cbandit')}")
+        except PackageNotFoundError:
+            print("cbandit, run from a checkout that is not installed")
         raise typer.Exit
 
 
