@@ -88,7 +88,9 @@ def evaluate(
         replays = {}
         for spec, player in players.items():
             if player.settings.get("reward_range") == (0, 1):  # the default gives way
-                player = type(player)(logged, **player.settings | {"reward_range": limits})
+                settings = player.settings
+                settings["reward_range"] = limits
+                player = type(player)(logged, **settings)
             if bounds := player.settings.get("reward_range"):
                 _require_rewards(table, reward, Interval(*bounds))
             replays[spec] = cbandit.replay(player, *log, level=level, seed=seed)
