@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # xoshiro256++ (Blackman and Vigna). An Rng is a plain value: use each from one thread at a time.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t

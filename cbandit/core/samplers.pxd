@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # Exact samplers on an Rng. The common case of each is inline; the rare one is a call.
 
 from libc.math cimport fabs, log, sqrt

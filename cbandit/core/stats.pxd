@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # What a policy knows about each arm. Counts are doubles, so they are exact up to 2^53.
 #
 # Discounting is O(1): instead of shrinking every arm by g, each new reward weighs 1/g more than

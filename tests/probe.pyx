@@ -1,0 +1,77 @@
+"""Calls every public C name, under Cython's default directives, for test_embedding.py."""
+
+from cbandit cimport (
+    ArmStats,
+    Policy,
+    Rng,
+    Xoshiro256,
+    choose,
+    elapsed,
+    exposure,
+    lock_policy,
+    rng_below,
+    rng_beta,
+    rng_binomial,
+    rng_exponential,
+    rng_gamma,
+    rng_jump,
+    rng_next,
+    rng_normal,
+    rng_seed,
+    rng_seed_stream,
+    rng_uniform,
+    select,
+    select_among,
+    unit_mean,
+    unlock_policy,
+    update,
+    update_all,
+    update_with,
+)
+
+
+def draws(seed):
+    cdef Rng rng
+    rng_seed(&rng, seed)
+    rng_jump(&rng)
+    return [
+        rng_next(&rng), rng_uniform(&rng), rng_below(&rng, 1000), rng_normal(&rng),
+        rng_beta(&rng, 2, 3), rng_binomial(&rng, 50, 0.25), rng_exponential(&rng),
+    ]
+
+
+def gammas(Xoshiro256 generator, double shape, int n):
+    return [rng_gamma(generator.rng, shape) for _ in range(n)]
+
+
+def first_of_stream(seed, stream):
+    cdef Rng rng
+    rng_seed_stream(&rng, seed, stream)
+    return rng_next(&rng)
+
+
+def statistics(Policy policy, Py_ssize_t arm):
+    cdef ArmStats* stats = &policy.stats
+    return unit_mean(stats, arm), exposure(stats, arm), elapsed(stats)
+
+
+def call(Policy policy, str name, Py_ssize_t arm=0, double reward=0.0, double propensity=0.0):
+    cdef Py_ssize_t[2] among = [0, 2]
+    cdef double[3] rewards = [0.0, reward, 0.0]
+    lock_policy(policy)
+    try:
+        if name == "select":
+            return select(policy)
+        elif name == "choose":
+            arm = choose(policy, &propensity)
+        elif name == "select_among":
+            arm = select_among(policy, among, 2, &propensity)
+        elif name == "update":
+            update(policy, arm, reward)
+        elif name == "update_with":
+            update_with(policy, arm, reward, propensity)
+        else:
+            update_all(policy, rewards)
+        return arm, propensity
+    finally:
+        unlock_policy(policy)

@@ -1,0 +1,215 @@
+"""Build examples/embedding against the installed cbandit, as a user would, and use it."""
+
+import importlib
+import math
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import cbandit as cb
+from cbandit.core.samplers import sample
+
+TESTS = Path(__file__).parent
+MEANS = [0.3, 0.7, 0.5]
+
+
+def run_python(*arguments, cwd):
+    return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    pytest.importorskip("Cython")
+    folder = tmp_path_factory.mktemp("downstream") / "embedding"
+    shutil.copytree(TESTS.parent / "examples" / "embedding", folder)
+    shutil.copy(TESTS / "probe.pyx", folder / "mybandits")
+    built = run_python("setup.py", "build_ext", "--inplace", "--parallel=2", cwd=folder)
+    assert built.returncode == 0, built.stdout + built.stderr
+    return folder
+
+
+@pytest.fixture(scope="module")
+def mybandits(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield importlib.import_module("mybandits")
+
+
+@pytest.fixture(scope="module")
+def probe(mybandits):
+    return importlib.import_module("mybandits.probe")
+
+
+class PythonGradient(cb.Policy):
+    def __init__(self, arms, step, **shared):
+        super().__init__(arms, **shared)
+        self.step, self.preference, self.rewards = step, np.zeros(arms), []
+
+    def weigh(self, arms):
+        return np.exp(self.preference[arms])
+
+    def learn(self, arm, reward, propensity):
+        shares = np.exp(self.preference) / np.exp(self.preference).sum()
+        baseline = np.mean(self.rewards or 0)
+        self.preference += self.step * (reward - baseline) * (np.eye(len(shares))[arm] - shares)
+        self.rewards.append(reward)
+
+
+class PythonSeasons(cb.Environment):
+    def reward(self, arm, t, rng):
+        return float(rng.random() < (0.8 if t // 40 % 3 == arm else 0.2))
+
+
+def play_in_python(policy, rounds, seed):
+    luck, total = cb.Xoshiro256(seed), 0.0
+    for _ in range(rounds):
+        arm = policy.select()
+        reward = float(luck.random() < MEANS[arm])
+        policy.update(arm, reward)
+        total += reward
+    return total
+
+
+@pytest.mark.parametrize("settings", [{}, {"min_probability": 0.05}])
+@pytest.mark.parametrize("kind", [cb.UCB, cb.Exp3, cb.Thompson, cb.EpsilonGreedy, cb.TsallisINF])
+def test_the_embedded_loop_plays_as_python_calls_do(mybandits, kind, settings):
+    embedded, called = kind(3, seed=1, **settings), kind(3, seed=1, **settings)
+    assert mybandits.play(embedded, cb.Bernoulli(MEANS), 2000, 5) == play_in_python(called, 2000, 5)
+    assert embedded.counts.tolist() == called.counts.tolist()
+    assert embedded.select_many(50).tolist() == called.select_many(50).tolist()
+
+
+def test_embedded_loops_on_one_policy_lose_no_update(mybandits):
+    policy, world = cb.UCB(3), cb.Bernoulli(MEANS)
+    with ThreadPoolExecutor(4) as pool:
+        totals = list(pool.map(lambda seed: mybandits.play(policy, world, 20_000, seed), range(16)))
+    assert policy.rounds == 320_000
+    assert policy.counts @ policy.means == pytest.approx(sum(totals))
+
+
+def test_an_error_without_the_gil_is_raised_and_frees_the_lock(mybandits):
+    policy = cb.UCB(2)
+    with pytest.raises(ValueError, match="outside reward_range"):
+        mybandits.play(policy, cb.Gaussian([50.0, 60.0]), 10, 0)
+    policy.update(0, 1.0)
+    assert policy.rounds == 1
+
+
+def test_the_new_policy_follows_its_formula(mybandits):
+    compiled, scripted = mybandits.Gradient(3, step=0.2, seed=2), PythonGradient(3, 0.2, seed=2)
+    assert mybandits.play(compiled, cb.Bernoulli(MEANS), 500, 3) == play_in_python(scripted, 500, 3)
+    np.testing.assert_allclose(compiled.probabilities(), scripted.probabilities(), rtol=1e-9)
+    assert compiled.probabilities()[1] > 0.8
+
+
+def test_the_new_policy_has_the_python_interface(mybandits, tmp_path):
+    policy = mybandits.Gradient(["a", "b", "c"], step=0.3, seed=4, min_probability=0.01)
+    policy.update_many(["a", "b", "b"], [0.0, 1.0, 1.0])
+    policy.add_arm("d")
+    policy.remove_arm("a")
+    policy.save(tmp_path / "policy")
+    twins = policy.copy(), cb.load(tmp_path / "policy"), pickle.loads(pickle.dumps(policy))
+    for twin in twins:
+        assert type(twin) is mybandits.Gradient
+        assert (twin.arms, twin.settings["step"]) == (("b", "c", "d"), 0.3)
+    for each in policy, *twins:
+        mybandits.play(each, cb.Bernoulli(MEANS), 100, 0)
+    for twin in twins:
+        assert twin.probabilities().tolist() == policy.probabilities().tolist()
+
+
+def test_compiled_subclasses_simulate_as_python_ones_do(mybandits):
+    world = pickle.loads(pickle.dumps(mybandits.Seasons(3, 40)))
+    compiled = cb.simulate(mybandits.Gradient(3, step=0.2), world, 200, 4, seed=6)
+    scripted = cb.simulate(PythonGradient(3, 0.2), PythonSeasons(3), 200, 4, seed=6)
+    assert compiled.pulls.tolist() == scripted.pulls.tolist()
+    np.testing.assert_allclose(compiled.regret, scripted.regret)
+
+
+def test_compiled_subclasses_simulate_on_any_number_of_threads(mybandits):
+    from cbandit.simulation.chunks import uses_python
+
+    policy, world = mybandits.Gradient(3), mybandits.Seasons(3, 1000)
+    assert not uses_python(policy, [(1, world)])
+    one, three = (cb.simulate(policy, world, 20_000, 40, seed=7, threads=n) for n in (1, 3))
+    assert one.final_regret.tolist() == three.final_regret.tolist()
+
+
+def test_the_generator_is_the_one_python_sees(probe):
+    generator = cb.Xoshiro256(8)
+    generator.jump()
+    expected = [generator.random_raw(), generator.random(), generator.below(1000)]
+    for family, *parameters in ("normal",), ("beta", 2, 3), ("binomial", 50, 0.25):
+        expected.append(sample(generator, family, 1, *parameters)[0])
+    expected.append(-math.log(1 - generator.random()))
+    assert probe.draws(8) == expected
+    assert stats.kstest(probe.gammas(generator, 2.5, 20_000), stats.gamma(2.5).cdf).pvalue > 1e-3
+    assert len({probe.first_of_stream(seed, n) for seed in range(9) for n in range(9)}) == 81
+
+
+def test_numpy_draws_from_the_generator():
+    uniforms = np.random.Generator(cb.Xoshiro256(9)).random(100)
+    assert uniforms.tolist() == ((cb.Xoshiro256(9).random_raw(100) >> 11) * 2.0**-53).tolist()
+
+
+def test_statistics(probe):
+    policy = cb.UCB(3, reward_range=(0, 10))
+    policy.update_many([0, 1, 1], [1, 2, 6])
+    assert probe.statistics(policy, 1) == (0.4, 2, 3)
+
+
+def test_late_rewards_masks_and_full_information(probe):
+    embedded, called = cb.Exp3(3, seed=10), cb.Exp3(3, seed=10)
+    choices = [probe.call(embedded, "choose"), probe.call(embedded, "select_among")]
+    assert choices == [called.choose(), called.choose([0, 2])]
+    for arm, propensity in choices:
+        probe.call(embedded, "update_with", arm, 0.25, propensity)
+        called.update(arm, 0.25, propensity)
+    assert embedded.probabilities().tolist() == called.probabilities().tolist()
+
+    embedded, called = cb.Hedge(3), cb.Hedge(3)
+    probe.call(embedded, "update_all", reward=0.5)
+    called.update_all([0, 0.5, 0])
+    assert embedded.probabilities().tolist() == called.probabilities().tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "error", "message"),
+    [
+        (cb.UCB, ("update", 3, 1.0), IndexError, "no position 3"),
+        (cb.UCB, ("update_with", -1, 1.0, 0.5), IndexError, "no position -1"),
+        (cb.UCB, ("update", 0, math.nan), ValueError, "finite"),
+        (cb.UCB, ("update_with", 0, 1.0, 0.0), ValueError, "propensity"),
+        (cb.Exp3, ("update", 0, 1.0), ValueError, "choose"),
+        (cb.Hedge, ("update", 0, 1.0), TypeError, "update_all"),
+    ],
+)
+def test_updates_are_checked(probe, kind, arguments, error, message):
+    policy = kind(3, seed=0)
+    before = policy.to_bytes()
+    with pytest.raises(error, match=message):
+        probe.call(policy, *arguments)
+    assert policy.to_bytes() == before
+
+
+def test_inline_functions_keep_c_arithmetic_under_default_directives(folder):
+    """A .pxd that divides needs `# cython: cdivision=True` on its first line."""
+    code = (folder / "build/mybandits/probe.c").read_text(encoding="utf-8")
+    assert "stats_add" in code
+    assert not re.findall(r"PyExc_ZeroDivisionError|__Pyx_div_|__Pyx_mod_|SoftComplex", code)
+    assert "numpy/" not in code
+
+
+@pytest.mark.parametrize("module", ["loop", "gradient", "seasons"])
+def test_a_module_built_for_another_version_asks_to_be_rebuilt(folder, module):
+    script = f"import cbandit.core.abi as abi; abi.VERSION += 1; import {module}"
+    imported = run_python("-c", script, cwd=folder / "mybandits")
+    assert re.search(r"^ImportError: .* rebuild the module", imported.stderr, re.MULTILINE)
