@@ -12,6 +12,7 @@ from benchmarks.harness import Missing
 
 SECTIONS = {
     "analysis": "off-policy estimates and replay",
+    "embedding": "a round in other Cython code, import time and size",
 }
 PACKAGES = ("cbandit", "numpy", "numba", "pymab", "river", "mabwiser", "redis")
 

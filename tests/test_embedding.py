@@ -110,6 +110,10 @@ def test_the_new_policy_follows_its_formula(mybandits):
     assert compiled.probabilities()[1] > 0.8
 
 
+def test_the_new_policy_keeps_the_contract(mybandits):
+    cb.testing.check_policy(mybandits.Gradient)
+
+
 def test_the_new_policy_has_the_python_interface(mybandits, tmp_path):
     policy = mybandits.Gradient(["a", "b", "c"], step=0.3, seed=4, min_probability=0.01)
     policy.update_many(["a", "b", "b"], [0.0, 1.0, 1.0])
