@@ -57,6 +57,8 @@ class BuildExtensions(build_ext):
 
     def build_extensions(self) -> None:
         is_msvc = self.compiler.compiler_type == "msvc"
+        if is_msvc and not self.compiler.initialized:
+            self.compiler.initialize()  # or the build's threads would race to do it
         flags = MSVC_FLAGS if is_msvc else GCC_FLAGS
         for extension in self.extensions:
             # cbandit.core.vector loads such a module only on a processor that has AVX2.

@@ -1,0 +1,34 @@
+"""What users' type checkers should infer. mypy checks this file; nothing runs it.
+
+Under --strict an unneeded `type: ignore` is an error, so each one asserts that a line is refused.
+"""
+
+from typing import assert_type
+
+import numpy as np
+
+import cbandit as cb
+
+named = cb.Thompson(["red", "green"], prior={"red": (2, 3)})
+assert_type(named.select(), str)
+assert_type(named.choose(among={"red"}), cb.Choice[str])
+assert_type(named.copy(), cb.Thompson[str])
+assert_type(named.allocation(10), dict[str, float])
+named.update("red", True)
+named.update_many(np.array(["red"]), np.ones(1, np.float32), [0.5])
+named.update(0, 1.0)  # type: ignore[arg-type]
+
+numbered = cb.UCB(10, alpha=1)
+assert_type(numbered.select(), int)
+assert_type(numbered.select_top(3), list[int])
+assert_type(cb.Exp3(range(5)).best_arm, int | None)
+numbered.add_arm("red")  # type: ignore[arg-type]
+cb.UCB(10, epsilon=0.1)  # type: ignore[call-arg]
+
+mixed: cb.Policy[str | int] = cb.Fixed(["control", 1, 2])
+policies: list[cb.Policy] = [named, numbered, mixed, cb.load("policy.cbandit")]
+
+assert_type(cb.simulate(numbered, cb.Bernoulli({"a": 0.1}), 10), cb.Result)
+assert_type(cb.compare(policies, cb.RewardTable(np.eye(3))), cb.Comparison)
+assert_type(cb.theory.lai_robbins([0.9, 0.8]), float)
+cb.Thomson(2)  # type: ignore[attr-defined]
