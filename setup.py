@@ -64,6 +64,8 @@ class BuildExtensions(build_ext):
             # cbandit.core.vector loads such a module only on a processor that has AVX2.
             if extension.name.endswith("_avx2") and self.plat_name.endswith(("x86_64", "amd64")):
                 extension.extra_compile_args = ["/arch:AVX2" if is_msvc else "-mavx2"]
+            if sys.platform == "linux":  # unlinked, exp and log bind to glibc's slower old versions
+                extension.libraries = ["m"]
             extension.extra_compile_args = flags + extension.extra_compile_args
         super().build_extensions()
 

@@ -2,7 +2,7 @@
 # untried arms, then the policy's own rule. These functions neither lock nor check arguments.
 
 from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport Learner
+from cbandit.core.learner cimport Learner, end_lease, lease_holds
 
 
 # Select from n arms in increasing order, or from all if `arms` is NULL. Unless `propensity` is
@@ -24,29 +24,46 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
 
 cdef int prepare(Learner policy) except -1 nogil
 cdef void count_latest(Learner policy) noexcept nogil
+cdef void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef int refuse_pick(Learner policy, Py_ssize_t arm) except -1 nogil
 
 
-cdef inline Py_ssize_t select_arm(Learner policy) except -1 nogil:
-    """Select from all arms."""
-    if unlikely(
-        (policy.driver.latest >= 0) | (policy.driver.n_untried != 0)
-        | policy.driver.stale | (policy.driver.floor > 0)
-    ):
-        return select_among(policy, NULL, 0, NULL)
-    cdef Py_ssize_t arm = policy.pick()
+cdef inline bint rule_decides(Learner policy) noexcept nogil:
+    """No selection to count as pending, no untried arm and no floor: the usual case."""
+    return policy.driver.latest < 0 and policy.driver.n_untried == 0 and not policy.driver.has_floor
+
+
+cdef inline Py_ssize_t pick_by_rule(Learner policy) except -1 nogil:
+    """When the rule decides. Sets driver.latest_propensity, if the policy needs it."""
+    cdef Py_ssize_t arm = policy.driver.lease.arm
+    if arm >= 0:
+        if lease_holds(&policy.driver.lease, &policy.stats, policy.stats.mean[arm]):
+            return arm
+        end_lease(policy)
+    if unlikely(policy.driver.stale):
+        prepare(policy)
+    arm = policy.pick()
     if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
         return refuse_pick(policy, arm)
-    hold_latest(policy, arm, policy.chance(arm) if policy.traits.needs_propensity else 0.0)
+    if unlikely(policy.traits.needs_propensity > policy.traits.notes_chance):
+        policy.driver.latest_propensity = policy.chance(arm)
     return arm
 
 
-cdef inline void hold_latest(Learner policy, Py_ssize_t arm, double propensity) noexcept nogil:
+cdef inline Py_ssize_t select_arm(Learner policy) except -1 nogil:
+    """Select from all arms."""
+    if unlikely(not rule_decides(policy)):
+        return select_among(policy, NULL, 0, NULL)
+    cdef Py_ssize_t arm = pick_by_rule(policy)
+    hold_latest(policy, arm)
+    return arm
+
+
+cdef inline void hold_latest(Learner policy, Py_ssize_t arm) noexcept nogil:
     """A selection counts as pending only if the next call is not its update."""
     policy.driver.latest = arm
     policy.driver.latest_is_pending = False
-    policy.driver.latest_propensity = propensity
     policy.driver.selections += 1.0
 
 

@@ -61,7 +61,7 @@ cdef int count_untried(Learner policy) except -1 nogil:
     return 0
 
 
-cdef inline void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
+cdef void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
     cdef Driver* driver = &policy.driver
     if driver.n_untried > 0:
         sumtree_set(&driver.untried, arm, is_untried(policy, arm))
@@ -71,6 +71,7 @@ cdef inline void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
 
 
 cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil:
+    end_lease(policy)
     review_untried(policy, arm)
     if not policy.driver.stale:
         policy.touch(arm)
@@ -90,6 +91,7 @@ cdef void count_latest(Learner policy) noexcept nogil:
 
 cdef int prepare(Learner policy) except -1 nogil:
     """Make the policy's caches current."""
+    end_lease(policy)
     if policy.driver.stale:
         policy.refresh()
         policy.driver.stale = False
@@ -149,7 +151,7 @@ cdef Py_ssize_t draw(
     cdef double chance = 0.0
     if arms == NULL:
         n = count_visible(policy)
-    by_floor[0] = policy.driver.floor > 0 and rng_uniform(&policy.rng) < n * policy.driver.floor
+    by_floor[0] = policy.driver.has_floor and rng_uniform(&policy.rng) < n * policy.driver.floor
     if by_floor[0]:
         arm = arms[rng_below(&policy.rng, n)] if arms else any_visible(policy)
     elif untried:
@@ -167,7 +169,8 @@ cdef Py_ssize_t draw(
         chance = min(floored(policy, n, chance), 1.0)
         if propensity:
             propensity[0] = chance
-    hold_latest(policy, arm, chance if policy.traits.needs_propensity else 0.0)
+    policy.driver.latest_propensity = chance if policy.traits.needs_propensity else 0.0
+    hold_latest(policy, arm)
     return arm
 
 

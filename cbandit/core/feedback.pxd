@@ -3,9 +3,9 @@
 
 from libc.math cimport NAN
 
-from cbandit.core.driver cimport arm_changed
+from cbandit.core.driver cimport review_untried
 from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport Learner
+from cbandit.core.learner cimport Learner, end_lease, spend_lease
 from cbandit.core.stats cimport stats_add
 
 
@@ -28,6 +28,7 @@ cdef int revise_reward(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1
 
+cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil
 cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil
 cdef void discount_by(Learner policy, double growth) noexcept nogil
@@ -54,19 +55,32 @@ cdef inline int learn_reward(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
     """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
-    cdef Py_ssize_t latest = policy.driver.latest
-    if unlikely((policy.stats.n_pending > 0) | ((latest != arm) & (latest >= 0))):
-        settle_pending(policy, arm, 1.0)
-        wait_for_pending(policy, 1.0)
+    if unlikely(
+        (policy.driver.latest != arm and policy.driver.latest >= 0)
+        or policy.stats.n_pending > 0 or policy.stats.growth > 1
+    ):
+        before_reward(policy, arm)
     else:
         policy.driver.latest = -1
-    if unlikely(policy.stats.growth > 1):
-        discount_by(policy, policy.stats.growth)
+    if policy.driver.lease.arm != arm:
+        end_lease(policy)
+    learn_in_turn(policy, arm, reward, propensity)
+    if unlikely(policy.driver.n_untried > 0):
+        review_untried(policy, arm)
+    return 0
+
+
+cdef inline int learn_in_turn(
+    Learner policy, Py_ssize_t arm, double reward, double propensity
+) except -1 nogil:
+    """All that is needed right after pick_by_rule, with nothing pending and no discount."""
     stats_add(&policy.stats, arm, reward)
     if policy.traits.learns:
         policy.learn(arm, reward, propensity)
-    if unlikely(policy.driver.n_untried > 0):
-        arm_changed(policy, arm)
+        if policy.traits.learn_touches:
+            return 0
+    if policy.driver.lease.arm >= 0:
+        spend_lease(&policy.driver.lease)
     elif not policy.driver.stale:
         policy.touch(arm)
     return 0

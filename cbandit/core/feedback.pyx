@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from cbandit.core.driver cimport count_latest
+from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.learner cimport STATISTICS, invalidate
 from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_age, stats_revise
@@ -100,10 +100,12 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     if stats.n_pending > 0:
         for arm in range(stats.n_arms):
             stats_add_pending(stats, arm, -stats.pending[arm])
-    cdef double rounds = stats.rounds
-    for arm in range(stats.n_arms):
-        stats_add(stats, arm, rewards[arm])
-    stats.rounds = rounds + 1.0
+    cdef ArmStats local = stats[0]  # which the compiler can keep in registers
+    local.spread = NULL
+    for arm in range(local.n_arms):
+        stats_add(&local, arm, rewards[arm])
+    stats.weight, stats.lowest, stats.highest = local.weight, local.lowest, local.highest
+    stats.rounds += 1.0
     invalidate(policy)
     return 0
 
@@ -133,6 +135,18 @@ cdef int revise_reward(
         stats_revise(stats, arm, old, new)
     arm_changed(policy, arm)
     return 0
+
+
+cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil:
+    """What a reward needs outside strict alternation, or under a discount."""
+    end_lease(policy)
+    if policy.stats.n_pending == 0 and policy.driver.latest == arm:
+        policy.driver.latest = -1
+    elif policy.stats.n_pending > 0 or policy.driver.latest >= 0:
+        settle_pending(policy, arm, 1.0)
+        wait_for_pending(policy, 1.0)
+    if policy.stats.growth > 1:
+        discount_by(policy, policy.stats.growth)
 
 
 cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil:

@@ -23,15 +23,27 @@ ctypedef struct Traits:  # a policy's __init__ may change these after Policy.__i
     bint heeds_pending  # its choices depend on stats.pending
     bint built_in  # its `pick` never returns a hidden arm, and its `learn` never fails
     bint learns  # it overrides `learn`
+    bint learn_touches  # its `learn` also repairs its caches, unless they are stale
+    bint notes_chance  # its `pick` writes the pick's probability to driver.latest_propensity
     bint scripted  # it is a Python class, with attributes to copy and perhaps hooks to call
     bint takes_range, takes_discount  # its __init__ has these keywords
     double trial_pulls  # arms with fewer pulls are played first, in random order
 
 
+# A promise from `pick`: while nothing happens but this arm's rewards, it would return this arm
+# again, drawing no random number, if the arm's mean on [0, 1] is above `mean`. Each reward adds
+# `rise` to that, and takes one of the `rounds`. Meanwhile neither `pick` nor `touch` is called.
+ctypedef struct Lease:
+    Py_ssize_t arm  # -1 if there is none
+    double mean, rise
+    Py_ssize_t rounds
+
+
 ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
     Py_ssize_t latest  # the latest selection, until its reward or the next selection; or -1
-    bint latest_is_pending
+    bint latest_is_pending, has_floor
     bint stale  # `refresh` must run before the policy is asked anything
+    Lease lease
     Py_ssize_t n_untried  # -1 if it must be counted again
     double floor, latest_propensity, selections, dropped
     SumTree untried
@@ -110,7 +122,31 @@ cdef inline Py_ssize_t count_visible(Learner policy) noexcept nogil:
     return policy.stats.n_arms - policy.driver.n_hidden
 
 
+cdef inline void grant_lease(
+    Learner policy, Py_ssize_t arm, double mean, double rise, double rounds
+) noexcept nogil:
+    """The margin covers the rounding of up to a million additions."""
+    policy.driver.lease = Lease(arm, mean + 1e-9, rise, <Py_ssize_t>min(rounds, 1e6))
+
+
+cdef inline bint lease_holds(const Lease* lease, const ArmStats* stats, double mean) noexcept nogil:
+    return (mean - stats.low) * stats.per_unit > lease.mean and lease.mean < 1 and lease.rounds > 0
+
+
+cdef inline void spend_lease(Lease* lease) noexcept nogil:
+    lease.mean += lease.rise
+    lease.rounds -= 1
+
+
+cdef inline void end_lease(Learner policy) noexcept nogil:
+    cdef Py_ssize_t arm = policy.driver.lease.arm
+    if arm >= 0:
+        policy.driver.lease.arm = -1
+        policy.touch(arm)
+
+
 cdef inline void invalidate(Learner policy) noexcept nogil:
     """Say that any arm may have changed."""
     policy.driver.stale = True
+    policy.driver.lease.arm = -1
     policy.driver.n_untried = -1 if policy.traits.trial_pulls > 0 else 0

@@ -99,8 +99,8 @@ cdef int set_up(
     policy.stats.n_arms = labels.n
     stats_start(&policy.stats, low, high, retained)
     policy.driver.floor, policy.driver.discount = floor, retained
-    policy.driver.seeded = seed is not None
-    policy.driver.latest = policy.driver.n_untried = -1
+    policy.driver.has_floor, policy.driver.seeded = floor > 0, seed is not None
+    policy.driver.latest = policy.driver.n_untried = policy.driver.lease.arm = -1
     policy.driver.stale = True
     lock_start(&policy.lock)
     return 0

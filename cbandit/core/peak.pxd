@@ -31,8 +31,8 @@ cdef inline void peak_mark(Peak* peak, Py_ssize_t item) noexcept nogil:
 
 cdef inline void peak_changed(Peak* peak, Py_ssize_t item) noexcept nogil:
     """Call after writing values[item]."""
-    cdef double[2] ceilings = [max(peak.ceiling, peak.values[item]), peak.ceiling]
-    peak.ceiling = ceilings[item == peak.top]  # a branch here would often be mispredicted
+    if unlikely((item != peak.top) & (peak.values[item] > peak.ceiling)):
+        peak.ceiling = peak.values[item]
     peak_mark(peak, item)
 
 

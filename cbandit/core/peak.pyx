@@ -50,8 +50,21 @@ cdef Py_ssize_t best_item(Peak* peak) noexcept nogil:
     return best
 
 
+cdef inline void search_few(Peak* peak) noexcept nogil:
+    cdef double best = -INFINITY, second = -INFINITY
+    cdef Py_ssize_t item, top = 0
+    for item in range(peak.n):
+        top = item if peak.values[item] > best else top
+        second = max(second, min(best, peak.values[item]))
+        best = max(best, peak.values[item])
+    peak.top, peak.ceiling = top, second
+
+
 cdef void peak_search(Peak* peak) noexcept nogil:
     """Find the top, and the runner-up by leaving the top out for a moment."""
+    if peak.n_levels == 0:
+        search_few(peak)
+        return
     cdef Py_ssize_t top = best_item(peak)
     cdef double value = peak.values[top]
     peak.values[top] = -INFINITY

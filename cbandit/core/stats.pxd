@@ -79,6 +79,14 @@ cdef inline double exposure(const ArmStats* stats, Py_ssize_t arm) noexcept nogi
     return stats.count[arm] + stats.awaited[arm]
 
 
+cdef inline double unscaled(const ArmStats* stats, double weight) noexcept nogil:
+    return weight / stats.scale if stats.growth > 1 else weight
+
+
+cdef inline double pulls_exposed(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    return unscaled(stats, exposure(stats, arm))
+
+
 cdef inline double elapsed(const ArmStats* stats) noexcept nogil:
     """The t of an index: discounted rewards, plus pending selections."""
-    return stats.weight / stats.scale + stats.n_pending
+    return unscaled(stats, stats.weight) + stats.n_pending

@@ -1,16 +1,19 @@
 # Weighted draws in O(log n). Every node is recomputed from its children, never adjusted, so
 # the tree depends on the weights alone and not on the order in which they changed.
 
+from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.rng cimport Rng, rng_uniform
 
 
 ctypedef struct SumTree:
     double* nodes  # nodes[1] is the root; node i has children 2i and 2i + 1
     Py_ssize_t width  # a power of two: item i is nodes[width + i]
+    Py_ssize_t n
 
 # To fill a tree: resize it, write the first n of sumtree_weights, then call sumtree_build.
 cdef int sumtree_resize(SumTree* tree, Py_ssize_t n) except -1 nogil
 cdef void sumtree_build(SumTree* tree) noexcept nogil
+cdef Py_ssize_t sumtree_last_before(const SumTree* tree, Py_ssize_t item) noexcept nogil
 cdef void sumtree_free(SumTree* tree) noexcept nogil
 
 
@@ -36,13 +39,13 @@ cdef inline Py_ssize_t sumtree_find(const SumTree* tree, double position) noexce
     """The item at `position` when the weights are laid end to end; never one of weight 0."""
     cdef const double* nodes = tree.nodes
     cdef size_t node = 1, width = tree.width
-    cdef double left
-    cdef bint go_right
-    while node < width:  # no branch on the weights: it could not be predicted
-        left = nodes[2 * node]
-        go_right = (position >= left) & (nodes[2 * node + 1] > 0)
-        position -= left * go_right
-        node = 2 * node + go_right
+    while node < width:
+        node *= 2
+        if likely(position >= nodes[node]):  # keeps it a branch, which learned weights predict
+            position -= nodes[node]
+            node += 1
+    if unlikely(not nodes[node] > 0):  # rounding carried it past the end of a subtree
+        return sumtree_last_before(tree, node - width)
     return node - width
 
 

@@ -44,3 +44,18 @@ cdef void tournament_free(Tournament* cup) noexcept nogil
 cdef inline void narrow(Span* span, double low, double high) noexcept nogil:
     span.low = max(span.low, low)
     span.high = min(span.high, high)
+
+
+cdef inline Py_ssize_t tournament_rival(Tournament* cup) noexcept nogil:
+    """The best arm besides the champion, right after a draw that returned the champion."""
+    return cup.matches[1].winner
+
+
+cdef inline Span tournament_span(Tournament* cup) noexcept nogil:
+    """Then, the clock values over which that rival remains the best."""
+    return cup.matches[1].span
+
+
+cdef inline bint tournament_is_settled(Tournament* cup) noexcept nogil:
+    """There is a champion, and it alone has changed since the last draw."""
+    return cup.champion >= 0 and cup.changed < 0

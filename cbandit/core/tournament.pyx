@@ -6,20 +6,23 @@ from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.rng cimport rng_below
 
-cdef Span ALWAYS = Span(-INFINITY, INFINITY)
-cdef Span NEVER = Span(INFINITY, -INFINITY)
+cdef Span ALWAYS, NEVER
+ALWAYS.low, ALWAYS.high = -INFINITY, INFINITY
+NEVER.low, NEVER.high = INFINITY, -INFINITY
 cdef enum:
     WINS_TO_BE_CHAMPION = 3
 
 
 cdef int tournament_start(Tournament* cup, Py_ssize_t n, const char* absent) except -1 nogil:
     cdef Py_ssize_t i
+    cdef Match* leaf
     if n != cup.n:
         resize_block(&cup.matches, 2 * n * sizeof(Match))
         cup.n = n
     for i in range(n):
-        cup.matches[i] = Match(NEVER, 0, 0)
-        cup.matches[n + i] = Match(ALWAYS, <int32_t>i, absent == NULL or not absent[i])
+        cup.matches[i].span = NEVER
+        leaf = cup.matches + n + i
+        leaf.span, leaf.winner, leaf.ties = ALWAYS, <int32_t>i, absent == NULL or not absent[i]
     cup.changed = cup.champion = cup.last_winner = -1
     return 0
 
@@ -57,7 +60,8 @@ cdef inline void play(Tournament* cup, size_t node, double clock) noexcept nogil
     cdef Match* right = left + 1
     cdef Match* better
     cdef int verdict
-    match.span = Span(max(left.span.low, right.span.low), min(left.span.high, right.span.high))
+    match.span = left.span
+    narrow(&match.span, right.span.low, right.span.high)
     if unlikely((left.ties == 0) | (right.ties == 0)):
         verdict = 1 if left.ties else -1
     else:
@@ -116,6 +120,7 @@ cdef Py_ssize_t tournament_draw(Tournament* cup, double clock, Rng* rng) noexcep
         if cup.streak >= WINS_TO_BE_CHAMPION:
             enter(cup, winner, False)
             cup.champion = winner
+            settle(cup, clock)
         return winner
     rank = rng_below(rng, matches[1].ties)
     while node < cup.n:

@@ -41,8 +41,7 @@ cdef class Bernoulli(Environment):
         return Bernoulli, (self._by_arm(self.means),)
 
     cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
-        cdef double[2] outcomes = [0.0, 1.0]  # a branch could not be predicted
-        return outcomes[rng_uniform(rng) < self.mean[arm]]
+        return flip(rng, self.mean[arm])
 
     cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
         return <double>binomial(rng, n, self.mean[arm])

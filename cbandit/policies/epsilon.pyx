@@ -6,38 +6,48 @@ from cbandit.core.checks cimport flag, real_between
 from cbandit.core.learner cimport STATISTICS, any_visible, count_visible, invalidate, is_hidden
 from cbandit.core.rng cimport rng_below, rng_uniform
 from cbandit.core.table cimport LOCAL, Schema
-from cbandit.core.tournament cimport Span, tournament_changed, tournament_draw
+from cbandit.core.tournament cimport (
+    Span,
+    Tournament,
+    tournament_changed,
+    tournament_draw,
+    tournament_is_settled,
+    tournament_rival,
+)
 from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_unbounded
 from cbandit.policies.index cimport IndexPolicy
 
 cdef double BEYOND_ANY_MEAN = 1e300
 
 
-cdef inline int compare(const double* scores, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return (scores[a] > scores[b]) - (scores[a] < scores[b])
-
-
-cdef int duel_means(
-    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
-) noexcept nogil:
+cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
     """An arm with no reward has mean -inf, and so ranks below every other."""
-    return compare((<IndexPolicy>judge).stats.mean, a, b)
+    cdef const double* scores = (<EpsilonPolicy>judge).ranking[0]
+    return (scores[a] > scores[b]) - (scores[a] < scores[b])
 
 
 cdef class EpsilonPolicy(IndexPolicy):
     cdef double epsilon
+    cdef bint constant  # every round explores with probability epsilon
+    cdef double** ranking  # the column that greedy rounds go by
 
     cdef double exploration(self) noexcept nogil:
         """The probability that this round explores."""
         return self.epsilon
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
-        tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
+        if arm != self.tournament.champion or self.driver.hidden:
+            tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
 
     cdef Py_ssize_t pick(self) except -1 nogil:
-        if rng_uniform(&self.rng) < self.exploration():
+        cdef Tournament* cup = &self.tournament
+        cdef double share = self.epsilon if self.constant else self.exploration()
+        if share > 0 and rng_uniform(&self.rng) < share:
             return any_visible(self)
-        return tournament_draw(&self.tournament, 0.0, &self.rng)
+        cdef const double* scores = self.ranking[0]
+        if tournament_is_settled(cup) and scores[cup.champion] > scores[tournament_rival(cup)]:
+            return cup.champion
+        return tournament_draw(cup, 0.0, &self.rng)
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
         cdef double share = self.exploration()
@@ -70,7 +80,7 @@ cdef class EpsilonGreedy(EpsilonPolicy):
             rate = real_between("epsilon", epsilon, 0, 1e100 if decay else 1)
         set_up_unbounded(self, arms, seed, min_probability, discount)
         self.epsilon, self.power = rate, decay
-        self.tournament.duel = duel_means
+        self.tournament.duel, self.ranking, self.constant = duel, &self.stats.mean, decay == 0
         self.traits.trial_pulls = ANY_PULL
 
     cdef dict parameters(self):
@@ -81,12 +91,6 @@ cdef class EpsilonGreedy(EpsilonPolicy):
             return self.epsilon
         cdef double t = self.stats.rounds + 1.0
         return min(self.epsilon / (t if self.power == 1 else pow(t, self.power)), 1.0)
-
-
-cdef int duel_frozen(
-    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
-) noexcept nogil:
-    return compare((<EpsilonFirst>judge).frozen, a, b)
 
 
 cdef class EpsilonFirst(EpsilonPolicy):
@@ -112,7 +116,7 @@ cdef class EpsilonFirst(EpsilonPolicy):
         set_up_unbounded(self, arms, seed, min_probability, discount)
         self.horizon, self.epsilon, self.commit = rounds, share, commits
         self.exploring_rounds = floor(share * rounds + 1e-9)  # 0.29 * 100 is just under 29
-        self.tournament.duel = duel_frozen if commits else duel_means
+        self.tournament.duel, self.ranking = duel, &self.frozen if commits else &self.stats.mean
         self.traits.learns, self.traits.evidence = commits, STATISTICS
 
     cdef dict parameters(self):

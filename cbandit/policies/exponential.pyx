@@ -9,14 +9,15 @@ from libc.math cimport INFINITY, ceil, exp, floor, frexp, ldexp, log, sqrt
 from cbandit.core.checks cimport flag, positive
 from cbandit.core.driver cimport prepare
 from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport EVERY_ARM, is_hidden
+from cbandit.core.learner cimport EVERY_ARM, is_hidden, scratch_weights
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, lock_policy, unlock_policy
 from cbandit.core.serving cimport update_from_row
 from cbandit.core.stats cimport to_unit
-from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_total, sumtree_weights
+from cbandit.core.sumtree cimport sumtree_resize, sumtree_set, sumtree_total, sumtree_weights
 from cbandit.core.table cimport LOCAL, Schema
+from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport checked_horizon, set_up_bounded
-from cbandit.policies.weights cimport LossPolicy, importance_weighted, total_loss
+from cbandit.policies.weights cimport LossPolicy, draw_and_note, importance_weighted, total_loss
 
 
 cdef class ExponentialPolicy(LossPolicy):
@@ -40,6 +41,13 @@ cdef class ExponentialPolicy(LossPolicy):
     cdef double weight(self, Py_ssize_t arm) noexcept nogil:
         return exp(self.rate * (self.base - total_loss(self, arm)))
 
+    cdef int refresh(self) except -1 nogil:
+        cdef Py_ssize_t arm, n = self.stats.n_arms
+        sumtree_resize(&self.tree, n)
+        for arm in range(n):
+            sumtree_weights(&self.tree)[arm] = ExponentialPolicy.weight(self, arm)
+        return self.build_tree()
+
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         sumtree_set(
             &self.tree, arm, 0.0 if is_hidden(self, arm) else ExponentialPolicy.weight(self, arm)
@@ -53,7 +61,7 @@ cdef class ExponentialPolicy(LossPolicy):
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         self.keep_in_range()
-        return sumtree_draw(&self.tree, &self.rng)
+        return draw_and_note(self)
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
         self.keep_in_range()
@@ -85,12 +93,12 @@ cdef class Exp3(ExponentialPolicy):
     """
 
     cdef bint implicit
-    cdef double rate_until  # the round at which the rate next changes
+    cdef double rate_from, rate_until  # rounds over which `rate` is known to hold
 
     def __init__(self, arms, *, horizon=None, learning_rate=None, implicit=False, seed=None,
                  min_probability=0.0, reward_range=(0.0, 1.0)):
         set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
-        self.traits.needs_propensity = True
+        self.traits.needs_propensity = self.traits.notes_chance = self.traits.learn_touches = True
         self.set_rate(horizon, learning_rate)
         self.implicit = flag("implicit", implicit)
 
@@ -112,22 +120,27 @@ cdef class Exp3(ExponentialPolicy):
         return sqrt(log_arms(self) / (n_arms * until[0]))
 
     cdef int refresh(self) except -1 nogil:
-        self.rate = self.rate_at(self.stats.rounds, &self.rate_until)
-        return LossPolicy.refresh(self)
+        self.rate_from = self.stats.rounds
+        self.rate = self.rate_at(self.rate_from, &self.rate_until)
+        return ExponentialPolicy.refresh(self)
 
     cdef double estimate(self, double loss, double propensity) noexcept nogil:
         """Exp3-IX adds half the rate that the latest round was played with."""
-        cdef double until
+        cdef double until, t = max(self.stats.rounds - 1.0, 0.0)
+        cdef bint current = not self.driver.stale and t >= self.rate_from
         if self.implicit:
-            propensity += 0.5 * self.rate_at(max(self.stats.rounds - 1.0, 0.0), &until)
+            propensity += 0.5 * (self.rate if current else self.rate_at(t, &until))
         return importance_weighted(loss, propensity)
 
     cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
         cdef double loss = 1.0 - to_unit(&self.stats, reward)
-        self.loss[arm] += Exp3.estimate(self, loss, propensity)
-        self.observed_loss += loss
         if unlikely(self.stats.rounds >= self.rate_until):
             self.driver.stale = True
+        if loss > 0:
+            self.loss[arm] += Exp3.estimate(self, loss, propensity)
+            self.observed_loss += loss
+            if not self.driver.stale:
+                sumtree_set(&self.tree, arm, ExponentialPolicy.weight(self, arm))
         return 0
 
 
@@ -165,8 +178,14 @@ cdef class Hedge(ExponentialPolicy):
             self.rate = sqrt(8.0 * log_arms(self) / self.horizon)
         else:  # G = 0 gives a rate so high that it follows the leader
             self.rate = log_arms(self) / max(self.gap, 1e-200)
-        self.base = self.least_loss(NULL, self.stats.n_arms)
-        return LossPolicy.refresh(self)
+        cdef Py_ssize_t arm, n = self.stats.n_arms
+        sumtree_resize(&self.tree, n)
+        cdef double* weights = sumtree_weights(&self.tree)
+        self.base = self.least_loss(NULL, n)
+        for arm in range(n):
+            weights[arm] = max(total_loss(self, arm), self.base)
+        kernels().exp_sum(weights, n, -self.rate, self.base, weights)
+        return self.build_tree()
 
     cdef int age(self, double factor) except -1:
         self.gap *= factor
@@ -174,19 +193,33 @@ cdef class Hedge(ExponentialPolicy):
 
     cdef int learn_all(self, const double* rewards) except -1 nogil:
         cdef Py_ssize_t arm, n = self.stats.n_arms
-        cdef double loss, expected = 0.0, mix_before, mix_after
+        cdef double* losses = scratch_weights(self)
         cdef bint adapts = not (self.learning_rate or self.horizon)
         if adapts:
             prepare(self)
         for arm in range(n):
-            loss = 1.0 - to_unit(&self.stats, rewards[arm])
-            self.loss[arm] += loss
-            if adapts:
-                expected += sumtree_weights(&self.tree)[arm] * loss
-        if adapts:  # the mix loss is the rise in -ln(sum of exp(-eta L)) / eta
-            expected /= sumtree_total(&self.tree)
-            mix_before = self.base - log(sumtree_total(&self.tree)) / self.rate
-            self.refresh()
-            mix_after = self.base - log(sumtree_total(&self.tree)) / self.rate
-            self.gap += max(expected - (mix_after - mix_before), 0.0)
+            losses[arm] = 1.0 - to_unit(&self.stats, rewards[arm])
+            self.loss[arm] += losses[arm]
+        if adapts:
+            self.gap += max(self.mixability_gap(losses), 0.0)
         return 0
+
+    cdef double mixability_gap(self, double* losses) except? -1 nogil:
+        """p.l + ln(sum of p exp(-eta l)) / eta, for the weights in the tree. Overwrites both."""
+        cdef const double* weights = sumtree_weights(&self.tree)
+        cdef double expected = 0.0, fraction = 0.0, mixed = 0.0, shift = 0.0
+        cdef double base = self.base, total = sumtree_total(&self.tree)
+        cdef Py_ssize_t arm, n = self.stats.n_arms
+        for arm in range(n):
+            expected += weights[arm] * losses[arm]
+            fraction += losses[arm] * (1.0 - losses[arm])
+        if fraction == 0 and self.rate < 10:  # every loss is 0 or 1
+            mixed = total + expected * (exp(-self.rate) - 1.0)
+        elif self.rate < 100:
+            kernels().exp_sum(losses, n, -self.rate, 0.0, losses)
+            for arm in range(n):
+                mixed += weights[arm] * losses[arm]
+        else:  # weights that have underflowed could matter: rebase on the new leader
+            self.refresh()
+            mixed, shift = sumtree_total(&self.tree), self.base - base
+        return expected / total - shift + log(mixed / total) / self.rate

@@ -17,6 +17,7 @@ cdef class Fixed(WeightPolicy):
     """
 
     cdef double* share
+    cdef bint even  # all weights are equal
 
     def __init__(self, arms, *, weights=None, seed=None, min_probability=0.0):
         set_up_unbounded(self, arms, seed, min_probability, NO_SUCH_KEYWORD)
@@ -60,17 +61,26 @@ cdef class Fixed(WeightPolicy):
     cdef double weight(self, Py_ssize_t arm) noexcept nogil:
         return self.share[arm]
 
+    cdef int refresh(self) except -1 nogil:
+        cdef Py_ssize_t arm
+        self.even = True
+        for arm in range(self.stats.n_arms):
+            self.even = self.even and self.share[arm] == self.share[0]
+        return 0 if self.even else WeightPolicy.refresh(self)
+
+    cdef inline bint uniform(self) noexcept nogil:
+        return self.even or not sumtree_total(&self.tree) > 0
+
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
-        if is_hidden(self, arm) or sumtree_weights(&self.tree)[arm] == 0:  # rewards change nothing
+        """Rewards change nothing; only hiding an arm and showing it again do."""
+        if not self.even and (is_hidden(self, arm) or sumtree_weights(&self.tree)[arm] == 0):
             WeightPolicy.touch(self, arm)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
-        return WeightPolicy.pick(self) if sumtree_total(&self.tree) > 0 else any_visible(self)
+        return any_visible(self) if self.uniform() else WeightPolicy.pick(self)
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
-        if sumtree_total(&self.tree) > 0:
-            return WeightPolicy.chance(self, arm)
-        return 1.0 / count_visible(self)
+        return 1.0 / count_visible(self) if self.uniform() else WeightPolicy.chance(self, arm)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         cdef Py_ssize_t i

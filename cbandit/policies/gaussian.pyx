@@ -13,6 +13,7 @@ from libc.math cimport M_PI, cos, exp, expm1, log1p, sqrt
 
 from cbandit.core.rng cimport rng_uniform
 from cbandit.core.samplers cimport exponential, student
+from cbandit.core.stats cimport unscaled
 from cbandit.core.table cimport LOCAL, SUMMED, Schema
 from cbandit.policies.base cimport set_up_unbounded
 from cbandit.policies.quadrature cimport student_win_chances
@@ -52,7 +53,7 @@ cdef class GaussianThompson(SamplingPolicy):
 
     cdef inline Posterior posterior(self, Py_ssize_t arm, double pooled) noexcept nogil:
         """An arm still waiting for its second reward is treated as if it had two."""
-        cdef double n = max(self.stats.count[arm] / self.stats.scale, 2.0)
+        cdef double n = max(unscaled(&self.stats, self.stats.count[arm]), 2.0)
         if not pooled > 0:  # all rewards are equal, and any unit is as good as another
             return Posterior(0.0, sqrt(1.0 / n), n - 1.0)
         cdef double own = self.stats.spread[arm] / (self.stats.scale * (n - 1.0))

@@ -7,10 +7,11 @@ changes at the rate n x - successes; that bounds how soon two arms can change pl
 
 from libc.math cimport INFINITY, fabs, log, sqrt
 
+from cbandit.core.learner cimport grant_lease
 from cbandit.core.peak cimport Peak, peak_free
-from cbandit.core.stats cimport exposure, unit_mean
+from cbandit.core.stats cimport pulls_exposed, to_unit, unit_mean
 from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport Span, narrow
+from cbandit.core.tournament cimport Span, narrow, tournament_draw, tournament_rival, tournament_span
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to, x_log_x
 from cbandit.policies.index cimport IndexPolicy
@@ -65,12 +66,35 @@ cdef class IMED(IndexPolicy):
         return self.log_best - self.log_rest
 
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
-        self.pulls[arm] = max(exposure(&self.stats, arm) / self.stats.scale, ANY_PULL)
+        self.pulls[arm] = max(pulls_exposed(&self.stats, arm), ANY_PULL)
         self.mean[arm] = unit_mean(&self.stats, arm)
         self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
 
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
         return self.pulls[arm] * kl_up_to(self.mean[arm], self.best) + log(self.pulls[arm])
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        if self.scans:
+            return IndexPolicy.pick(self)
+        cdef double clock = IMED.clock(self, NULL, 0)
+        cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
+        if arm == self.tournament.champion == self.peak.top and not self.driver.hidden:
+            lease_champion(self, arm, clock)
+        return arm
+
+
+cdef void lease_champion(IMED self, Py_ssize_t arm, double clock) noexcept nogil:
+    """While it has the best mean its index is ln n, and its rivals' fall only if that mean does.
+    A quarter of its lead is left for its pulls, and the rest for such a fall."""
+    cdef Py_ssize_t rival = tournament_rival(&self.tournament)
+    cdef double x = self.best, pulls = self.pulls[arm]
+    cdef double lead = min(linear_index(self, rival) - log(pulls), 4.0) - 1e-12 * self.pulls[rival]
+    cdef double speed = self.pulls[rival] * max(x - self.mean[rival], 1e-300)
+    cdef double fall = min(0.75 * lead / speed, clock - tournament_span(&self.tournament).low)
+    cdef double lowest = x / (1.0 + (1.0 - x) * fall)  # at least the mean at clock - fall
+    if lead * pulls >= 8 and fall > 0 and 0 < x < 1:
+        lowest = max(lowest, to_unit(&self.stats, self.peak.ceiling))
+        grant_lease(self, arm, lowest, 0.0, 0.25 * lead * pulls)
 
 
 cdef inline double linear_index(IMED self, Py_ssize_t arm) noexcept nogil:

@@ -1,7 +1,7 @@
 """KL-UCB: the largest q with n kl(mean, q) <= ln t.
 
 Indices are compared as s = -ln(1 - q), which stays distinct where q rounds to 1. Each arm keeps
-a bracket on s, found without iteration, and the equation is solved only when two brackets
+a bracket on s, found without iteration, which Newton's method tightens only while two brackets
 overlap. Since s is increasing and concave in ln t, a bracket found earlier still gives bounds:
 its floor stays a floor, and its ceiling rises along the ray from ln t = 0.
 """
@@ -9,14 +9,17 @@ its floor stays a floor, and its ceiling rises along the ray from ln t = 0.
 from libc.math cimport INFINITY, expm1, log, log1p, sqrt
 
 from cbandit.core.checks cimport flag
-from cbandit.core.stats cimport elapsed, exposure, unit_mean
+from cbandit.core.learner cimport grant_lease
+from cbandit.core.stats cimport elapsed, exposure, pulls_exposed, unit_mean
 from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport Span, narrow
+from cbandit.core.tournament cimport Span, narrow, tournament_draw, tournament_rival, tournament_span
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport x_log_x
 from cbandit.policies.index cimport IndexPolicy
 
 cdef double CERTAIN = 1e300  # s for a mean of 1
+cdef enum:
+    MOST_STEPS = 100  # Newton's method needs far fewer
 
 
 cdef inline bint bracket_rise(double mean, double budget, Span* rise) noexcept nogil:
@@ -41,20 +44,22 @@ cdef inline bint bracket_rise(double mean, double budget, Span* rise) noexcept n
     return True
 
 
-cdef double solve_rise(double mean, double budget, double above) noexcept nogil:
-    """The same u, by Newton's method, which on a convex function descends from `above`."""
-    cdef double gain, step, rise = above
-    if mean < 1e-300:
-        return budget
-    for _ in range(100):
-        gain = -(1.0 - mean) * expm1(-rise)  # q - mean
-        step = ((1.0 - mean) * rise - mean * log1p(gain / mean) - budget) * (mean + gain) / gain
-        if not step > 0:
-            break
-        rise -= step
-        if step < 1e-8 * rise:
-            break
-    return rise
+cdef inline void tighten_rise(double mean, double budget, Span* rise) noexcept nogil:
+    """One step of Newton's method from the upper bound, which on a convex function gives another.
+
+    The slope at u is (q - mean) / q. Its least value over the bracket gives a lower bound too.
+    """
+    cdef double start = rise.high
+    cdef double gain = -(1.0 - mean) * expm1(-start)  # q - mean, which is concave in u
+    cdef double excess = (1.0 - mean) * start - mean * log1p(gain / mean) - budget
+    cdef double step = excess * (mean + gain) / gain
+    rise.high = start - max(step, 0.0)
+    if not step > 1e-8 * start:
+        rise.low = rise.high
+        return
+    rise.low = max(rise.low, start * budget / (budget + excess))  # the chord from u = 0
+    for _ in range(2):
+        rise.low = max(rise.low, start - excess * (1.0 + mean * start / (gain * rise.low)))
 
 
 cdef class KLUCB(IndexPolicy):
@@ -62,6 +67,7 @@ cdef class KLUCB(IndexPolicy):
 
     cdef bint plus
     cdef double* since  # the clock when the bracket was found; inf if the arm has changed
+    cdef double* origin  # s at q = mean
     cdef double* floor
     cdef double* ceiling
     cdef double* climb  # how fast the ceiling rises with the clock
@@ -84,6 +90,7 @@ cdef class KLUCB(IndexPolicy):
 
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.since, "since", CACHE)
+        schema.column(&self.origin, "origin", CACHE)
         schema.column(&self.floor, "floor", CACHE)
         schema.column(&self.ceiling, "ceiling", CACHE)
         return schema.column(&self.climb, "climb", CACHE)
@@ -95,29 +102,88 @@ cdef class KLUCB(IndexPolicy):
         self.since[arm] = INFINITY
 
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
-        locate(self, arm, clock, True)
-        return -expm1(-self.floor[arm])
+        locate(self, arm, clock)
+        for _ in range(MOST_STEPS):
+            if self.floor[arm] < self.ceiling[arm]:
+                tighten(self, arm, clock)
+        return -expm1(-self.ceiling[arm])
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        if self.scans:
+            return IndexPolicy.pick(self)
+        cdef double clock = KLUCB.clock(self, NULL, 0)
+        cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
+        if arm == self.tournament.champion and not self.driver.hidden and self.stats.n_arms > 1:
+            lease_champion(self, arm, clock)
+        return arm
 
 
-cdef void locate(KLUCB self, Py_ssize_t arm, double clock, bint exactly) noexcept nogil:
-    cdef double mean = unit_mean(&self.stats, arm)
-    cdef double pulls = max(exposure(&self.stats, arm) / self.stats.scale, ANY_PULL)
-    cdef double level = clock - log(pulls) if self.plus else clock
+cdef inline double pulls_of(KLUCB self, Py_ssize_t arm) noexcept nogil:
+    return max(pulls_exposed(&self.stats, arm), ANY_PULL)
+
+
+cdef inline double level_of(KLUCB self, double pulls, double clock) noexcept nogil:
+    return clock - log(pulls) if self.plus else clock
+
+
+cdef inline void keep_bracket(
+    KLUCB self, Py_ssize_t arm, double clock, double level, Span rise
+) noexcept nogil:
     self.since[arm] = clock
-    if mean >= 1:
-        self.floor[arm] = self.ceiling[arm] = CERTAIN
-        self.climb[arm] = 0.0
-        return
-    cdef double start = -log(1.0 - mean) if mean > 1e-3 else -log1p(-mean), budget = level / pulls
-    cdef Span rise = Span(0.0, 0.0)
-    if level > 0:
-        if not bracket_rise(mean, budget, &rise):
-            rise.high, exactly = (budget - x_log_x(mean)) / (1.0 - mean), True
-        if exactly:
-            rise.low = rise.high = solve_rise(mean, budget, rise.high)
-    self.floor[arm] = start + rise.low
-    self.ceiling[arm] = start + rise.high
+    self.floor[arm] = self.origin[arm] + rise.low
+    self.ceiling[arm] = self.origin[arm] + rise.high
     self.climb[arm] = rise.high / level if level > 0 else CERTAIN
+
+
+cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
+    """A first bracket."""
+    cdef double mean = unit_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double level = level_of(self, pulls, clock), budget = max(level, 0.0) / pulls
+    cdef Span rise = Span(0.0, 0.0)
+    if mean >= 1:
+        self.origin[arm], level = CERTAIN, 1.0
+    elif mean < 1e-300:
+        self.origin[arm], rise.low, rise.high = 0.0, budget, budget
+    else:
+        self.origin[arm] = -log(1.0 - mean) if mean > 1e-3 else -log1p(-mean)
+        if level > 0 and not bracket_rise(mean, budget, &rise):
+            rise.low, rise.high = budget, (budget - x_log_x(mean)) / (1.0 - mean)
+    keep_bracket(self, arm, clock, level, rise)
+
+
+cdef void tighten(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
+    cdef double mean = unit_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double level = level_of(self, pulls, clock)
+    cdef Span rise = Span(self.floor[arm] - self.origin[arm], self.climb[arm] * level)
+    if mean < 1e-300 or level <= 0 or clock - self.since[arm] > 0.25 * level:
+        locate(self, arm, clock)
+    else:
+        tighten_rise(mean, level / pulls, &rise)
+        keep_bracket(self, arm, clock, level, rise)
+
+
+cdef void lease_champion(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
+    """Let the rivals rise by a quarter of its lead, to q. It stays ahead while n kl(mean, q) is
+    under the level, and the chord of 1 / V bounds kl(q - d, q) by a multiple of d^2."""
+    cdef Py_ssize_t rival = tournament_rival(&self.tournament)
+    if not (self.since[arm] <= clock and self.since[rival] <= clock):
+        return
+    cdef double top = ceiling_at(self, rival, clock), pulls = pulls_of(self, arm)
+    cdef double wait = min(
+        0.25 * (self.floor[arm] - top) / self.climb[rival],
+        tournament_span(&self.tournament).high - clock,
+        0.03 * pulls / elapsed(&self.stats),
+    )
+    cdef double rounds = wait * elapsed(&self.stats)  # ln(t + j) <= ln t + j / t
+    if not rounds >= 3:
+        return
+    cdef double q = -expm1(-top - wait * self.climb[rival]), variance = q * (1.0 - q)
+    cdef double budget = level_of(self, pulls + rounds, clock) / (pulls + rounds)
+    cdef double lowest = q - sqrt(2.0 * budget * variance)
+    cdef double far = min(lowest * (1.0 - lowest), variance)
+    if far > 0 and budget > 0:
+        lowest = q - sqrt(6.0 * budget * far * variance / (variance + 2.0 * far))
+        grant_lease(self, arm, lowest, 0.0, rounds)
 
 
 cdef inline double ceiling_at(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
@@ -130,10 +196,10 @@ cdef inline int settle_duel(
     cdef double top_a, top_b
     cdef Py_ssize_t winner, loser
     if not self.since[a] <= clock:
-        locate(self, a, clock, False)
+        locate(self, a, clock)
     if not self.since[b] <= clock:
-        locate(self, b, clock, False)
-    for _ in range(3):
+        locate(self, b, clock)
+    for _ in range(2 * MOST_STEPS):
         top_a, top_b = ceiling_at(self, a, clock), ceiling_at(self, b, clock)
         if (self.floor[a] > top_b) | (self.floor[b] > top_a):
             winner = a if self.floor[a] > top_b else b
@@ -146,7 +212,7 @@ cdef inline int settle_duel(
             return 2 * (winner == a) - 1
         if top_a == self.floor[a] and top_b == self.floor[b]:
             break
-        locate(self, a if top_a - self.floor[a] > top_b - self.floor[b] else b, clock, True)
+        tighten(self, a if top_a - self.floor[a] > top_b - self.floor[b] else b, clock)
     narrow(span, clock, clock)
     return 0
 

@@ -12,7 +12,7 @@ from cbandit.core.learner cimport is_hidden
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.policy cimport Policy
 from cbandit.core.rng cimport rng_uniform
-from cbandit.core.stats cimport unit_mean
+from cbandit.core.stats cimport unit_mean, unscaled
 from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_weights
 from cbandit.core.table cimport CACHE, LOCAL, Schema
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
@@ -50,7 +50,7 @@ cdef class Maillard(WeightPolicy):
         cdef double mean = unit_mean(&self.stats, arm), count = self.stats.count[arm]
         if mean >= best or count == 0:
             return 1.0
-        return exp(-count / self.stats.scale * kl_up_to(mean, best))
+        return exp(-unscaled(&self.stats, count) * kl_up_to(mean, best))
 
     cdef double weight(self, Py_ssize_t arm) noexcept nogil:
         return self.weight_against(arm, self.reference)

@@ -2,11 +2,11 @@
 
 from libc.math cimport fabs, sqrt
 
-from cbandit.core.learner cimport is_hidden
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
 from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport sumtree_resize, sumtree_total, sumtree_weights
 from cbandit.core.table cimport LOCAL, Schema
+from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport set_up_bounded
 from cbandit.policies.weights cimport LossPolicy, importance_weighted, total_loss
 
@@ -17,17 +17,19 @@ cdef double normalise(double* cells, Py_ssize_t n, double depth) noexcept nogil:
     The sum to the power -1/2 is concave and nearly linear in z, so Newton's method on that
     takes two or three steps from `depth`, the last round's z.
     """
-    cdef double inverse, squares, cubes, step
+    cdef double[256] inverses
+    cdef double[2] sums
+    cdef double squares, cubes, step
     cdef Py_ssize_t i
     for _ in range(100):
         squares = cubes = 0.0
-        for i in range(n):
-            inverse = 1.0 / (cells[i] + depth)
-            squares += inverse * inverse
-            cubes += inverse * inverse * inverse
-        step = (sqrt(squares) - 1.0) * squares / cubes
+        for i in range(0, n, 256):
+            kernels().inverse_sums(cells + i, min(n - i, 256), -depth, inverses, sums)
+            squares += sums[0]
+            cubes += sums[1]
+        step = (sqrt(squares) - 1.0) * (squares / cubes)
         depth = max(depth + step, 1.0)
-        if not fabs(step) > 1e-7 * depth:
+        if not fabs(step) > 1e-6 * depth:  # the error left is about its square
             break
     for i in range(n):
         cells[i] = 1.0 / ((cells[i] + depth) * (cells[i] + depth))
@@ -60,8 +62,8 @@ cdef class TsallisINF(LossPolicy):
         cdef Py_ssize_t i
         for i in range(n):
             out[i] = half_rate * (total_loss(self, arms[i] if arms else i) - least)
-            if arms == NULL and is_hidden(self, i):
-                out[i] = 1e300
+        for i in range(n if self.driver.hidden and not arms else 0):
+            out[i] = 1e100 if self.driver.hidden[i] else out[i]
         return normalise(out, n, max(self.depth, 1.0))
 
     cdef int refresh_at(self, double t) except -1 nogil:

@@ -1,5 +1,5 @@
 from cbandit.core.policy cimport Policy
-from cbandit.core.sumtree cimport SumTree
+from cbandit.core.sumtree cimport SumTree, sumtree_draw, sumtree_total, sumtree_weights
 
 
 # Draws arms in proportion to their weights, which it keeps in a sum tree.
@@ -18,6 +18,12 @@ cdef class LossPolicy(WeightPolicy):
 
     cdef double least_loss(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
     cdef double estimate(self, double loss, double propensity) noexcept nogil
+
+
+cdef inline Py_ssize_t draw_and_note(WeightPolicy policy) noexcept nogil:
+    cdef Py_ssize_t arm = sumtree_draw(&policy.tree, &policy.rng)
+    policy.driver.latest_propensity = sumtree_weights(&policy.tree)[arm] / sumtree_total(&policy.tree)
+    return arm
 
 
 cdef inline double total_loss(LossPolicy policy, Py_ssize_t arm) noexcept nogil:

@@ -7,12 +7,9 @@ from cbandit.core.learner cimport is_hidden
 from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport (
     sumtree_build,
-    sumtree_draw,
     sumtree_free,
     sumtree_resize,
     sumtree_set,
-    sumtree_total,
-    sumtree_weights,
 )
 from cbandit.core.table cimport SETTING, SUMMED, Schema
 
@@ -63,11 +60,13 @@ cdef class LossPolicy(WeightPolicy):
         """Among these arms, or among the first n visible positions if `arms` is NULL."""
         cdef double least = INFINITY
         cdef Py_ssize_t i
-        for i in range(n):
-            if arms:
-                least = min(least, total_loss(self, arms[i]))
-            elif not is_hidden(self, i):
+        if arms == NULL and self.driver.hidden == NULL:
+            for i in range(n):
                 least = min(least, total_loss(self, i))
+            return least
+        for i in range(n):
+            if arms or not is_hidden(self, i):
+                least = min(least, total_loss(self, arms[i] if arms else i))
         return least
 
     cdef double estimate(self, double loss, double propensity) noexcept nogil:

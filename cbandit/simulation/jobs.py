@@ -40,7 +40,7 @@ class Job:
     def chunks(self) -> list[tuple[int, int]]:
         """(first run, number of runs). The cut depends on the job alone, never on the threads,
         so sums are rounded alike wherever they are computed."""
-        size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // (self.horizon + len(self.slots)), 1)
+        size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // (self.horizon + len(self.slots)))
         return [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
 
 

@@ -1,78 +1,108 @@
-"""The run loop: select, draw a reward, keep score, learn."""
+"""The run loop: select, draw a reward, keep score, learn. It uses the driver of live calls."""
 
-cimport cython
 from libc.string cimport memcpy
 
-from cbandit.core.driver cimport select_arm
+from cbandit.core.driver cimport pick_by_rule, rule_decides, select_arm
 from cbandit.core.feedback cimport (
     check_reward,
     latest_propensity,
     learn_every_arm,
+    learn_in_turn,
     learn_reward,
 )
-from cbandit.core.learner cimport EVERY_ARM
-from cbandit.core.memory cimport free_block, resize_block
-from cbandit.core.peak cimport peak_changed, peak_free, peak_start, peak_value
-
-cdef enum:
-    MAX_MAIL = 300_000_000  # numbers held for rewards that are on their way
-
-
-cdef Run make_run(Learner policy, int64_t horizon, int64_t delay, int64_t batch_size):
-    cdef Run run = Run.__new__(Run)
-    cdef Py_ssize_t n_arms = policy.stats.n_arms
-    run.policy, run.delay, run.batch_size = policy, delay, batch_size
-    # A letter holds a round's (arm, reward, propensity), or every arm's reward.
-    run.mail_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
-    run.mail_rounds = delay + batch_size if delay + batch_size <= horizon else 1
-    if <double>run.mail_rounds * run.mail_width > MAX_MAIL:
-        raise ValueError(
-            f"delay + batch_size can be at most {MAX_MAIL // run.mail_width:,} for this policy"
-        )
-    resize_block(&run.arms, n_arms * sizeof(ArmRecord))
-    resize_block(&run.row, n_arms * sizeof(double))
-    resize_block(&run.mail, run.mail_rounds * run.mail_width * sizeof(double))
-    return run
+from cbandit.core.learner cimport EVERY_ARM, Lease, lease_holds, spend_lease
+from cbandit.core.peak cimport peak_changed, peak_start, peak_value
+from cbandit.core.rng cimport Rng
+from cbandit.core.stats cimport ArmStats, stats_add
+from cbandit.environments.stochastic cimport flip
+from cbandit.simulation.run cimport ArmScore, Run
 
 
 cdef inline double draw_reward(Run run, Py_ssize_t arm, Rng* luck) except? -1e308 nogil:
+    if run.flips:
+        return flip(luck, run.arms[arm].mean)
     cdef double reward = run.environment.reward(run.arms[arm].slot, run.t, luck)
     check_reward(run.policy, reward, -1)
     return reward
 
 
 cdef inline void keep_score(Run run, Py_ssize_t arm, double reward) noexcept nogil:
-    cdef ArmRecord* record = run.arms + arm
+    cdef ArmScore* score = run.arms + arm
     run.greedy_rounds += run.policy.stats.mean[arm] >= peak_value(&run.best_mean)
-    run.regret += record.gap
+    run.regret += score.gap
     run.received += reward
-    record.earned += reward
-    record.pulls += 1
+    score.earned += reward
+    score.pulls += 1
     run.t += 1
 
 
-cdef inline int teach(Run run, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
-    learn_reward(run.policy, arm, reward, propensity)
-    peak_changed(&run.best_mean, arm)
-    return 0
-
-
-cdef inline int plain_round(Run run) except -1 nogil:
-    cdef Py_ssize_t arm = select_arm(run.policy)
+cdef inline Py_ssize_t round_in_turn(Run run) except -1 nogil:
+    """A pick and its reward, with nothing in between. Returns the arm."""
+    cdef Py_ssize_t arm = pick_by_rule(run.policy)
     cdef double reward = draw_reward(run, arm, &run.luck)
     keep_score(run, arm, reward)
-    return teach(run, arm, reward, latest_propensity(run.policy))
+    learn_in_turn(run.policy, arm, reward, latest_propensity(run.policy))
+    peak_changed(&run.best_mean, arm)
+    return arm
+
+
+cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept nogil:
+    """The rounds of a lease on the arm with the best mean. They are the same as any others, but
+    work on local copies, which the compiler keeps in registers."""
+    cdef ArmStats* original = &run.policy.stats
+    cdef ArmScore* score = run.arms + arm
+    cdef Lease lease = run.policy.driver.lease
+    cdef Rng luck = run.luck
+    cdef double count = original.count[arm], total = original.total[arm], mean = original.mean[arm]
+    cdef double reward, earned = 0.0, rival = run.best_mean.ceiling
+    cdef Py_ssize_t allowed = <Py_ssize_t>min(lease.rounds, until - run.t), played
+    cdef ArmStats stats
+    stats.count, stats.total, stats.mean, stats.spread = &count, &total, &mean, NULL
+    stats.low, stats.per_unit, stats.scale = original.low, original.per_unit, 1.0
+    stats.weight, stats.rounds = original.weight, original.rounds
+    stats.lowest = stats.highest = 0.0
+    lease.rounds = allowed
+    while lease_holds(&lease, &stats, mean) and mean >= rival:
+        reward = flip(&luck, score.mean)
+        stats_add(&stats, 0, reward)
+        spend_lease(&lease)
+        earned += reward
+    played = allowed - lease.rounds
+    lease.rounds = run.policy.driver.lease.rounds - played
+    run.policy.driver.lease, run.luck = lease, luck
+    original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
+    original.weight, original.rounds = stats.weight, stats.rounds
+    peak_changed(&run.best_mean, arm)
+    run.greedy_rounds += played
+    run.regret += played * score.gap
+    run.received += earned
+    score.earned += earned
+    score.pulls += played
+    run.t += played
+
+
+cdef inline void flip_row(Rng* luck, const ArmScore* arms, Py_ssize_t n, double* row) noexcept nogil:
+    cdef Rng local = luck[0]
+    cdef Py_ssize_t arm
+    for arm in range(n):
+        row[arm] = flip(&local, arms[arm].mean)
+    luck[0] = local
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
     """Every arm's reward. Unless luck is shared, the environment cannot tell which is played."""
     cdef Py_ssize_t arm
-    cdef bint aside
+    cdef double earned = run.arms[played].earned
+    if run.flips:
+        flip_row(&run.side_luck, run.arms, run.policy.stats.n_arms, run.row)
+    else:
+        for arm in range(run.policy.stats.n_arms):
+            run.row[arm] = draw_reward(run, arm, &run.side_luck)
     for arm in range(run.policy.stats.n_arms):
-        aside = run.shares_luck and arm != played
-        run.row[arm] = draw_reward(run, arm, &run.side_luck if aside else &run.luck)
-        if arm != played:
-            run.arms[arm].earned += run.row[arm]
+        run.arms[arm].earned += run.row[arm]
+    run.arms[played].earned = earned
+    if run.shares_luck:
+        run.row[played] = draw_reward(run, played, &run.luck)
     return run.row[played]
 
 
@@ -102,26 +132,23 @@ cdef int full_round(Run run) except -1 nogil:
         if learns_all:
             learn_every_arm(run.policy, news)
         else:
-            teach(run, <Py_ssize_t>news[0], news[1], news[2])
+            learn_reward(run.policy, <Py_ssize_t>news[0], news[1], news[2])
+            peak_changed(&run.best_mean, <Py_ssize_t>news[0])
         if learns_all or run.policy.stats.scale < scale:  # any mean may have changed
             peak_start(&run.best_mean, run.policy.stats.mean, n_arms)
         run.delivered += 1
     return 0
 
 
-@cython.final
-cdef class Run:
-    def __dealloc__(self):
-        free_block(self.arms)
-        free_block(self.row)
-        free_block(self.mail)
-        peak_free(&self.best_mean)
-
-    cdef int play(self, int64_t until) except -1 nogil:
-        if self.plain:
-            while self.t < until:
-                plain_round(self)
-        else:
-            while self.t < until:
-                full_round(self)
-        return 0
+cdef int play(Run run, int64_t until) except -1 nogil:
+    cdef Py_ssize_t arm
+    while not (run.plain and rule_decides(run.policy) and run.policy.stats.n_pending == 0):
+        if run.t >= until:
+            return 0
+        full_round(run)
+    run.policy.driver.selections += until - run.t  # once that holds, it holds for good
+    while run.t < until:
+        arm = round_in_turn(run)
+        if run.policy.driver.lease.arm == run.best_mean.top and run.flips:
+            play_out_lease(run, arm, until)
+    return 0

@@ -1,0 +1,14 @@
+cimport cython
+
+from cbandit.core.rng cimport Rng, rng_uniform
+from cbandit.environments.environment cimport Environment
+
+
+@cython.final
+cdef class Bernoulli(Environment):
+    pass
+
+
+cdef inline double flip(Rng* rng, double mean) noexcept nogil:
+    """Bernoulli's reward. The run loop calls it directly, which halves what a reward costs."""
+    return <int>(rng_uniform(rng) < mean)

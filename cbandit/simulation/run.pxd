@@ -1,0 +1,50 @@
+# The state and the score of one simulated run. loop.pyx plays its rounds.
+
+from libc.stdint cimport int64_t, uint64_t
+
+from cbandit.core.learner cimport Learner
+from cbandit.core.peak cimport Peak
+from cbandit.core.rng cimport Rng
+from cbandit.environments.environment cimport Environment
+
+
+ctypedef struct ArmScore:  # in the policy's order of arms
+    Py_ssize_t slot  # the environment's position for the same arm
+    double mean, gap  # the gap is the best mean less this arm's
+    double earned  # its rewards so far; in hindsight, also those it would have given
+    int64_t pulls
+
+
+cdef class Run:
+    cdef Learner policy
+    cdef Environment environment
+    cdef Rng luck, side_luck  # for the played arm, and for whole rows
+    cdef int64_t t
+    cdef ArmScore* arms
+    cdef double regret, received
+    cdef int64_t greedy_rounds
+    cdef Peak best_mean
+    cdef int64_t* earlier_pulls  # at the start of this phase
+    cdef int64_t least_pulls
+    cdef Py_ssize_t least_pulled
+
+    cdef bint sees_all  # every arm's reward is drawn in every round
+    cdef bint shares_luck  # the played arm's reward comes from `luck` even so
+    cdef bint tells_environment
+    cdef bint flips  # the environment is Bernoulli, and the policy accepts its rewards
+    cdef bint plain  # only the played arm's reward is drawn, and it is learned at once
+    cdef double* row  # this round's rewards, if it sees all
+
+    cdef int64_t delay, batch_size, delivered
+    cdef double* mail  # a ring of the rounds whose rewards are on their way
+    cdef Py_ssize_t mail_rounds, mail_width
+
+    cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil
+    cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1
+    cdef int leave_phase(self, int64_t length) except -1 nogil
+    cdef double best_total(self) noexcept nogil
+    cdef int64_t min_pulls(self) noexcept nogil
+
+cdef Run make_run(
+    Learner policy, const Py_ssize_t* slots, int64_t horizon, int64_t delay, int64_t batch_size
+)

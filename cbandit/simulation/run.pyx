@@ -1,0 +1,119 @@
+"""Starting a run, changing its environment, and reading its score."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX
+
+from cbandit.core.learner cimport EVERY_ARM
+from cbandit.core.lifecycle cimport copy_state
+from cbandit.core.memory cimport free_block, resize_block
+from cbandit.core.peak cimport peak_free, peak_start
+from cbandit.core.rng cimport rng_seed_stream
+from cbandit.environments.environment cimport has_totals, observes
+from cbandit.environments.stochastic cimport Bernoulli
+
+cdef enum:
+    MAX_MAIL = 300_000_000  # numbers held for rewards that are on their way
+
+
+cdef Run make_run(
+    Learner policy, const Py_ssize_t* slots, int64_t horizon, int64_t delay, int64_t batch_size
+):
+    cdef Run run = Run.__new__(Run)
+    cdef Py_ssize_t arm, n_arms = policy.stats.n_arms
+    run.policy, run.delay, run.batch_size = policy, delay, batch_size
+    # A letter holds a round's (arm, reward, propensity), or every arm's reward.
+    run.mail_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
+    run.mail_rounds = delay + batch_size if delay + batch_size <= horizon else 1
+    if <double>run.mail_rounds * run.mail_width > MAX_MAIL:
+        raise ValueError(
+            f"delay + batch_size can be at most {MAX_MAIL // run.mail_width:,} for this policy"
+        )
+    resize_block(&run.arms, n_arms * sizeof(ArmScore))
+    resize_block(&run.earlier_pulls, n_arms * sizeof(int64_t))
+    resize_block(&run.row, n_arms * sizeof(double))
+    resize_block(&run.mail, run.mail_rounds * run.mail_width * sizeof(double))
+    for arm in range(n_arms):
+        run.arms[arm].slot = slots[arm]
+    return run
+
+
+@cython.final
+cdef class Run:
+    def __dealloc__(self):
+        free_block(self.arms)
+        free_block(self.earlier_pulls)
+        free_block(self.row)
+        free_block(self.mail)
+        peak_free(&self.best_mean)
+
+    cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil:
+        cdef Py_ssize_t arm, n_arms = template.stats.n_arms
+        copy_state(self.policy, template)
+        rng_seed_stream(&self.policy.rng, seed, 3 * number)
+        rng_seed_stream(&self.luck, seed, 3 * number + 1)
+        rng_seed_stream(&self.side_luck, seed, 3 * number + 2)
+        self.t = self.delivered = self.greedy_rounds = self.least_pulled = self.least_pulls = 0
+        self.regret = self.received = 0.0
+        for arm in range(n_arms):
+            self.arms[arm].earned = 0.0
+            self.arms[arm].pulls = self.earlier_pulls[arm] = 0
+        return peak_start(&self.best_mean, self.policy.stats.mean, n_arms)
+
+    cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1:
+        cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
+        if environment is None or environment.n_arms != n_arms:
+            raise ValueError("the environment and the policy must have as many arms")
+        self.environment = environment
+        self.tells_environment = observes(environment)
+        self.flips = (
+            type(environment) is Bernoulli and self.policy.stats.low <= 0 and self.policy.stats.high >= 1
+        )
+        self.shares_luck = has_totals(environment)
+        self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
+            self.shares_luck or hindsight_known
+        )
+        self.plain = not (
+            self.sees_all or self.tells_environment or self.delay or self.batch_size > 1
+            or self.policy.stats.growth > 1
+        )
+        cdef const double* mean = environment.mean
+        cdef double best = -INFINITY
+        for arm in range(n_arms if mean else 0):
+            best = max(best, mean[arm])
+        for arm in range(n_arms):
+            self.arms[arm].mean = mean[self.arms[arm].slot] if mean else 0.0
+            self.arms[arm].gap = best - self.arms[arm].mean if mean else 0.0
+        return 0
+
+    cdef int leave_phase(self, int64_t length) except -1 nogil:
+        """What each arm would have given in the rounds when it was not played, in one draw."""
+        cdef Py_ssize_t arm
+        cdef ArmScore* score
+        for arm in range(self.policy.stats.n_arms):
+            score = self.arms + arm
+            if not self.sees_all and self.shares_luck:
+                score.earned += self.environment.total(
+                    score.slot, length - (score.pulls - self.earlier_pulls[arm]), &self.side_luck
+                )
+            self.earlier_pulls[arm] = score.pulls
+        return 0
+
+    cdef double best_total(self) noexcept nogil:
+        cdef double best = -INFINITY
+        cdef Py_ssize_t arm
+        for arm in range(self.policy.stats.n_arms):
+            best = max(best, self.arms[arm].earned)
+        return best
+
+    cdef int64_t min_pulls(self) noexcept nogil:
+        """Pulls only rise, so the search goes on from the arm that last had the fewest."""
+        cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
+        while self.least_pulled < n_arms:
+            if self.arms[self.least_pulled].pulls == self.least_pulls:
+                return self.least_pulls
+            self.least_pulled += 1
+        self.least_pulled, self.least_pulls = 0, INT64_MAX
+        for arm in range(n_arms):
+            self.least_pulls = min(self.least_pulls, self.arms[arm].pulls)
+        return self.least_pulls
