@@ -88,5 +88,7 @@ cdef inline double pulls_exposed(const ArmStats* stats, Py_ssize_t arm) noexcept
 
 
 cdef inline double elapsed(const ArmStats* stats) noexcept nogil:
-    """The t of an index: discounted rewards, plus pending selections."""
-    return unscaled(stats, stats.weight) + stats.n_pending
+    """The t of an index: rounds played, or the sum of the aged counts; plus pending selections."""
+    if unlikely(stats.growth > 1 or stats.aged):
+        return stats.weight / stats.scale + stats.n_pending
+    return stats.rounds + stats.n_pending
