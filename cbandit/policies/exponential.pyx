@@ -197,6 +197,7 @@ cdef class Hedge(ExponentialPolicy):
         cdef bint adapts = not (self.learning_rate or self.horizon)
         if adapts:
             prepare(self)
+            self.keep_in_range()  # top-k may have left the base at an arm far behind
         for arm in range(n):
             losses[arm] = 1.0 - to_unit(&self.stats, rewards[arm])
             self.loss[arm] += losses[arm]
