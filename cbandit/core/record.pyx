@@ -52,7 +52,7 @@ cdef dict to_record(Learner policy):
 
 cdef int check_statistics(dict columns, dict scalars) except -1:
     cells = {name: 0.0 if values is None else values for name, values in columns.items()}
-    for name in "count", "pending", "awaited", "overdue", "spread":
+    for name in "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share":
         if np.min(cells.get(name, 0.0)) < 0:
             raise ValueError(f"{name} is negative")
     if np.any(np.greater(cells["overdue"], cells["pending"])):

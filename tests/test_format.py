@@ -1,0 +1,182 @@
+"""Damaged data gets a FormatError, and absurd data can neither crash nor hang a process."""
+
+import os
+import struct
+from contextlib import suppress
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import each, in_child, trained
+
+import cbandit as cb
+from cbandit.format import VERSION, decode, encode
+
+repeatable = settings(derandomize=True, database=None, deadline=None)
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+SAVED = trained(cb.Thompson, ["a", "b", 3]).to_bytes()
+PLAIN_DATA = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.tuples(inner, inner)
+        | st.dictionaries(st.sampled_from(["a", "$array", "$tuple", 1]), inner, max_size=2)
+    ),
+    max_leaves=8,
+)
+
+
+@repeatable
+@given(PLAIN_DATA)
+def test_plain_data_round_trips(value):
+    assert repr(decode(encode({"value": value}))) == repr({"value": value})
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", ">i4", "u8", "f4", ">f8"])
+def test_arrays_round_trip(dtype):
+    arrays = [np.arange(6).astype(dtype).reshape(2, 3).T, np.zeros(0, dtype), np.ones((), dtype)]
+    for loaded, array in zip(decode(encode({"x": arrays}))["x"], arrays, strict=True):
+        assert loaded.shape == array.shape
+        assert (loaded == array).all()
+        assert loaded.flags.writeable
+
+
+def test_every_truncation_is_refused():
+    for size in range(len(SAVED)):
+        with pytest.raises(cb.FormatError, match="truncated"):
+            cb.from_bytes(SAVED[:size])
+
+
+def test_every_edited_byte_is_refused():
+    for place in range(len(SAVED)):
+        edited = bytearray(SAVED)
+        edited[place] ^= 1 << place % 8
+        with pytest.raises(cb.FormatError):
+            cb.from_bytes(edited)
+
+
+@repeatable
+@given(st.integers(0, len(SAVED)), st.binary(min_size=1))
+def test_inserted_bytes_are_refused(place, junk):
+    with pytest.raises(cb.FormatError):
+        cb.from_bytes(SAVED[:place] + junk + SAVED[place:])
+
+
+def test_newer_version_asks_for_an_upgrade():
+    with pytest.raises(cb.FormatError, match="upgrade cbandit"):
+        cb.from_bytes(SAVED[:8] + struct.pack("<I", VERSION + 1) + SAVED[12:])
+
+
+def test_foreign_file(tmp_path):
+    (tmp_path / "arms.csv").write_text("arm,reward\n" * 9)
+    with pytest.raises(cb.FormatError, match="not a saved cbandit policy"):
+        cb.load(tmp_path / "arms.csv")
+
+
+@pytest.mark.parametrize("name", ["collections.OrderedDict", "Learner", "Policy", "IndexPolicy"])
+def test_only_a_real_policy_class_is_loaded(name):
+    with pytest.raises(cb.FormatError):
+        cb.from_bytes(encode(decode(SAVED) | {"policy": name}))
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_failed_save_leaves_the_old_file(tmp_path, monkeypatch, step):
+    def fail(*_):
+        raise OSError("no space left")
+
+    path = tmp_path / "policy"
+    cb.UCB(2).save(path)
+    monkeypatch.setattr(os, step, fail)
+    with pytest.raises(OSError, match="no space left"):
+        cb.UCB(3).save(path)
+    assert cb.load(path).arms == (0, 1)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only there can a folder be flushed")
+def test_save_flushes_the_file_before_it_is_visible_and_then_the_folder(tmp_path, monkeypatch):
+    path, flushes = tmp_path / "policy", []
+    monkeypatch.setattr(os, "fsync", lambda file: flushes.append((os.fstat(file), path.exists())))
+    cb.UCB(2).save(path)
+    assert [(status.st_ino, visible) for status, visible in flushes] == [
+        (path.stat().st_ino, False),
+        (tmp_path.stat().st_ino, True),
+    ]
+
+
+def load_and_use(record):
+    """Whether the record loads. If it does, the policy must answer each call with sense."""
+    try:
+        policy = cb.from_bytes(encode(record))
+    except cb.FormatError:
+        return False
+    for _ in range(2):
+        assert policy.probabilities().sum() == pytest.approx(1)
+        assert set(policy.select_many(20)) <= set(policy.arms)
+        assert sorted(map(str, policy.select_top(len(policy.arms)))) == sorted(
+            map(str, policy.arms)
+        )
+        arm, propensity = policy.choose()
+        if isinstance(policy, cb.Hedge):
+            policy.update_all([1.0] * len(policy.arms))
+        else:
+            policy.update(arm, 1.0, propensity)
+    repr(policy)
+    return True
+
+
+def absurd_variants(record):
+    """The record, with each number of its state changed in turn."""
+    for number in -1e308, -1.0, 0.0, 5e-324, 0.5, 1e18, 1e308, np.nan, np.inf:
+        for name in record["scalars"]:
+            yield record | {"scalars": record["scalars"] | {name: number}}
+        for name, cells in record["columns"].items():
+            for where in 1, slice(None):
+                changed = np.zeros(len(record["arms"])) if cells is None else cells.copy()
+                changed[where] = number
+                columns = record["columns"] | {name: changed}
+                yield record | {"columns": columns}
+
+
+@needs_fork
+@each()
+def test_absurd_numbers_with_a_valid_checksum(make):
+    record = decode(trained(make, list("abcdef")).to_bytes())
+
+    def try_all():
+        for variant in absurd_variants(record):
+            with suppress(ValueError):  # the loader cannot know every policy's invariants
+                load_and_use(variant)
+
+    assert load_and_use(record)
+    in_child(try_all)
+
+
+def places(value, path=()):
+    """The path to each part of a record."""
+    for key, item in value.items() if isinstance(value, dict) else ():
+        yield *path, key
+        yield from places(item, (*path, key))
+
+
+@needs_fork
+@each(["fixed", "commit", "thompson", "exp3"])
+def test_absurd_structure_with_a_valid_checksum(make):
+    record = decode(trained(make, list("abcdef")).to_bytes())
+    small = PLAIN_DATA.filter(lambda value: not (isinstance(value, int | float) and value > 999))
+
+    @settings(repeatable, max_examples=150)
+    @given(st.sampled_from(list(places(record))), small, st.booleans())
+    def replace_or_delete(path, value, delete):
+        variant = holder = deepcopy(record)
+        for key in path[:-1]:
+            holder = holder[key]
+        holder[path[-1]] = value
+        if delete:
+            del holder[path[-1]]
+        load_and_use(variant)
+
+    in_child(replace_or_delete)
