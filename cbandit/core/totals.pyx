@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, ceil, fabs, pow
 
 from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.driver cimport count_latest
 from cbandit.core.feedback cimport discount_by, settle_pending, wait_for_pending
 from cbandit.core.labels cimport REMOVED, Positions
 from cbandit.core.learner cimport STATISTICS, invalidate
@@ -80,7 +81,8 @@ cdef int learn_totals(
     if replace:
         check_distinct(positions, stats.n_arms)
         arrived = 0.0
-    elif stats.growth > 1:  # they arrive together, ageing what came before but not each other
+    count_latest(policy)  # now, so that it ages like one that probabilities() has counted
+    if stats.growth > 1:  # they arrive together, ageing what came before but not each other
         discount_by(policy, pow(stats.growth, arrived))
 
     for row in range(n):
