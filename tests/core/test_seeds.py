@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import DISCOUNTING, each, in_child, play, trained
+from support import BANDITS, DISCOUNTING, each, in_child, play, trained
 
 import cbandit as cb
 
@@ -74,6 +74,36 @@ def test_looking_copying_and_saving_do_not_disturb_a_seeded_policy(make, n_arms)
 @each(DISCOUNTING)
 def test_nor_under_a_discount(make):
     assert_undisturbed(make, 150, arms=6, discount=0.95)
+
+
+INTERRUPTIONS = [
+    lambda policy, arm: policy.update(0, 1.0, 0.5),
+    lambda policy, arm: policy.update_many([arm] * 4, [0] * 4, [0.5] * 4),
+    lambda policy, arm: policy.update(policy.select([0, 1]), 1.0, 0.5),
+    lambda policy, arm: policy.update_many(policy.select_top(2), [0, 1], [0.5, 0.5]),
+    lambda policy, arm: policy.update_many([policy.select(), policy.select()], [1, 0], [0.5, 0.5]),
+    lambda policy, arm: (policy.update(arm, 1.0, 0.5), policy.revise(arm, 1, 0, 0.5)),
+    lambda policy, arm: policy.forget(0.9),
+]
+
+
+@each(BANDITS)
+@pytest.mark.parametrize("n_arms", [3, 45])
+def test_shortcuts_for_a_steady_leader_survive_interruptions(make, n_arms):
+    """The twin is a new copy each round, so it has no shortcut to take."""
+    means, world = np.linspace(0.1, 0.5, n_arms), np.random.default_rng(0)
+    means[-1] = 0.8
+    policy = make(n_arms, seed=0)
+    play(policy, 5000, means)
+    twin = policy.copy()
+    for t, luck in enumerate(world.random(1000).tolist()):
+        twin = twin.copy()
+        arm = policy.select()
+        assert twin.select() == arm
+        for either in policy, twin:
+            either.update(arm, float(luck < means[arm]))
+            if t % 10 == 9:
+                INTERRUPTIONS[t // 10 % len(INTERRUPTIONS)](either, arm)
 
 
 @each()

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.special import rel_entr
-from support import INDEXED, assert_frequencies, each
+from support import INDEXED, assert_frequencies
 
 import cbandit as cb
 
@@ -30,7 +30,7 @@ def klucb(means, pulls, t, plus=False):
 
 
 def imed(means, pulls, t):
-    return -(pulls * kl(means, means.max()) + np.log(pulls))
+    return -(pulls * kl(means, means.max(axis=-1, keepdims=True)) + np.log(pulls))
 
 
 def greedy(means, pulls, t):
@@ -82,7 +82,7 @@ class Referee:
     def judge(self, arm, propensity, among):
         best, certain = self.best_arms(among)
         assert arm in (among if self.floor else best)
-        if certain:
+        if certain and propensity is not None:
             share = (arm in best) / len(best)
             expected = self.floor + (1 - len(among) * self.floor) * share
             assert abs(propensity - expected) < 1e-12
@@ -91,6 +91,11 @@ class Referee:
     def choose(self, among=None):
         arm, propensity = self.policy.choose(among)
         self.judge(arm, propensity, self.everyone if among is None else among)
+        return arm
+
+    def select(self):
+        arm = self.policy.select()
+        self.judge(arm, None, self.everyone)
         return arm
 
     def choose_many(self, n, among=None):
@@ -141,8 +146,8 @@ WORLDS = {
 def test_alternation(rule, world):
     means, pulls_each, rounds = WORLDS[world]
     referee = Referee(rule, means, pulls_each)
-    for _ in range(rounds):
-        referee.reward([referee.choose()])
+    for t in range(rounds):  # select() has shortcuts that choose() does not take
+        referee.reward([referee.choose() if t % 50 < 15 else referee.select()])
 
 
 @each_rule
@@ -157,6 +162,8 @@ def test_pending_masks_and_top_k(rule, n_arms, pulls_each, floor):
         arms += referee.choose_many(20 if turn % 6 == 1 else 3, among)  # hidden, or scanned
         arms += referee.choose_top(min(size, 14 if turn % 6 in (0, 2) else 2), among)
         referee.reward(referee.world.permutation(arms))
+        for _ in range(6):
+            referee.reward([referee.select()])
     assert not referee.policy.pending.any()
 
 
@@ -169,21 +176,52 @@ def test_discount(rule, n_arms, discount):
     for turn in range(380 if n_arms == 3 else 150):
         if turn % 25 == 24:
             referee.reward(referee.choose_top(min(n_arms, 5)))
-        referee.reward([referee.choose(referee.some_arms() if turn % 10 == 9 else None)])
+        referee.reward(
+            [referee.choose(referee.some_arms()) if turn % 10 == 9 else referee.select()]
+        )
 
 
-@each(INDEXED)
-@pytest.mark.parametrize("n_arms", [10, 200])
-def test_tournament_equals_a_fresh_scan_over_a_long_run(make, n_arms):
-    """Old verdicts are kept for thousands of rounds, which the short runs above cannot show."""
-    policy, world = make(n_arms, seed=0), np.random.default_rng(0)
-    means = np.linspace(0.4, 0.5, n_arms).tolist()
-    sign = -1 if isinstance(policy, cb.IMED) else 1
-    for t, luck in enumerate(world.random(60_000).tolist()):
-        scores = sign * policy.copy().indices() if t % 40 == 0 else None
-        arm = policy.select()
-        assert scores is None or scores[arm] >= scores.max() - 1e-9
-        policy.update(arm, float(luck < means[arm]))
+LONG_RUNS = {  # true means, pulls of each arm beforehand, rounds
+    "two": ([0.9, 0.8], 1, 30_000),
+    "close": (np.linspace(0.45, 0.5, 10), 1, 30_000),
+    "clear": (np.linspace(0.1, 0.9, 9), 1, 30_000),
+    "low": ([0.1, 0.05, 0.05, 0.02, 0.01], 1, 30_000),
+    "high": ([0.999, 0.99, 0.95], 1, 30_000),
+    "many": (np.linspace(0.1, 0.7, 70), 3, 12_000),
+}
+
+
+@each_rule
+@pytest.mark.parametrize("world", LONG_RUNS)
+@pytest.mark.parametrize("binary", [True, False])
+def test_long_run_of_select_and_update(rule, world, binary):
+    """Here a verdict may be kept, or a leader promised, for thousands of rounds. Near the end the
+    arms swap means, so that the leader falls. Every round is judged, all at once."""
+    means, head_start, rounds = LONG_RUNS[world]
+    make, score = RULES[rule]
+    n_arms, luck = len(means), np.random.default_rng(1)
+    rounds //= 1 if binary else 3
+    table = np.where(np.arange(rounds)[:, None] < 0.9 * rounds, means, np.roll(means, 1))
+    table = 1.0 * (luck.random(table.shape) < table) if binary else luck.beta(table, 1 - table)
+    policy, played = make(n_arms, seed=0), list(range(n_arms)) * head_start
+    start, steps = len(played), np.arange(rounds)
+    policy.update_many(played, table[steps[:start], played])
+    for row in table[start:].tolist():
+        played.append(policy.select())
+        policy.update(played[-1], row[played[-1]])
+
+    chosen = np.eye(n_arms)[played]
+    pulls = chosen.cumsum(axis=0)[start - 1 : -1]
+    means = (chosen * table).cumsum(axis=0)[start - 1 : -1] / pulls
+    t, picks = steps[start:, None], np.array(played)[start:, None]
+    if rule.startswith("klucb"):  # to spare solving for all: no arm's bound reaches past the pick's
+        own = (np.take_along_axis(cells, picks, 1) for cells in (means, pulls))
+        beyond = score(*own, t) + 1e-9
+        level = np.log(t / pulls if rule == "klucb-plus" else t)
+        assert ((beyond >= 1) | ((means < beyond) & (pulls * kl(means, beyond) > level))).all()
+    else:
+        scores = score(means, pulls, t)
+        assert (scores <= np.take_along_axis(scores, picks, 1) + 1e-9).all()
 
 
 @each_rule

@@ -59,6 +59,17 @@ def test_common_random_numbers(environment):
 
 
 @each()
+@pytest.mark.parametrize("n_arms", [3, 40])
+def test_loop_for_bernoulli_arms_equals_the_general_one(make, n_arms):
+    """Both worlds pay 1 when the round's uniform is below the mean."""
+    means = np.arange(1, n_arms + 1) / 64
+    worlds = cb.Bernoulli(means), cb.Categorical([1, 0], np.column_stack([means, 1 - means]))
+    first, second = (cb.simulate(make(n_arms), world, 5000, 2, seed=0) for world in worlds)
+    for field in "pulls", "regret", "reward_per_round", "min_pulls", "greedy_share":
+        np.testing.assert_allclose(getattr(first, field), getattr(second, field), 1e-12)
+
+
+@each()
 @pytest.mark.parametrize("lateness", [{}, {"delay": 7, "batch_size": 5}])
 def test_curves_add_up(make, lateness):
     result = cb.simulate(make(4), WORLD, 400, 800, seed=0, **lateness)
