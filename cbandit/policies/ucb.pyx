@@ -78,6 +78,19 @@ cdef class UCB(IndexPolicy):
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
         return self.intercept[arm] + clock * self.slope[arm]
 
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        """A scan compares whole indices, which rounding may tie where a duel would not."""
+        if not self.scans:
+            return IndexPolicy.weigh(self, arms, n, out)
+        cdef double best = 0.0, clock = UCB.clock(self, NULL, 0)
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = UCB.index(self, arms[i], clock)
+            best = max(best, out[i])
+        for i in range(n):
+            out[i] = out[i] == best
+        return 0
+
     cdef int refresh(self) except -1 nogil:
         cdef Py_ssize_t arm
         self.scans = self.stats.n_arms <= FEW_ARMS

@@ -248,3 +248,16 @@ def test_indices(rule):
     policy.add_totals(range(8), pulls, pulls * (4 * means - 1))
     expected = score(means, pulls, pulls.sum()) * (-1 if rule == "imed" else 1)
     np.testing.assert_allclose(policy.indices(), expected, rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_arms", [3, 40])
+def test_propensity_agrees_with_the_pick_where_the_bonus_swamps_the_mean(n_arms):
+    policy = cb.UCB(n_arms, discount=0.5)
+    policy.add_totals(range(n_arms), [40] * n_arms, range(n_arms))
+    policy.update_many([0] * 200, [0] * 200)
+    chances = policy.probabilities()
+    for seed in range(20):
+        twin = policy.copy()
+        twin.reseed(seed)
+        arm, propensity = twin.choose()
+        assert propensity == chances[arm] > 0
