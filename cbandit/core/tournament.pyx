@@ -54,42 +54,49 @@ cdef inline bint expired(const Match* match, double clock) noexcept nogil:
     return (clock < match.span.low) | (clock > match.span.high)
 
 
-cdef inline void play(Tournament* cup, size_t node, double clock) noexcept nogil:
-    cdef Match* match = cup.matches + node
-    cdef Match* left = cup.matches + 2 * node
-    cdef Match* right = left + 1
-    cdef Match* better
+cdef inline Match play(
+    Tournament* cup, Match home, const Match* away, bint away_is_left, double clock
+) noexcept nogil:
+    """Nothing here branches on the verdict, which could not be predicted."""
+    cdef Span span = Span(-INFINITY, INFINITY)
     cdef int verdict
-    match.span = left.span
-    narrow(&match.span, right.span.low, right.span.high)
-    if unlikely((left.ties == 0) | (right.ties == 0)):
-        verdict = 1 if left.ties else -1
+    if unlikely((home.ties == 0) | (away.ties == 0)):
+        verdict = 1 if home.ties else -1
     else:
-        verdict = cup.duel(cup.judge, left.winner, right.winner, clock, &match.span)
-    better = left + (verdict < 0)
-    match.winner = better.winner
-    match.ties = better.ties + right.ties * (verdict == 0)
+        verdict = cup.duel(cup.judge, home.winner, away.winner, clock, &span)
+    narrow(&home.span, max(span.low, away.span.low), min(span.high, away.span.high))
+    home.winner ^= (home.winner ^ away.winner) & -<int32_t>(verdict < away_is_left)
+    home.ties = (home.ties & -<int32_t>(verdict >= 0)) + (away.ties & -<int32_t>(verdict <= 0))
+    return home
 
 
 cdef void replay(Tournament* cup, size_t node, double clock) noexcept nogil:
     """Bring an expired match up to date. Leaves never expire."""
-    if expired(cup.matches + 2 * node, clock):
+    cdef Match* left = cup.matches + 2 * node
+    if expired(left, clock):
         replay(cup, 2 * node, clock)
-    if expired(cup.matches + 2 * node + 1, clock):
+    if expired(left + 1, clock):
         replay(cup, 2 * node + 1, clock)
-    play(cup, node, clock)
+    cup.matches[node] = play(cup, left[0], left + 1, False, clock)
+
+
+cdef void climb(Tournament* cup, double clock) noexcept nogil:
+    """Play the changed arm's matches, from its leaf to the final."""
+    cdef Match* matches = cup.matches
+    cdef size_t node = cup.n + cup.changed
+    cdef Match match = matches[node]
+    cup.changed = -1
+    while node > 1:
+        if unlikely(expired(matches + (node ^ 1), clock)):
+            replay(cup, node ^ 1, clock)
+        match = play(cup, match, matches + (node ^ 1), node & 1, clock)
+        node >>= 1
+        matches[node] = match
 
 
 cdef inline void settle(Tournament* cup, double clock) noexcept nogil:
-    cdef size_t node
-    if cup.changed >= 0:  # upwards from the changed arm: no branch on which side it lies
-        node = cup.n + cup.changed
-        cup.changed = -1
-        while node > 1:
-            if unlikely(expired(cup.matches + (node ^ 1), clock)):
-                replay(cup, node ^ 1, clock)
-            node >>= 1
-            play(cup, node, clock)
+    if cup.changed >= 0:
+        climb(cup, clock)
     elif unlikely(expired(cup.matches + 1, clock)):
         replay(cup, 1, clock)
 

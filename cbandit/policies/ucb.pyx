@@ -26,10 +26,11 @@ cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span)
     cdef double lead = intercept[a] - intercept[b], gain = slope[a] - slope[b]
     cdef double margin = lead + clock * gain
     cdef double closing = max(-gain * copysign(1.0, margin), 1e-300)
-    if unlikely(margin == 0):
-        narrow(span, clock, clock if gain != 0 else INFINITY)
-    else:  # until just short of the crossing, for rounding
-        narrow(span, clock, max((clock + fabs(margin) / closing) * (1 - 1e-12), clock))
+    # Until just short of the crossing, for rounding; for ever if the lines are the same.
+    cdef double until = (clock + (fabs(margin) + 1e-200) / closing) * (1 - 1e-12)
+    if unlikely((margin == 0) & (gain != 0)):
+        until = clock
+    narrow(span, clock, max(until, clock))
     return (margin > 0) - (margin < 0)
 
 
