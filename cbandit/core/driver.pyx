@@ -211,7 +211,8 @@ cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) no
         arm_changed(policy, picked[i])
 
 
-cdef int move_to_end(Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm) except -1 nogil:
+cdef int set_aside(Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm) except -1 nogil:
+    """Move the arm to the end of the list."""
     cdef Py_ssize_t i
     for i in range(n):
         if arms[i] == arm:
@@ -253,7 +254,7 @@ cdef int select_batch(
                 policy.driver.n_hidden += 1
                 arm_changed(policy, chosen[i])
             elif distinct:
-                move_to_end(policy, arms, n - done, chosen[i])
+                set_aside(policy, arms, n - done, chosen[i])
             done += distinct
     finally:
         free_block(everyone)

@@ -9,6 +9,7 @@ cdef extern from *:
     #if defined(_MSC_VER) && !defined(__clang__)
       #include <intrin.h>
       #define cb_multiply_high(a, b) __umulh(a, b)
+      #define cb_prefetch(p) ((void)(p))
       #define cb_load(p) _InterlockedOr64((volatile __int64*)(p), 0)
       #define cb_store(p, v) ((void)_InterlockedExchange64((volatile __int64*)(p), v))
       #define cb_add(p, v) ((void)_InterlockedExchangeAdd64((volatile __int64*)(p), v))
@@ -16,6 +17,7 @@ cdef extern from *:
       #define cb_store_zero(p) cb_store(p, 0)
     #else
       #define cb_multiply_high(a, b) ((uint64_t)(((__uint128_t)(a) * (b)) >> 64))
+      #define cb_prefetch(p) __builtin_prefetch(p)
       #define cb_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
       #define cb_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
       #define cb_add(p, v) ((void)__atomic_fetch_add(p, v, __ATOMIC_SEQ_CST))
@@ -33,6 +35,7 @@ cdef extern from *:
     #endif
     """
     uint64_t multiply_high "cb_multiply_high"(uint64_t a, uint64_t b) noexcept nogil
+    void prefetch "cb_prefetch"(const void* address) noexcept nogil
 
     int64_t atomic_load "cb_load"(int64_t* word) noexcept nogil
     void atomic_store "cb_store"(int64_t* word, int64_t value) noexcept nogil

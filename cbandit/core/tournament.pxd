@@ -29,6 +29,7 @@ ctypedef struct Tournament:
     Py_ssize_t n
     Duel duel
     void* judge
+    const double* keys[2]  # columns that duels read, to fetch ahead of them
     Py_ssize_t changed  # an arm whose matches are out of date but not marked so, or -1
     Py_ssize_t champion  # or -1
     Py_ssize_t last_winner, streak

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.intrinsics cimport prefetch, unlikely
 from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.rng cimport rng_below
 
@@ -11,6 +11,7 @@ ALWAYS.low, ALWAYS.high = -INFINITY, INFINITY
 NEVER.low, NEVER.high = INFINITY, -INFINITY
 cdef enum:
     WINS_TO_BE_CHAMPION = 3
+    ARMS_IN_CACHE = 4096
 
 
 cdef int tournament_start(Tournament* cup, Py_ssize_t n, const char* absent) except -1 nogil:
@@ -20,7 +21,7 @@ cdef int tournament_start(Tournament* cup, Py_ssize_t n, const char* absent) exc
         resize_block(&cup.matches, 2 * n * sizeof(Match))
         cup.n = n
     for i in range(n):
-        cup.matches[i].span = NEVER
+        cup.matches[i].span, cup.matches[i].winner = NEVER, 0
         leaf = cup.matches + n + i
         leaf.span, leaf.winner, leaf.ties = ALWAYS, <int32_t>i, absent == NULL or not absent[i]
     cup.changed = cup.champion = cup.last_winner = -1
@@ -80,12 +81,22 @@ cdef void replay(Tournament* cup, size_t node, double clock) noexcept nogil:
     cup.matches[node] = play(cup, left[0], left + 1, False, clock)
 
 
+cdef inline void fetch_opponents(Tournament* cup, size_t node) noexcept nogil:
+    """Wait for all the cache misses of a climb at once, rather than one after another."""
+    while node > 1:
+        prefetch(cup.keys[0] + cup.matches[node ^ 1].winner)
+        prefetch(cup.keys[1] + cup.matches[node ^ 1].winner)
+        node >>= 1
+
+
 cdef void climb(Tournament* cup, double clock) noexcept nogil:
     """Play the changed arm's matches, from its leaf to the final."""
     cdef Match* matches = cup.matches
     cdef size_t node = cup.n + cup.changed
     cdef Match match = matches[node]
     cup.changed = -1
+    if cup.n > ARMS_IN_CACHE:
+        fetch_opponents(cup, node)
     while node > 1:
         if unlikely(expired(matches + (node ^ 1), clock)):
             replay(cup, node ^ 1, clock)
@@ -131,6 +142,10 @@ cdef Py_ssize_t tournament_draw(Tournament* cup, double clock, Rng* rng) noexcep
         return winner
     rank = rng_below(rng, matches[1].ties)
     while node < cup.n:
+        if 8 * node + 7 < 2 * cup.n:  # three levels down
+            prefetch(matches + 8 * node)
+            prefetch(matches + 8 * node + 3)
+            prefetch(matches + 8 * node + 6)
         on_left = matches[2 * node].ties * (matches[2 * node].winner == matches[node].winner)
         node = 2 * node + (rank >= on_left)
         rank -= on_left * (node & 1)

@@ -22,14 +22,19 @@ cdef class Piecewise(Environment):
     def __init__(self, phases):
         checked = []
         for number, phase in enumerate(phases):
-            if not (hasattr(phase, "__len__") and len(phase) == 2 and isinstance(phase[1], Environment)):
-                raise TypeError(f"phase {number} must be (rounds, environment), not {phase!r}")
-            rounds, environment = phase
-            if environment.means is None:
-                raise ValueError(f"phase {number} needs constant means, which {environment!r} lacks")
+            try:
+                rounds, environment = phase
+                constant = (<Environment?>environment).means is not None
+            except (AttributeError, TypeError, ValueError):
+                raise TypeError(
+                    f"phase {number} must be (rounds, environment), not {phase!r}"
+                ) from None
+            if not constant:
+                raise ValueError(f"phase {number} needs constant means, unlike {environment!r}")
             if checked and environment.arms != checked[0][1].arms:
                 raise ValueError(f"phase {number} must have the first phase's arms, in their order")
-            checked.append((whole(f"the rounds of phase {number}", rounds, 1, 10 ** 15), environment))
+            rounds = whole(f"the rounds of phase {number}", rounds, 1, 10 ** 15)
+            checked.append((rounds, environment))
         if not checked:
             raise ValueError("Piecewise needs at least one phase")
         check_new(self)
@@ -76,7 +81,9 @@ cdef class RewardTable(Environment):
             table = np.ascontiguousarray(table.T)
         if not -1e100 <= table.min() <= table.max() <= 1e100:
             row, arm = np.argwhere(~(np.abs(table) <= 1e100))[0]
-            raise ValueError(f"row {row}, column {arm}: a reward must be finite, not {table[row, arm]}")
+            raise ValueError(
+                f"row {row}, column {arm}: a reward must be finite, not {table[row, arm]}"
+            )
         check_new(self)
         self.table, self.cells, self.n_rounds = table, <double*>data_of(table), len(table)
         Environment.__init__(self, labels or table.shape[1])

@@ -107,9 +107,10 @@ cdef class Categorical(Environment):
         labels, weights = (None, weights) if hasattr(weights, "columns") else labelled(weights)
         weights = matrix(f"weights needs a row of {len(values)} numbers for each arm", weights)
         if weights.shape[1] != len(values):
-            raise ValueError(f"each row of weights has {weights.shape[1]} numbers, not {len(values)}")
+            raise ValueError(f"rows of weights have {weights.shape[1]} numbers, not {len(values)}")
+        in_range = ((weights >= 0) & (weights <= 1e100)).all(axis=1)
         require(
-            ((weights >= 0) & (weights <= 1e100)).all(axis=1) & weights.any(axis=1), labels, weights,
+            in_range & weights.any(axis=1), labels, weights,
             "the weights of arm {!r} are {}, but they must be finite, not negative, and not all 0",
         )
         cumulative = weights.cumsum(axis=1)

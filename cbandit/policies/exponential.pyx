@@ -28,7 +28,8 @@ cdef class ExponentialPolicy(LossPolicy):
         if horizon is not None and learning_rate is not None:
             raise ValueError("give horizon or learning_rate, not both: the horizon sets the rate")
         self.horizon = checked_horizon(horizon)
-        self.learning_rate = 0 if learning_rate is None else positive("learning_rate", learning_rate)
+        if learning_rate is not None:
+            self.learning_rate = positive("learning_rate", learning_rate)
         return 0
 
     cdef dict parameters(self):

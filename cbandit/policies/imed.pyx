@@ -11,7 +11,13 @@ from cbandit.core.learner cimport grant_lease
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.stats cimport pulls_exposed, to_unit, unit_mean
 from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport Span, narrow, tournament_draw, tournament_rival, tournament_span
+from cbandit.core.tournament cimport (
+    Span,
+    narrow,
+    tournament_draw,
+    tournament_rival,
+    tournament_span,
+)
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to, x_log_x
 from cbandit.policies.index cimport IndexPolicy
@@ -51,7 +57,9 @@ cdef class IMED(IndexPolicy):
 
     cdef int refresh(self) except -1 nogil:
         leading_refresh(self, &self.peak, self.visible_means)
-        return IndexPolicy.refresh(self)
+        IndexPolicy.refresh(self)
+        self.tournament.keys = [self.pulls, self.mean]
+        return 0
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         leading_touch(self, &self.peak, arm)

@@ -41,6 +41,7 @@ cdef class IndexPolicy(Policy):
             for arm in range(self.stats.n_arms):
                 self.rate(arm)
             self.tournament.judge = <void*>self
+            self.tournament.keys = [self.stats.mean, self.stats.count]
             tournament_start(&self.tournament, self.stats.n_arms, self.driver.hidden)
         return 0
 

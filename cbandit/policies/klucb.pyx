@@ -12,7 +12,13 @@ from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
 from cbandit.core.stats cimport elapsed, exposure, pulls_exposed, unit_mean
 from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport Span, narrow, tournament_draw, tournament_rival, tournament_span
+from cbandit.core.tournament cimport (
+    Span,
+    narrow,
+    tournament_draw,
+    tournament_rival,
+    tournament_span,
+)
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport x_log_x
 from cbandit.policies.index cimport IndexPolicy

@@ -84,14 +84,15 @@ cdef class Maillard(WeightPolicy):
     cdef Py_ssize_t pick(self) except -1 nogil:
         if self.stats.growth > 1:  # a discount changes every count each round
             return Policy.pick(self)
-        cdef double weight, best = leading_mean(self, &self.peak, NULL, 0)
+        cdef double weight, bound, best = leading_mean(self, &self.peak, NULL, 0)
         cdef Py_ssize_t arm
         if best < self.reference:
             self.move_reference(best, 2.0 * self.margin)
         while True:
             arm = sumtree_draw(&self.tree, &self.rng)
             weight = self.weight_against(arm, best)
-            if weight >= 1 or not rng_uniform(&self.rng) * sumtree_weights(&self.tree)[arm] >= weight:
+            bound = sumtree_weights(&self.tree)[arm]
+            if weight >= 1 or not rng_uniform(&self.rng) * bound >= weight:
                 return arm
             self.rejections += 1.0
             if self.rejections > self.stats.n_arms + 8:

@@ -12,7 +12,13 @@ from cbandit.core.learner cimport grant_lease, is_hidden
 from cbandit.core.rng cimport rng_below
 from cbandit.core.stats cimport elapsed, exposure, unit_mean
 from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport Span, narrow, tournament_changed, tournament_draw, tournament_rival
+from cbandit.core.tournament cimport (
+    Span,
+    narrow,
+    tournament_changed,
+    tournament_draw,
+    tournament_rival,
+)
 from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_bounded
 from cbandit.policies.index cimport IndexPolicy
 
@@ -98,7 +104,9 @@ cdef class UCB(IndexPolicy):
         if self.scans:
             for arm in range(self.stats.n_arms):
                 UCB.rate(self, arm)
-        return IndexPolicy.refresh(self)
+        IndexPolicy.refresh(self)
+        self.tournament.keys = [self.intercept, self.slope]
+        return 0
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         UCB.rate(self, arm)

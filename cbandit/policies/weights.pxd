@@ -21,8 +21,9 @@ cdef class LossPolicy(WeightPolicy):
 
 
 cdef inline Py_ssize_t draw_and_note(WeightPolicy policy) noexcept nogil:
-    cdef Py_ssize_t arm = sumtree_draw(&policy.tree, &policy.rng)
-    policy.driver.latest_propensity = sumtree_weights(&policy.tree)[arm] / sumtree_total(&policy.tree)
+    cdef SumTree* tree = &policy.tree
+    cdef Py_ssize_t arm = sumtree_draw(tree, &policy.rng)
+    policy.driver.latest_propensity = sumtree_weights(tree)[arm] / sumtree_total(tree)
     return arm
 
 

@@ -81,7 +81,7 @@ cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept
     run.t += played
 
 
-cdef inline void flip_row(Rng* luck, const ArmScore* arms, Py_ssize_t n, double* row) noexcept nogil:
+cdef inline void flip_row(Rng* luck, ArmScore* arms, Py_ssize_t n, double* row) noexcept nogil:
     cdef Rng local = luck[0]
     cdef Py_ssize_t arm
     for arm in range(n):

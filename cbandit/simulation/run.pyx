@@ -66,8 +66,8 @@ cdef class Run:
             raise ValueError("the environment and the policy must have as many arms")
         self.environment = environment
         self.tells_environment = observes(environment)
-        self.flips = (
-            type(environment) is Bernoulli and self.policy.stats.low <= 0 and self.policy.stats.high >= 1
+        self.flips = type(environment) is Bernoulli and (
+            self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
         self.shares_luck = has_totals(environment)
         self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
