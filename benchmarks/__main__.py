@@ -9,12 +9,14 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from benchmarks.harness import Missing
+from benchmarks.players import PEERS
 
 SECTIONS = {
+    "simulation": "the simulator against Numba, the reference and peers, and on two threads",
     "analysis": "off-policy estimates and replay",
     "embedding": "a round in other Cython code, import time and size",
 }
-PACKAGES = ("cbandit", "numpy", "numba", "pymab", "river", "mabwiser", "redis")
+PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "redis")
 
 
 def machine() -> str:

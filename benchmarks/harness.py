@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -28,19 +29,23 @@ def seconds(call: Callable[[], object]) -> float:
             gc.enable()
 
 
-def race(contenders: Mapping[str, Work], effort: float = 1.0, laps: int = 5) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Work], effort: float = 1.0, laps: int = 5, least: int = 1
+) -> dict[str, float]:
     """Nanoseconds per unit of each contender's work, in its best lap.
 
     They take turns, so that a slow spell of the machine hits all alike. Each lap lasts about
-    30 ms times `effort`; finding its size also warms the contender up.
+    30 ms times `effort`, and has at least `least` units; finding its size also warms the
+    contender up. One whose laps are far longer than that retires after a second.
     """
-    sizes = {name: _lap_size(work, 0.03 * effort) for name, work in contenders.items()}
-    best = dict.fromkeys(contenders, float("inf"))
+    target = 0.03 * effort
+    sizes = {name: _lap_size(work, target, least) for name, work in contenders.items()}
+    times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(laps):
         for name, work in contenders.items():
-            lap = seconds(lambda work=work, n=sizes[name]: work(n))  # type: ignore[misc]
-            best[name] = min(best[name], 1e9 * lap / sizes[name])
-    return best
+            if sum(times[name]) < max(1.0, 4 * laps * target):
+                times[name].append(seconds(partial(work, sizes[name])))
+    return {name: 1e9 * min(times[name]) / sizes[name] for name in contenders}
 
 
 def repeat(call: Callable[[], object]) -> Work:
@@ -53,10 +58,10 @@ def repeat(call: Callable[[], object]) -> Work:
     return work
 
 
-def _lap_size(work: Work, target: float) -> int:
+def _lap_size(work: Work, target: float, least: int) -> int:
     work(1)
-    n = 1
-    while (taken := seconds(lambda: work(n))) < target / 2:  # noqa: B023
+    n = least
+    while (taken := seconds(partial(work, n))) < target / 2:
         n = int(n * min(10, max(2, target / max(taken, 1e-9))))
     return n
 
