@@ -30,24 +30,29 @@ XBANDITS_RUNS = 1000  # it plays runs side by side in arrays, and gains nothing 
 
 
 def run(effort: float) -> Iterator[Table]:
-    yield against_numba(effort)
+    for horizon in HORIZON, 10 * HORIZON:
+        yield against_numba(horizon, effort)
     yield against_reference(effort)
     yield against_peers(effort)
 
 
-def compiled(policy: Any, means: Means, threads: int = 1) -> Work:
+def compiled(policy: Any, means: Means, threads: int = 1, horizon: int = HORIZON) -> Work:
     """Work whose unit is a run."""
     environment = cb.Bernoulli(means)
-    return partial(cb.simulate, policy, environment, HORIZON, seed=0, threads=threads)
+    return partial(
+        cb.simulate, policy, environment, horizon, seed=0, threads=threads, progress=False
+    )
 
 
-def per_round(contenders: dict[str, Work], effort: float, **options: int) -> dict[str, float]:
-    return {name: time / HORIZON for name, time in race(contenders, effort, **options).items()}
+def per_round(
+    contenders: dict[str, Work], effort: float, horizon: int = HORIZON, **options: int
+) -> dict[str, float]:
+    return {name: time / horizon for name, time in race(contenders, effort, **options).items()}
 
 
-def against_numba(effort: float) -> Table:
+def against_numba(horizon: int, effort: float) -> Table:
     table = Table(
-        f"Simulation against Numba: time per round, 10 arms, {HORIZON:,} rounds, one thread",
+        f"Simulation against Numba: time per round, 10 arms, {horizon:,} rounds, one thread",
         ["policy", "instance", "cbandit", "Numba loop"],
     )
     if find_spec("numba") is None:
@@ -58,14 +63,14 @@ def against_numba(effort: float) -> Table:
     table.header = [*table.header, *(cell for s in SOURCES for cell in (f"with {s}", "speed-up"))]
     for instance, means in INSTANCES.items():
         contenders = {
-            f"{name} {source}": partial(play, name, source, means, HORIZON)
+            f"{name} {source}": partial(play, name, source, means, horizon)
             for name in LOOPS
             for source in SOURCES
         }
         for name, _, _ in NUMBA_TARGETS:
-            settings = {"horizon": HORIZON} if name == "Exp3" else {}  # as in the Numba loop
-            contenders[name] = compiled(make(name, len(means), **settings), means)
-        times = per_round(contenders, 2 * effort)
+            settings = {"horizon": horizon} if name == "Exp3" else {}  # as in the Numba loop
+            contenders[name] = compiled(make(name, len(means), **settings), means, 1, horizon)
+        times = per_round(contenders, 2 * effort, horizon)
         for name, loop, target in NUMBA_TARGETS:
             cells = []
             for source in SOURCES:
