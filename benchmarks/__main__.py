@@ -13,6 +13,10 @@ from benchmarks.players import PEERS
 
 SECTIONS = {
     "simulation": "the simulator against Numba, the reference and peers, and on two threads",
+    "calls": "select + update from Python against an empty call, the reference and peers",
+    "serving": "labels, batches, construction, saving, memory, Ctrl-C and the command line",
+    "wide": "every public call from 2 to 1,000,000 arms, on awkward inputs, beside NumPy",
+    "ranking": "every policy's regret and cost per round, scenario by scenario",
     "analysis": "off-policy estimates and replay",
     "embedding": "a round in other Cython code, import time and size",
 }
@@ -41,13 +45,17 @@ def main() -> None:
     )
     parser.add_argument("sections", nargs="*", help="by default, all of them")
     parser.add_argument("--effort", type=float, default=1.0, help="scales the time spent")
+    parser.add_argument("--chart", type=Path, help="where the calls section writes its chart")
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}")
+    if arguments.chart and "calls" not in (arguments.sections or SECTIONS):
+        parser.error("--chart needs the calls section")
     print(machine())
     for name in arguments.sections or SECTIONS:
+        options = {"chart": arguments.chart} if name == "calls" else {}
         try:
-            for table in import_module(f"benchmarks.{name}").run(arguments.effort):
+            for table in import_module(f"benchmarks.{name}").run(arguments.effort, **options):
                 print(f"\n{table}", flush=True)
         except (Missing, ModuleNotFoundError) as reason:
             print(f"\n### {name}: not run, because {reason}")
