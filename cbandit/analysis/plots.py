@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cbandit.analysis.evaluation import Evaluation
 from cbandit.analysis.replaying import Replay
-from cbandit.simulation.plots import COLOURS, GREY, UPPER_BOUND, _legend
+from cbandit.simulation.plots import COLOURS, GREY, UPPER_BOUND, draw_legend
 from cbandit.simulation.results import printable
 
 
@@ -42,7 +42,7 @@ def _estimates(ax: Axes, evaluation: Evaluation) -> None:
     title = f"The target, with {100 * evaluation.level:.10g}% intervals"
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     logged = ax.axhline(evaluation.logged_mean, color=GREY, **UPPER_BOUND)
-    _legend(ax, [logged], ["as logged"], loc="best", fontsize="small")
+    draw_legend(ax, [logged], ["as logged"], loc="best", fontsize="small")
 
 
 def _learning_curves(ax: Axes, replays: Mapping[str, Replay], logged_mean: float) -> None:
@@ -56,4 +56,4 @@ def _learning_curves(ax: Axes, replays: Mapping[str, Replay], logged_mean: float
     ax.set(xlabel="Rows used", ylabel="Mean reward so far")
     ax.set_xlim(left=0)
     ax.set_title("Replay", loc="left", fontsize="medium", fontweight="bold")
-    _legend(ax, lines, [*map(printable, replays), "as logged"], loc="best", fontsize="small")
+    draw_legend(ax, lines, [*map(printable, replays), "as logged"], loc="best", fontsize="small")

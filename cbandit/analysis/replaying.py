@@ -1,7 +1,6 @@
 """How a learning policy would have done on logged traffic."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +15,7 @@ from cbandit.analysis.passes import locate
 from cbandit.analysis.replay_loop import play_log
 from cbandit.analysis.support import FEW_ROWS, listed
 from cbandit.core.policy import Policy
-from cbandit.core.rng import checked_seed
-from cbandit.simulation.jobs import recorded_steps
+from cbandit.simulation.jobs import chosen_seed, copy_to_play, recorded_steps
 
 LONGEST_WAIT = 10  # times the usual wait for a row: by chance, once in e^10 replays
 
@@ -78,8 +76,8 @@ def replay(
     Rejection sampling undoes the logger's preferences, so the run is as if the policy had served
     a random share of the traffic. That share is the smallest propensity.
     """
-    player, level = _copy_to_play(policy), checked_level(level)
-    seed = int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
+    player, level = copy_to_play(policy), checked_level(level)
+    seed = chosen_seed(seed)
     reward_range = player.settings.get("reward_range")
     allowed = Interval(*reward_range or (-LARGEST_REWARD, LARGEST_REWARD))
     remedy = "the policy's reward_range must cover every reward"
@@ -134,18 +132,6 @@ def _warnings(
             f"{floor:.3g}. Log more rows, or with a higher min_probability.",
         )
     return ()
-
-
-def _copy_to_play(policy: Policy) -> Policy:
-    if not isinstance(policy, Policy):
-        raise TypeError(f"replay takes a policy, such as cbandit.UCB(2), not {policy!r}")
-    kind = type(policy)
-    if kind.select is not Policy.select or kind.update is not Policy.update:
-        raise TypeError(
-            f"replay would not call {kind.__name__}'s own select() or update(): subclass "
-            "cbandit.Policy and define weigh() and learn() instead"
-        )
-    return policy.copy()
 
 
 def _require_logged(labels: Sequence[str | int], n_own: int, positions: NDArray[np.int32]) -> None:

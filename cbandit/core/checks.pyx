@@ -19,15 +19,22 @@ cpdef double real(str name, object value) except? -1:
         raise ValueError(f"{name} is too large for a float") from None
 
 
+cdef double parameter(str name, object value) except? -1:
+    """True is a fine reward, but as a rate or a share it is a slip."""
+    if isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return real(name, value)
+
+
 cpdef double real_between(str name, object value, double low, double high) except? -1:
-    cdef double number = real(name, value)
+    cdef double number = parameter(name, value)
     if not low <= number <= high:
         raise ValueError(f"{name} must be between {low:g} and {high:g}, not {value!r}")
     return number
 
 
 cpdef double positive(str name, object value, double high=1e100) except? -1:
-    cdef double number = real(name, value)
+    cdef double number = parameter(name, value)
     if not 0 < number <= high:
         raise ValueError(f"{name} must be above 0 and at most {high:g}, not {value!r}")
     return number
@@ -86,8 +93,7 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
             f"row {min(length, len(values))} is unmatched"
         )
     if not isinstance(values, list) and values.dtype.kind in "biuf":
-        array = np.ascontiguousarray(values, np.float64)
-        return array if array.flags.aligned else array.copy()
+        return contiguous(values, np.float64)
     cdef tuple cells = tuple(values)
     array = np.empty(len(cells))
     numbers = <double*>data_of(array)
@@ -97,6 +103,11 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"row {row}: {name} must be numbers, not {cells[row]!r}") from None
     return array
+
+
+cdef object contiguous(object array, object dtype):
+    array = np.ascontiguousarray(array, dtype)
+    return array.copy() if <size_t>data_of(array) % 8 else array
 
 
 cdef void* data_of(object array) except? NULL:

@@ -23,9 +23,9 @@ cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 
                 "leave out rewards that are missing"
             )
         raise ValueError(
-            f"{at_row(row)}the reward {reward} is outside reward_range="
-            f"({policy.stats.low}, {policy.stats.high}); make the policy with a range that "
-            "covers every reward, or use one that takes any, such as GaussianThompson"
+            f"{at_row(row)}the reward {reward} is outside reward_range=({policy.stats.low}, "
+            f"{policy.stats.high}); give {type(policy).__name__} a range that covers every "
+            "reward, or use a policy that takes any, such as GaussianThompson"
         )
 
 

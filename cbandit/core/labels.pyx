@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
-from cbandit.core.checks cimport column, data_of, whole
+from cbandit.core.checks cimport column, contiguous, data_of, whole
 from cbandit.core.memory cimport free_block, resize_block
 
 from operator import index
@@ -118,7 +118,7 @@ cdef class Labels:
         cdef Positions positions = make_positions(len(labels))
         try:
             if type(labels) is not list and labels.dtype.kind in "iu" and fits_int64(labels):
-                look_up_integers(self, np.require(labels, np.int64, "CA"), positions, &row)
+                look_up_integers(self, contiguous(labels, np.int64), positions, &row)
             else:
                 cells = tuple(labels if isinstance(labels, list) else labels.tolist())
                 positions.n = min(positions.n, len(cells))

@@ -1,10 +1,16 @@
 # The Kullback-Leibler divergence between Bernoulli distributions.
 
-from libc.math cimport INFINITY, log, log1p
+from libc.math cimport INFINITY, log
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
     return x * log(x) if x > 0 else 0.0
+
+
+cdef inline double log_one_plus(double x) noexcept nogil:
+    """log1p for x >= 0, at the cost of the much faster log: add back what rounding 1 + x lost."""
+    cdef double rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
 
 
 cdef inline double kl_up_to(double p, double q) noexcept nogil:
@@ -13,5 +19,5 @@ cdef inline double kl_up_to(double p, double q) noexcept nogil:
         return 0.0
     if q >= 1:
         return INFINITY
-    cdef double failures = (1.0 - p) * log1p((q - p) / (1.0 - q))
-    return max(failures - p * log1p((q - p) / p), 0.0) if p > 1e-300 else failures
+    cdef double failures = (1.0 - p) * log_one_plus((q - p) / (1.0 - q))
+    return max(failures - p * log_one_plus((q - p) / p), 0.0) if p > 1e-300 else failures

@@ -30,7 +30,9 @@ cdef class Fixed(WeightPolicy):
             weights = per_arm(self, "weights", weights, None)
             if None in weights:
                 raise ValueError(f"weights has no entry for {self.arms[weights.index(None)]!r}")
-        weights = float_column("weights", weights, n)
+        weights = float_column("weights", weights)
+        if len(weights) != n:
+            raise ValueError(f"weights has {len(weights):,} numbers, but there are {n:,} arms")
         cdef const double* given = <double*>data_of(weights)
         for arm in range(n):
             if not 0 <= given[arm] <= 1e100:

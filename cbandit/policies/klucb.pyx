@@ -6,7 +6,7 @@ overlap. Since s is increasing and concave in ln t, a bracket found earlier stil
 its floor stays a floor, and its ceiling rises along the ray from ln t = 0.
 """
 
-from libc.math cimport INFINITY, expm1, log, log1p, sqrt
+from libc.math cimport INFINITY, expm1, log, sqrt
 
 from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
@@ -20,7 +20,7 @@ from cbandit.core.tournament cimport (
     tournament_span,
 )
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
-from cbandit.policies.divergence cimport x_log_x
+from cbandit.policies.divergence cimport log_one_plus, x_log_x
 from cbandit.policies.index cimport IndexPolicy
 
 cdef double CERTAIN = 1e300  # s for a mean of 1
@@ -57,7 +57,7 @@ cdef inline void tighten_rise(double mean, double budget, Span* rise) noexcept n
     """
     cdef double start = rise.high
     cdef double gain = -(1.0 - mean) * expm1(-start)  # q - mean, which is concave in u
-    cdef double excess = (1.0 - mean) * start - mean * log1p(gain / mean) - budget
+    cdef double excess = (1.0 - mean) * start - mean * log_one_plus(gain / mean) - budget
     cdef double step = excess * (mean + gain) / gain
     rise.high = start - max(step, 0.0)
     if not step > 1e-8 * start:
@@ -151,7 +151,7 @@ cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
     elif mean < 1e-300:
         self.origin[arm], rise.low, rise.high = 0.0, budget, budget
     else:
-        self.origin[arm] = -log(1.0 - mean) if mean > 1e-3 else -log1p(-mean)
+        self.origin[arm] = log_one_plus(mean / (1.0 - mean))
         if level > 0 and not bracket_rise(mean, budget, &rise):
             rise.low, rise.high = budget, (budget - x_log_x(mean)) / (1.0 - mean)
     keep_bracket(self, arm, clock, level, rise)

@@ -8,13 +8,14 @@ much as moving it would.
 
 from libc.math cimport exp
 
-from cbandit.core.learner cimport is_hidden
+from cbandit.core.learner cimport is_hidden, list_visible, weigh_checked
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.policy cimport Policy
 from cbandit.core.rng cimport rng_uniform
 from cbandit.core.stats cimport unit_mean, unscaled
 from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_weights
 from cbandit.core.table cimport CACHE, LOCAL, Schema
+from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to
 from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
@@ -29,6 +30,7 @@ cdef class Maillard(WeightPolicy):
 
     cdef Peak peak
     cdef double* visible_means
+    cdef double total  # of the exact weights; 0 until asked for after a change
     cdef double reference, margin, rejections  # margin: reference = best mean * (1 - margin)
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
@@ -46,11 +48,13 @@ cdef class Maillard(WeightPolicy):
         schema.scalar(&self.margin, "margin", LOCAL)
         return schema.scalar(&self.rejections, "rejections", LOCAL)
 
+    cdef inline double exponent(self, Py_ssize_t arm, double best) noexcept nogil:
+        cdef double count = unscaled(&self.stats, self.stats.count[arm])
+        return -count * kl_up_to(unit_mean(&self.stats, arm), best) if count else 0.0
+
     cdef inline double weight_against(self, Py_ssize_t arm, double best) noexcept nogil:
-        cdef double mean = unit_mean(&self.stats, arm), count = self.stats.count[arm]
-        if mean >= best or count == 0:
-            return 1.0
-        return exp(-unscaled(&self.stats, count) * kl_up_to(mean, best))
+        cdef double exponent = self.exponent(arm, best)
+        return exp(exponent) if exponent else 1.0
 
     cdef double weight(self, Py_ssize_t arm) noexcept nogil:
         return self.weight_against(arm, self.reference)
@@ -59,18 +63,27 @@ cdef class Maillard(WeightPolicy):
         cdef double best = leading_mean(self, &self.peak, arms, n)
         cdef Py_ssize_t i
         for i in range(n):
-            out[i] = self.weight_against(arms[i], best)
+            out[i] = self.exponent(arms[i], best)
+        kernels().exp(out, n)
         return 0
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
-        return Policy.chance(self, arm)
+        cdef Py_ssize_t n
+        if self.total == 0:
+            n = list_visible(self)
+            self.total = weigh_checked(
+                self, self.driver.scratch_arms, n, self.driver.scratch_weights
+            )
+        return self.weight_against(arm, leading_mean(self, &self.peak, NULL, 0)) / self.total
 
     cdef int refresh(self) except -1 nogil:
+        self.total = 0.0
         leading_refresh(self, &self.peak, self.visible_means)
         return WeightPolicy.refresh(self)
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         cdef double weight = 0.0 if is_hidden(self, arm) else Maillard.weight(self, arm)
+        self.total = 0.0
         leading_touch(self, &self.peak, arm)
         if weight != sumtree_weights(&self.tree)[arm]:
             sumtree_set(&self.tree, arm, weight)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbandit.core.policy import Policy
+from cbandit.core.rng import checked_seed
 from cbandit.environments import Environment
 from cbandit.simulation.results import Result
 
@@ -44,6 +46,24 @@ class Job:
         return [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
 
 
+def chosen_seed(seed: int | None) -> int:
+    """Without one, a fresh seed short enough to note down, and to survive JSON."""
+    return int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
+
+
+def copy_to_play(policy: Policy) -> Policy:
+    """A copy for a compiled loop, which calls the hooks and not the public methods."""
+    if not isinstance(policy, Policy):
+        raise TypeError(f"a policy must be an instance such as cbandit.UCB(2), not {policy!r}")
+    for name in "select", "update":
+        if getattr(type(policy), name) is not getattr(Policy, name):
+            raise TypeError(
+                f"simulate and replay would not call {type(policy).__name__}.{name}: subclass "
+                "cbandit.Policy and define weigh() and learn() instead"
+            )
+    return policy.copy()
+
+
 def make_job(
     policy: Policy,
     environment: Environment,
@@ -53,15 +73,7 @@ def make_job(
     delay: int,
     batch_size: int,
 ) -> Job:
-    if not isinstance(policy, Policy):
-        raise TypeError(f"a policy must be an instance such as cbandit.UCB(2), not {policy!r}")
-    for name in "select", "update":
-        if getattr(type(policy), name) is not getattr(Policy, name):
-            raise TypeError(
-                f"the simulator would not call {type(policy).__name__}.{name}: subclass "
-                "cbandit.Policy and define weigh() and learn() instead"
-            )
-    template = policy.copy()
+    template = copy_to_play(policy)
     slots = match_arms(template.arms, environment.arms)
     if runs * len(slots) > MAX_PULL_CELLS:
         raise ValueError(

@@ -52,7 +52,7 @@ def draw(
         fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
         rows = math.ceil(len(names) / max(1, fit))
         figure.set_figheight(figure.get_figheight() + 0.22 * rows)
-        _legend(
+        draw_legend(
             figure, handles, names, loc="outside lower center", ncols=math.ceil(len(names) / rows)
         )
     else:
@@ -63,7 +63,7 @@ def draw(
         if ax is not None:
             guides, labels = handles + guides, names + labels
         if guides:
-            _legend(panel_axes, guides, labels, loc="best", fontsize="small")
+            draw_legend(panel_axes, guides, labels, loc="best", fontsize="small")
     if path is not None:
         figure.savefig(path, dpi=150)
     return figure
@@ -84,7 +84,7 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
 
 
-def _legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any) -> None:
+def draw_legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any) -> None:
     # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
     backing: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85}
     legend: Legend = owner.legend(lines, ["name"] * len(lines), **backing, **options)

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 
 from cbandit.core.checks import whole
 from cbandit.core.policy import Policy
-from cbandit.core.rng import checked_seed
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import Control, run_chunk, uses_python
-from cbandit.simulation.jobs import ChunkResult, Job, assemble, make_job
+from cbandit.simulation.jobs import ChunkResult, Job, assemble, chosen_seed, make_job
 from cbandit.simulation.progress import Progress, Reporter
 from cbandit.simulation.results import Comparison, Result
 
@@ -84,7 +83,7 @@ def compare(
     plan = (
         whole("horizon", environment.rounds if horizon is None else horizon, 1, MAX_ROUNDS),
         whole("runs", runs, 1, MAX_RUNS),
-        int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed),
+        chosen_seed(seed),
         whole("delay", delay, 0, MAX_ROUNDS),
         whole("batch_size", batch_size, 1, MAX_ROUNDS),
     )
