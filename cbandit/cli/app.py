@@ -35,4 +35,4 @@ def cbandit(
         bool, typer.Option("--version", callback=print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Compare multi-armed bandit policies."""
+    """Compare multi-armed bandit policies, in simulation or on logged traffic."""

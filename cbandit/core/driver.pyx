@@ -19,7 +19,7 @@ from cbandit.core.learner cimport (
 )
 from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.rng cimport rng_below, rng_uniform
-from cbandit.core.stats cimport exposure, stats_add_pending
+from cbandit.core.stats cimport ArmStats, doubt_limit, exposure, stats_add_pending, unit_mean
 from cbandit.core.sumtree cimport (
     sumtree_build,
     sumtree_find,
@@ -289,17 +289,29 @@ cdef int distribution(
     return 0
 
 
+cdef inline bint awaits_doubt(Learner policy, Py_ssize_t arm) noexcept nogil:
+    """Whether its first pending selection would lower its doubted_mean."""
+    cdef ArmStats* stats = &policy.stats
+    return policy.traits.heeds_only_doubt and stats.pending[arm] == 0 and (
+        unit_mean(stats, arm) > doubt_limit(stats.count[arm] / stats.scale)
+    )
+
+
 cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil:
     """Selections are made only while they change what comes next; the rest, and the floor's
     part, are exact."""
-    cdef Py_ssize_t arm, made = 0, by_rule = 0, n = policy.stats.n_arms
-    cdef bint by_floor
+    cdef Py_ssize_t arm, made = 0, by_rule = 0, undoubted = 0, n = policy.stats.n_arms
+    cdef bint by_floor, always_shifts = policy.traits.heeds_pending > policy.traits.heeds_only_doubt
     cdef double* tally = NULL
     resize_block(&tally, n * sizeof(double))
     memset(tally, 0, n * sizeof(double))
     try:
-        while made < draws and (policy.traits.heeds_pending or untried_among(policy, NULL, 0)):
+        count_latest(policy)
+        for arm in range(n):
+            undoubted += awaits_doubt(policy, arm)
+        while made < draws and (always_shifts or undoubted or untried_among(policy, NULL, 0)):
             arm = draw(policy, NULL, 0, NULL, &by_floor)
+            undoubted -= awaits_doubt(policy, arm)
             tally[arm] += not by_floor
             by_rule += not by_floor
             made += 1

@@ -18,7 +18,8 @@ cdef int check_batch(
 # The propensity to learn with when the caller gave none: NaN if the policy needs none.
 cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
 
-# Rows whose arm is REMOVED are dropped and counted. `propensities` may be NULL.
+# Rows whose arm is REMOVED, or any other non-position, are dropped and counted.
+# `propensities` may be NULL.
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
     Py_ssize_t n,

@@ -59,8 +59,10 @@ cdef int check_batch(
     Py_ssize_t n,
 ) except -1 nogil:
     cdef Py_ssize_t row, kept = 0
+    cdef double low = policy.stats.low, high = policy.stats.high
     for row in range(n):
-        check_reward(policy, rewards[row], row)
+        if unlikely(not low <= rewards[row] <= high):
+            refuse_reward(policy, rewards[row], row)
         if propensities:
             check_propensity(propensities[row], row)
     if policy.traits.needs_propensity and propensities == NULL:
@@ -77,18 +79,45 @@ cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
     Py_ssize_t n,
 ) except -1 nogil:
-    cdef Py_ssize_t row
+    cdef Py_ssize_t arm, row = 0
     cdef double assumed = latest_propensity(policy)
-    if n > policy.stats.n_arms:  # one rebuild is cheaper than n repairs
+    cdef bint in_bulk = n > policy.stats.n_arms  # one rebuild is then cheaper than n repairs
+    if in_bulk:
         invalidate(policy)
-    for row in range(n):
-        if unlikely(arms[row] == REMOVED):
+    while row < n:
+        arm = arms[row]
+        if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
             policy.driver.dropped += 1.0
+        elif in_bulk and only_statistics_change(policy):
+            row += add_rewards(&policy.stats, arms + row, rewards + row, n - row)
+            continue
         else:
-            learn_reward(
-                policy, arms[row], rewards[row], propensities[row] if propensities else assumed
-            )
+            learn_reward(policy, arm, rewards[row], propensities[row] if propensities else assumed)
+        row += 1
     return 0
+
+
+cdef inline bint only_statistics_change(Learner policy) noexcept nogil:
+    return not (
+        policy.stats.n_pending > 0 or policy.driver.latest >= 0 or policy.stats.growth > 1
+        or policy.traits.learns
+    )
+
+
+cdef Py_ssize_t add_rewards(
+    ArmStats* stats, const Py_ssize_t* arms, const double* rewards, Py_ssize_t n
+) noexcept nogil:
+    """Add rows up to the first removed arm, and return how many."""
+    cdef ArmStats local = stats[0]  # which the compiler can keep in registers
+    cdef Py_ssize_t arm, row = 0
+    while row < n:
+        arm = arms[row]
+        if <size_t>arm >= <size_t>local.n_arms:
+            break
+        stats_add(&local, arm, rewards[row])
+        row += 1
+    stats[0] = local
+    return row
 
 
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:

@@ -12,6 +12,7 @@ cdef enum:
 cdef class Positions:
     cdef Py_ssize_t* items
     cdef Py_ssize_t n
+    cdef object lender  # the array that `items` points into, if it does not own them
 
 
 cdef class Labels:
@@ -22,16 +23,21 @@ cdef class Labels:
     cdef Py_ssize_t n_slots
     cdef dict removed  # the labels of removed arms, as keys; None if there are none
     cdef object as_array  # `names` as an array, made when first needed
+    cdef int32_t* by_number  # likewise, a hash table from int labels to positions; -1 if empty
+    cdef int hash_bits
 
     cdef Py_ssize_t look_up(self, object label) except -2
     cdef Positions look_up_many(self, str name, object labels)
+    cdef Positions view_many(self, str name, object labels)
     cdef Positions look_up_set(self, object labels)
+    cdef object name_array(self)
     cdef object take(self, object positions)
     cdef tuple as_tuple(self)
     cdef Labels copy(self)
     cdef bint has(self, object label) except -1
     cdef int add(self, object label) except -1
     cdef int remove(self, Py_ssize_t position) except -1
+    cdef void changed(self) noexcept
     cdef int name_all(self, list names) except -1
 
 cdef Labels make_labels(object arms)

@@ -5,7 +5,7 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from cbandit.core.checks cimport column, contiguous, data_of, whole
 from cbandit.core.memory cimport free_block, resize_block
@@ -67,11 +67,13 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
 cdef class Positions:
     """A C array of positions that Python's reference counting frees."""
 
     def __dealloc__(self):
-        free_block(self.items)
+        if self.lender is None:
+            free_block(self.items)
 
 
 @cython.final
@@ -81,6 +83,11 @@ cdef class Labels:
 
     def __dealloc__(self):
         free_block(self.position_of_slot)
+        free_block(self.by_number)
+
+    cdef void changed(self) noexcept:
+        free_block(self.by_number)
+        self.as_array, self.by_number = None, NULL
 
     cdef int name_all(self, list names) except -1:
         cdef Py_ssize_t slot
@@ -128,6 +135,19 @@ cdef class Labels:
             raise type(error)(f"row {row} of {name}: {error}") from None
         return positions
 
+    cdef Positions view_many(self, str name, object labels):
+        """look_up_many, but labels that are positions already are not copied. Another thread
+        could then change them, so the caller checks each again as it reads it."""
+        cdef Positions view
+        labels = column(name, labels)
+        if self.names is None and type(labels) is np.ndarray and labels.dtype == np.intp:
+            view = Positions.__new__(Positions)
+            view.lender = contiguous(labels, np.intp)
+            view.items, view.n = <Py_ssize_t*>data_of(view.lender), len(labels)
+            if all_below(view, self.n):
+                return view
+        return self.look_up_many(name, labels)
+
     cdef Positions look_up_set(self, object labels):
         """The distinct positions in increasing order, without removed arms."""
         cdef Positions positions = self.look_up_many("among", labels)
@@ -146,14 +166,16 @@ cdef class Labels:
         positions.n = kept
         return positions
 
-    cdef object take(self, object positions):
-        """The labels at an array of positions: int64 if they all fit, otherwise objects."""
-        if self.names is None:
-            return positions
+    cdef object name_array(self):
+        """int64 if the labels all fit, otherwise objects."""
         if self.as_array is None:
             numeric = all([type(name) is int and name.bit_length() < 64 for name in self.names])
             self.as_array = np.array(self.names, np.int64 if numeric else object)
-        return self.as_array.take(positions)
+        return self.as_array
+
+    cdef object take(self, object positions):
+        """The labels at an array of positions."""
+        return positions if self.names is None else self.name_array().take(positions)
 
     cdef tuple as_tuple(self):
         return tuple(range(self.n) if self.names is None else self.names)
@@ -193,7 +215,7 @@ cdef class Labels:
         if self.removed is not None:
             self.removed.pop(label, None)
         self.n += 1
-        self.as_array = None
+        self.changed()
         return 0
 
     cdef int remove(self, Py_ssize_t position) except -1:
@@ -216,7 +238,7 @@ cdef class Labels:
         for slot in range(<Py_ssize_t>self.slots.pop(label) + 1, self.n_slots):
             self.position_of_slot[slot] -= 1
         self.n -= 1
-        self.as_array = None
+        self.changed()
         return 0
 
 
@@ -224,29 +246,55 @@ cdef bint fits_int64(object integers) except -1:
     return integers.dtype.kind == "i" or integers.max(initial=0) <= 0x7FFFFFFFFFFFFFFF
 
 
+cdef bint all_below(Positions positions, size_t limit) noexcept:
+    cdef Py_ssize_t row
+    for row in range(positions.n):
+        if <size_t>positions.items[row] >= limit:
+            return False
+    return True
+
+
+cdef inline size_t line_of(Labels labels, const int64_t* names, int64_t number) noexcept:
+    """Where the number is in the hash table, or the empty line where it would go."""
+    cdef size_t line = (<uint64_t>number * 0x9E3779B97F4A7C15ULL) >> (64 - labels.hash_bits)
+    while labels.by_number[line] >= 0 and names[labels.by_number[line]] != number:
+        line = (line + 1) & ((<size_t>1 << labels.hash_bits) - 1)
+    return line
+
+
+cdef int hash_numbers(Labels labels) except -1:
+    cdef const int64_t* names = <int64_t*>data_of(labels.as_array)
+    cdef Py_ssize_t position
+    labels.hash_bits = int(3 * labels.n).bit_length()
+    resize_block(&labels.by_number, sizeof(int32_t) << labels.hash_bits)
+    memset(labels.by_number, -1, sizeof(int32_t) << labels.hash_bits)
+    for position in range(labels.n):
+        labels.by_number[line_of(labels, names, names[position])] = <int32_t>position
+    return 0
+
+
 cdef int look_up_integers(
     Labels labels, object integers, Positions positions, Py_ssize_t* failed_row
 ) except -1:
-    """Labels such as item numbers repeat, so a small cache spares most rows the dict."""
+    """Item numbers go through a table of their own, once a batch is large enough to pay for it."""
+    if labels.names is not None and labels.by_number == NULL and positions.n > 16 + labels.n // 16:
+        if labels.name_array().dtype == np.int64:
+            hash_numbers(labels)
     cdef const int64_t* numbers = <int64_t*>data_of(integers)
+    cdef const int64_t* names = <int64_t*>data_of(labels.as_array) if labels.by_number else NULL
     cdef uint64_t plain = labels.n if labels.names is None else 0
-    cdef Py_ssize_t row, line
-    cdef int bits = 14 if positions.n >= 1 << 14 else 6
-    cdef Positions cache = make_positions(1 << bits)  # a row that had a label with this hash
+    cdef Py_ssize_t row, position
     cdef int64_t number
-    for line in range(cache.n):
-        cache.items[line] = -1
     for row in range(positions.n):
         number = numbers[row]
-        if <uint64_t>number < plain:
-            positions.items[row] = number
-            continue
-        line = (<uint64_t>number * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
-        if cache.items[line] < 0 or numbers[cache.items[line]] != number:
-            failed_row[0] = cache.items[line] = row
-            positions.items[row] = labels.look_up(number)
+        if names:
+            position = labels.by_number[line_of(labels, names, number)]
         else:
-            positions.items[row] = positions.items[cache.items[line]]
+            position = number if <uint64_t>number < plain else -1
+        if position < 0:
+            failed_row[0] = row
+            position = labels.look_up(number)
+        positions.items[row] = position
     return 0
 
 

@@ -21,6 +21,7 @@ ctypedef struct Traits:  # a policy's __init__ may change these after Policy.__i
     Evidence evidence
     bint needs_propensity
     bint heeds_pending  # its choices depend on stats.pending
+    bint heeds_only_doubt  # ... only through doubted_mean
     bint built_in  # its `pick` never returns a hidden arm, and its `learn` never fails
     bint learns  # it overrides `learn`
     bint learn_touches  # its `learn` also repairs its caches, unless they are stale

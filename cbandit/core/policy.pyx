@@ -170,7 +170,10 @@ cdef class Policy(Learner):
                 return
             if propensity is None and self.traits.needs_propensity:
                 chance = assumed_propensity(self, position)
-            learn_reward(self, position, value, chance)
+            if self.traits.scripted and self.traits.learns:
+                serving.learn_or_undo(self, &position, &value, &chance, 1)
+            else:
+                learn_reward(self, position, value, chance)
         finally:
             unlock_policy(self)
 

@@ -42,6 +42,8 @@ cdef inline double gamma(Rng* rng, double shape) noexcept nogil:
         # shape almost never needs the logarithms.
         if likely(u * min(root, 1.0) > 0.75 * d * (y * y) * (y * y)):
             break
-        if root > 0 and not log(1.0 - u) > d * (3.0 * log(root) - y * (3.0 - y * (1.5 - y))):
+        if root <= 0:
+            continue
+        if not log(1.0 - u) > d * (3.0 * log(root) - y * (3.0 - y * (1.5 - y))):  # or NaN
             break
     return d * root * root * root

@@ -91,22 +91,29 @@ cdef int update_from_arrays(
     Learner policy, object arms, object rewards, object propensities
 ) except -1:
     check_single_rewards(policy)
-    cdef Positions rows = policy.labels.look_up_many("arms", arms)
+    cdef Positions rows = policy.labels.view_many("arms", arms)
     rewards = float_column("rewards", rewards, rows.n)
     if propensities is not None:
         propensities = float_column("propensities", propensities, rows.n)
     cdef const double* reward = <double*>data_of(rewards)
     cdef const double* chance = NULL if propensities is None else <double*>data_of(propensities)
     check_batch(policy, rows.items, reward, chance, rows.n)
-    # A subclass's `learn` may raise on any row.
+    return learn_or_undo(policy, rows.items, reward, chance, rows.n)
+
+
+cdef int learn_or_undo(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n,
+) except -1:
+    """A subclass's `learn` may raise on any row, after the statistics have changed."""
     cdef bint fallible = policy.traits.learns and not policy.traits.built_in
     cdef Learner before = clone(policy) if fallible else None
     try:
-        if rows.n < LONG_WORK or policy.traits.scripted:
-            learn_batch(policy, rows.items, reward, chance, rows.n)
+        if n < LONG_WORK or policy.traits.scripted:
+            learn_batch(policy, arms, rewards, propensities, n)
         else:
             with nogil:
-                learn_batch(policy, rows.items, reward, chance, rows.n)
+                learn_batch(policy, arms, rewards, propensities, n)
     except BaseException:
         if fallible:
             copy_state(policy, before)

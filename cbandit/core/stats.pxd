@@ -35,12 +35,31 @@ cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil
 cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil
 cdef void stats_derive(ArmStats* stats) noexcept nogil
 cdef void stats_pool(ArmStats* stats) noexcept nogil
-cdef void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil
 cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil
 cdef void stats_add_totals(
     ArmStats* stats, Py_ssize_t arm, double count, double total, double spread
 ) noexcept nogil
 cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil
+
+
+cdef inline double joined_spread(
+    double count, double mean, double new_count, double new_mean
+) noexcept nogil:
+    """What joining two samples adds to the sum of their own spreads (Chan, Golub and LeVeque)."""
+    if count <= 0:
+        return 0.0
+    cdef double offset = new_mean - mean
+    return offset * offset * (count / (count + new_count)) * new_count
+
+
+cdef inline void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
+    """The second-moment part of stats_add, called before the counts change."""
+    if stats.lowest < stats.highest:  # equal rewards have no spread, not even from rounding
+        stats.spread[arm] += joined_spread(stats.count[arm], stats.mean[arm], stats.scale, reward)
+        stats.pooled_spread += joined_spread(
+            stats.weight, stats.pooled_total / stats.weight, stats.scale, reward
+        )
+    stats.pooled_total += stats.scale * reward
 
 
 cdef inline void stats_add(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
@@ -72,6 +91,23 @@ cdef inline double to_unit(const ArmStats* stats, double reward) noexcept nogil:
 cdef inline double unit_mean(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
     """The arm's mean on [0, 1]; 0 before any reward."""
     return to_unit(stats, stats.mean[arm])
+
+
+cdef inline double doubt_limit(double pulls) noexcept nogil:
+    return (pulls + 0.5) / (pulls + 1.0)
+
+
+cdef inline double doubted_mean(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    """unit_mean, but at most (n + 1/2) / (n + 1) while the arm has pending selections.
+
+    By the KL divergence nothing can rival a mean of 1, so one lucky first click would otherwise
+    take all traffic until the next reward came.
+    """
+    cdef double pulls
+    if unlikely(stats.awaited[arm] > 0):
+        pulls = stats.count[arm] * stats.pending[arm] / stats.awaited[arm]  # as of the selection
+        return min(unit_mean(stats, arm), doubt_limit(pulls))
+    return unit_mean(stats, arm)
 
 
 cdef inline double exposure(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:

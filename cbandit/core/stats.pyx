@@ -110,24 +110,6 @@ cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil:
     return True
 
 
-cdef inline double joined_spread(
-    double count, double total, double new_count, double new_mean
-) noexcept nogil:
-    """What joining two samples adds to the sum of their own spreads (Chan, Golub and LeVeque)."""
-    if count <= 0:
-        return 0.0
-    cdef double offset = new_mean - total / count
-    return offset * offset * (count / (count + new_count)) * new_count
-
-
-cdef void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
-    """The second-moment part of stats_add, called before the counts change."""
-    if stats.lowest < stats.highest:  # equal rewards have no spread, not even from rounding
-        stats.spread[arm] += joined_spread(stats.count[arm], stats.total[arm], stats.scale, reward)
-        stats.pooled_spread += joined_spread(stats.weight, stats.pooled_total, stats.scale, reward)
-    stats.pooled_total += stats.scale * reward
-
-
 cdef inline double revised_spread(
     double spread, double count, double total, double change, double old_plus_new
 ) noexcept nogil:
@@ -164,7 +146,7 @@ cdef void stats_add_totals(
     stats.highest = max(stats.highest, mean)
     if stats.spread != NULL:
         stats.spread[arm] += stats.scale * spread + joined_spread(
-            stats.count[arm], stats.total[arm], stats.scale * count, mean
+            stats.count[arm], stats.mean[arm], stats.scale * count, mean
         )
     stats.count[arm] += stats.scale * count
     stats.total[arm] += stats.scale * total

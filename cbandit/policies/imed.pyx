@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 
 from cbandit.core.learner cimport grant_lease
 from cbandit.core.peak cimport Peak, peak_free
-from cbandit.core.stats cimport pulls_exposed, to_unit, unit_mean
+from cbandit.core.stats cimport doubted_mean, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
 from cbandit.core.tournament cimport (
     Span,
@@ -75,7 +75,7 @@ cdef class IMED(IndexPolicy):
 
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
         self.pulls[arm] = max(pulls_exposed(&self.stats, arm), ANY_PULL)
-        self.mean[arm] = unit_mean(&self.stats, arm)
+        self.mean[arm] = doubted_mean(&self.stats, arm)
         self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
 
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
@@ -101,7 +101,7 @@ cdef void lease_champion(IMED self, Py_ssize_t arm, double clock) noexcept nogil
     cdef double fall = min(0.75 * lead / speed, clock - tournament_span(&self.tournament).low)
     cdef double lowest = x / (1.0 + (1.0 - x) * fall)  # at least the mean at clock - fall
     if lead * pulls >= 8 and fall > 0 and 0 < x < 1:
-        lowest = max(lowest, to_unit(&self.stats, self.peak.ceiling))
+        lowest = max(lowest, self.peak.ceiling)
         grant_lease(self, arm, lowest, 0.0, 0.25 * lead * pulls)
 
 
@@ -126,15 +126,15 @@ cdef inline int settle_duel(
 
     cdef double margin = linear_index(self, b) - linear_index(self, a)
     cdef double noise = 1e-14 * (self.pulls[a] + self.pulls[b]) * (1.0 - self.log_rest)
-    if fabs(margin) <= noise:
+    if fabs(margin) <= noise + 1e-13:
         margin = self.index(b, clock) - self.index(a, clock) if self.best < 1 else margin
         narrow(span, clock, clock)
-        return (margin > 0) - (margin < 0)
+        return (margin > 1e-13) - (margin < -1e-13)  # kl(0, 2/3) + ln 1 is exactly ln 3
 
     # Within r of this clock, x moves by at most 2 r x (1 - x) as long as r <= 1. Anywhere, the
     # margin's rate of change is at most the larger difference in successes or in failures.
     cdef double more_successes = self.pulls[b] * self.mean[b] - self.pulls[a] * self.mean[a]
-    cdef double room = fabs(margin) - noise
+    cdef double room = fabs(margin) - noise - 1e-13
     cdef double speed = fabs(more_pulls * self.best - more_successes)
     cdef double bend = fabs(more_pulls) * self.best * (1.0 - self.best)
     cdef double reach = max(

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, expm1, log, sqrt
 
 from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
-from cbandit.core.stats cimport elapsed, exposure, pulls_exposed, unit_mean
+from cbandit.core.stats cimport doubted_mean, elapsed, exposure, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
 from cbandit.core.tournament cimport (
     Span,
@@ -143,7 +143,7 @@ cdef inline void keep_bracket(
 
 cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
     """A first bracket."""
-    cdef double mean = unit_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double mean = doubted_mean(&self.stats, arm), pulls = pulls_of(self, arm)
     cdef double level = level_of(self, pulls, clock), budget = max(level, 0.0) / pulls
     cdef Span rise = Span(0.0, 0.0)
     if mean >= 1:
@@ -158,7 +158,7 @@ cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
 
 
 cdef void tighten(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
-    cdef double mean = unit_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double mean = doubted_mean(&self.stats, arm), pulls = pulls_of(self, arm)
     cdef double level = level_of(self, pulls, clock)
     cdef Span rise = Span(self.floor[arm] - self.origin[arm], self.climb[arm] * level)
     if mean < 1e-300 or level <= 0 or clock - self.since[arm] > 0.25 * level:
@@ -224,8 +224,8 @@ cdef inline int settle_duel(
 
 
 cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
-    cdef double mean = unit_mean(&(<KLUCB>judge).stats, a)
-    if mean == unit_mean(&(<KLUCB>judge).stats, b) and (
+    cdef double mean = doubted_mean(&(<KLUCB>judge).stats, a)
+    if mean == doubted_mean(&(<KLUCB>judge).stats, b) and (
         mean >= 1 or exposure(&(<KLUCB>judge).stats, a) == exposure(&(<KLUCB>judge).stats, b)
     ):
         return 0  # at any clock

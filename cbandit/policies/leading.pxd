@@ -4,11 +4,11 @@ from libc.math cimport INFINITY
 
 from cbandit.core.learner cimport Learner, is_hidden
 from cbandit.core.peak cimport Peak, peak_changed, peak_start, peak_value
-from cbandit.core.stats cimport to_unit
+from cbandit.core.stats cimport doubted_mean
 
 
 cdef inline double visible_mean(Learner policy, Py_ssize_t arm) noexcept nogil:
-    return -INFINITY if is_hidden(policy, arm) else policy.stats.mean[arm]
+    return -INFINITY if is_hidden(policy, arm) else doubted_mean(&policy.stats, arm)
 
 
 cdef inline int leading_refresh(Learner policy, Peak* peak, double* column) except -1 nogil:
@@ -30,5 +30,5 @@ cdef inline double leading_mean(
     cdef double best = -INFINITY if arms else peak_value(peak)
     cdef Py_ssize_t i
     for i in range(n):
-        best = max(best, policy.stats.mean[arms[i]])
-    return to_unit(&policy.stats, best)
+        best = max(best, doubted_mean(&policy.stats, arms[i]))
+    return max(best, 0.0)

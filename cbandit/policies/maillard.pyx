@@ -12,7 +12,7 @@ from cbandit.core.learner cimport is_hidden, list_visible, weigh_checked
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.policy cimport Policy
 from cbandit.core.rng cimport rng_uniform
-from cbandit.core.stats cimport unit_mean, unscaled
+from cbandit.core.stats cimport doubted_mean, unscaled
 from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_weights
 from cbandit.core.table cimport CACHE, LOCAL, Schema
 from cbandit.core.vector cimport kernels
@@ -37,6 +37,7 @@ cdef class Maillard(WeightPolicy):
                  discount=1.0):
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
         self.traits.trial_pulls = ANY_PULL
+        self.traits.heeds_pending = self.traits.heeds_only_doubt = True
         self.reference, self.margin = 1.0, 0.01
 
     def __dealloc__(self):
@@ -50,7 +51,7 @@ cdef class Maillard(WeightPolicy):
 
     cdef inline double exponent(self, Py_ssize_t arm, double best) noexcept nogil:
         cdef double count = unscaled(&self.stats, self.stats.count[arm])
-        return -count * kl_up_to(unit_mean(&self.stats, arm), best) if count else 0.0
+        return -count * kl_up_to(doubted_mean(&self.stats, arm), best) if count else 0.0
 
     cdef inline double weight_against(self, Py_ssize_t arm, double best) noexcept nogil:
         cdef double exponent = self.exponent(arm, best)

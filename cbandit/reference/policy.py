@@ -16,10 +16,10 @@ def normalised(weights: Sequence[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def largest(scores: Sequence[float]) -> list[int]:
+def largest(scores: Sequence[float], tolerance: float = 0.0) -> list[int]:
     """The positions that tie for the largest score."""
-    top = max(scores)
-    return [i for i, score in enumerate(scores) if score == top]
+    top = max(scores) - tolerance
+    return [i for i, score in enumerate(scores) if score >= top]
 
 
 class Policy:

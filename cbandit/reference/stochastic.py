@@ -208,7 +208,8 @@ class IMED(DivergencePolicy, IndexPolicy):
         ]
 
     def candidates(self) -> list[int]:
-        return largest([-index for index in self.indices()])
+        # Unlike histories can tie exactly, as kl(0, 2/3) + ln 1 = ln 3; rounding must not decide.
+        return largest([-index for index in self.indices()], 1e-13)
 
 
 class Maillard(DivergencePolicy):

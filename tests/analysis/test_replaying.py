@@ -114,5 +114,5 @@ def test_policies_that_cannot_be_replayed():
         cb.replay(cb.Hedge(3), *log)
     with pytest.raises(TypeError, match="would not call"):
         cb.replay(Overrider(3), *log)
-    with pytest.raises(TypeError, match="takes a policy"):
+    with pytest.raises(TypeError, match="must be an instance"):
         cb.replay({0: 1.0}, *log)

@@ -245,3 +245,17 @@ def test_repr():
 def test_settings_make_a_like_policy(make):
     policy = make(ARMS, seed=3, min_probability=0.01)
     assert play(type(policy)(ARMS, seed=3, **policy.settings), 80) == play(policy, 80)
+
+
+def test_large_batches_of_item_numbers_follow_changes_of_arms():
+    world = np.random.default_rng(0)
+    items = np.unique(world.integers(-(2**62), 2**62, 500) >> 20 << 20)
+    policy, rows = cb.UCB(items), world.integers(0, len(items), 5000)
+    policy.update_many(items[rows], np.ones(5000))
+    policy.remove_arm(items[0])
+    policy.add_arm(7)
+    policy.update_many(np.append(items[rows], 7), np.ones(5001))
+    assert policy.counts.tolist() == [*(2 * np.bincount(rows, minlength=len(items)))[1:], 1]
+    assert policy.dropped == (rows == 0).sum()
+    with pytest.raises(cb.UnknownArmError, match="row 5000 of arms: unknown arm 8"):
+        policy.update_many(np.append(items[rows], 8), np.ones(5001))

@@ -25,6 +25,25 @@ def test_selections_spread_out_while_rewards_are_awaited(make):
     assert (policy.pending == np.bincount(batch)).all()
 
 
+@each([*INDEXED, "maillard"])
+def test_a_lucky_first_click_does_not_take_all_the_traffic(make):
+    policy = make(3, seed=0)
+    policy.update_many([0, 1, 2], [1, 0, 0])
+    shares = policy.allocation(1000)
+    tally = np.bincount(policy.select_many(1000), minlength=3)
+    assert tally.min() >= 3
+    np.testing.assert_allclose(tally / 1000, list(shares.values()), atol=0.05)
+
+
+def test_maillard_doubts_a_perfect_arm_only_while_it_is_pending():
+    policy = cb.Maillard(2, seed=0)
+    policy.update_many([0, 1], [1, 0])
+    assert policy.select() == 0
+    np.testing.assert_allclose(policy.probabilities(), [0.8, 0.2])  # exp(-kl(0, 3/4)) = 1/4
+    policy.update(0, 1)
+    assert policy.probabilities().tolist() == [1, 0]
+
+
 def test_pending_counts():
     policy = cb.UCB(["a", "b"])
     policy.select(["a"])

@@ -45,12 +45,14 @@ def test_hooks_get_positions_and_the_propensity():
         policy.update("a", 1)
 
 
-def test_batch_that_a_hook_rejects_changes_nothing():
+def test_reward_that_a_hook_rejects_changes_nothing():
     policy = Tally(2, seed=0)
     policy.update(0, 1)
     before = policy.to_bytes()
     with pytest.raises(ArithmeticError):
         policy.update_many([0, 1, 1], [1, 0, 0.5])
+    with pytest.raises(ArithmeticError):
+        policy.update(1, 0.5)
     assert policy.to_bytes() == before
 
 

@@ -73,6 +73,8 @@ class Referee:
             return among[pulls == 0], True
         unrewarded = -np.inf if self.score is greedy else 0.0
         means = np.divide(sums, counts, out=np.full(len(among), unrewarded), where=counts > 0)
+        if isinstance(self.policy, cb.KLUCB | cb.IMED):  # they doubt a perfect arm that is pending
+            means = np.minimum(means, np.where(pulls > counts, (counts + 0.5) / (counts + 1), 1))
         scores = self.score(means, pulls, max(self.counts.sum() + self.pending.sum(), 1))
         noise = 1e-14 * pulls.max() if self.score is imed else 0
         best = scores >= scores.max() - 1e-10 - noise

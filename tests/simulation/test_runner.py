@@ -1,6 +1,7 @@
 """simulate and compare: reproducibility, bookkeeping, late rewards, subclasses and interruption."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 
@@ -235,8 +236,12 @@ def test_ctrl_c_stops_an_endless_run(policy):
         if done:
             _thread.interrupt_main()
 
-    with pytest.raises(KeyboardInterrupt):
-        cb.simulate(policy, WORLD, 10**14, 4, progress=press_once_under_way)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cb.simulate(policy, WORLD, 10**14, 4, progress=press_once_under_way)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert threading.active_count() == threads_before
 
 
