@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import cbandit as cb
+from cbandit.format import decode, encode
 
 POLICIES = {
     "fixed": cb.Fixed,
@@ -60,6 +61,11 @@ def trained(make, arms=4, rounds=60, **options):
     policy = make(arms, seed=1, **options)
     play(policy, rounds)
     return policy
+
+
+def state_of(policy):
+    """All that is saved, but for who learned it: that differs between a policy and its copy."""
+    return encode(decode(policy.to_bytes()) | {"lineage": None})
 
 
 def assert_frequencies(tally, probabilities):

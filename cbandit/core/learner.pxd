@@ -3,6 +3,8 @@
 #
 # Arms are positions, 0 to stats.n_arms - 1. Hooks run one at a time, on checked input.
 
+from libc.stdint cimport uint64_t
+
 from cbandit.core.labels cimport Labels
 from cbandit.core.lock cimport Lock
 from cbandit.core.rng cimport Rng
@@ -58,6 +60,11 @@ ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
     bint seeded, shared  # shared: rewards may have gone to other workers
 
 
+ctypedef struct Writer:  # private to lineage.pyx
+    uint64_t process, serial
+    double revisions
+
+
 cdef class Learner:
     cdef Rng rng
     cdef ArmStats stats
@@ -68,6 +75,8 @@ cdef class Learner:
     cdef Table table
     cdef Schema schema
     cdef Labels labels
+    cdef Writer writer
+    cdef object ledger
     cdef object numpy_rng
     cdef object __weakref__
 

@@ -17,6 +17,9 @@ cdef type compiled_class(type cls)
 
 cdef int add_arm(Learner policy, object label, dict settings) except -1
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1
+# Their parts, with no checks and no hooks. The caller ends with stats_derive and invalidate.
+cdef int append_row(Learner policy, object label) except -1
+cdef int retire_row(Learner policy, Py_ssize_t arm) except -1
 
 # The caller holds the source's lock. Both copy the generator as it is.
 cdef Learner clone(Learner source)

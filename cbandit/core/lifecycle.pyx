@@ -6,6 +6,7 @@ from cbandit.core.checks cimport pair, real_between
 from cbandit.core.driver cimport count_latest
 from cbandit.core.labels cimport Labels, checked_label, make_labels
 from cbandit.core.learner cimport EACH_REWARD, invalidate
+from cbandit.core.lineage cimport inherit, name_writer, note_revival
 from cbandit.core.lock cimport lock_is_mine, lock_start
 from cbandit.core.rng cimport rng_reseed
 from cbandit.core.stats cimport stats_clear, stats_declare, stats_derive, stats_pool, stats_start
@@ -102,6 +103,7 @@ cdef int set_up(
     policy.driver.has_floor, policy.driver.seeded = floor > 0, seed is not None
     policy.driver.latest = policy.driver.n_untried = policy.driver.lease.arm = -1
     policy.driver.stale = True
+    name_writer(policy)
     lock_start(&policy.lock)
     return 0
 
@@ -128,18 +130,24 @@ cdef Learner make_blank(type cls, object arms, dict keywords):
     return policy
 
 
+cdef int append_row(Learner policy, object label) except -1:
+    cdef Py_ssize_t arm = policy.labels.n
+    if arm == policy.table.capacity:
+        policy.schema.reserve(<void*>policy, &policy.table, arm, arm + arm // 2 + 1)
+        invalidate(policy)  # caches may point into the old table
+    policy.labels.add(label)
+    policy.stats.n_arms += 1
+    stats_clear(&policy.stats, arm)
+    return 0
+
+
 cdef int add_arm(Learner policy, object label, dict settings) except -1:
     cdef Labels labels = policy.labels
     cdef Py_ssize_t arm = labels.n
     label = checked_label(label)
     check_floor(policy.driver.floor, arm + 1)
-    if arm == policy.table.capacity:
-        policy.schema.reserve(<void*>policy, &policy.table, arm, arm + arm // 2 + 1)
-        invalidate(policy)  # caches may point into the old table
     was_removed = labels.removed is not None and label in labels.removed
-    labels.add(label)
-    policy.stats.n_arms += 1
-    stats_clear(&policy.stats, arm)
+    append_row(policy, label)
     try:
         policy.admit(arm, settings)
     except BaseException:
@@ -147,6 +155,8 @@ cdef int add_arm(Learner policy, object label, dict settings) except -1:
         if not was_removed:
             del labels.removed[label]
         raise
+    if was_removed:
+        note_revival(policy, label)
     invalidate(policy)
     return 0
 
@@ -159,15 +169,20 @@ cdef int drop_row(Learner policy, Py_ssize_t arm) except -1:
     return 0
 
 
+cdef int retire_row(Learner policy, Py_ssize_t arm) except -1:
+    count_latest(policy)
+    drop_row(policy, arm)
+    if policy.driver.latest >= arm:
+        policy.driver.latest = policy.driver.latest - 1 if policy.driver.latest > arm else -1
+    return 0
+
+
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     if policy.stats.n_arms == 1:
         raise ValueError("a policy needs at least one arm: add the new arm before removing this")
     if hasattr(policy, "dismiss"):
         getattr(policy, "dismiss")(arm)
-    count_latest(policy)
-    drop_row(policy, arm)
-    if policy.driver.latest >= arm:
-        policy.driver.latest = policy.driver.latest - 1 if policy.driver.latest > arm else -1
+    retire_row(policy, arm)
     stats_derive(&policy.stats)
     stats_pool(&policy.stats)
     return 0
@@ -213,6 +228,7 @@ cdef Learner clone(Learner source):
 
 cdef int after_fork(Learner policy) except -1:
     try:
+        inherit(policy, policy)
         if not policy.driver.seeded:
             rng_reseed(&policy.rng, None)
     except BaseException:

@@ -12,11 +12,11 @@ from cbandit.core.feedback cimport (
     check_propensity,
     check_reward,
     learn_reward,
-    revise_reward,
 )
 from cbandit.core.labels cimport MAX_ARMS, REMOVED, label_at, position_of
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, invalidate
 from cbandit.core.lifecycle cimport clone, lock_policy, lock_to_read, unlock_policy
+from cbandit.core.lineage cimport inherit, is_blank, note_overwrite, revise_shared
 from cbandit.core.lock cimport lock_give_way
 from cbandit.core.record cimport to_record
 from cbandit.core.rng cimport borrow_rng, rng_reseed
@@ -196,7 +196,7 @@ cdef class Policy(Learner):
             if position == REMOVED:
                 self.driver.dropped += 1.0
             else:
-                revise_reward(self, position, before, after, chance)
+                revise_shared(self, position, before, after, chance)
         finally:
             unlock_policy(self)
 
@@ -208,7 +208,9 @@ cdef class Policy(Learner):
     def set_totals(self, arms, counts, sums, squares=None):
         """Replace these arms' statistics. Repeating the call changes nothing."""
         with writing(self):
+            was_blank = is_blank(self)
             learn_totals(self, arms, counts, sums, squares, True)
+            note_overwrite(self, was_blank)
 
     def forget(self, factor):
         """Multiply the weight of everything learned so far by `factor`, from 0 to 1."""
@@ -311,6 +313,7 @@ cdef class Policy(Learner):
         """An independent twin. With a seed it repeats this policy's draws; without, it does not."""
         with writing(self):
             twin = clone(self)
+            inherit(twin, self)
         if not twin.driver.seeded:
             rng_reseed(&twin.rng, None)
         return twin

@@ -4,13 +4,16 @@ from cbandit.core.checks cimport flag, whole
 from cbandit.core.labels cimport checked_label
 from cbandit.core.learner cimport invalidate
 from cbandit.core.lifecycle cimport init_keywords, make_blank
+from cbandit.core.lineage cimport lineage_record, restore_lineage
 from cbandit.core.rng cimport borrow_rng, rng_reseed
-from cbandit.core.stats cimport stats_derive
-from cbandit.core.table cimport CACHE
-
-import numpy as np
+from cbandit.core.stats cimport ArmStats, stats_derive
 
 from cbandit.format import FormatError, decode, read_file
+
+cdef dict built_in_classes = {}  # by name, as they are first loaded
+cdef set NEVER_NEGATIVE = {
+    "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share"
+}
 
 
 cdef str saved_name(type cls):
@@ -22,19 +25,20 @@ cdef str saved_name(type cls):
 
 cdef type class_named(str name):
     """Only classes that the program has already defined: loading imports nothing."""
-    found = None
-    family = [Learner]
+    found = built_in_classes.get(name)
+    family = [Learner] if found is None else []
     for cls in family:
         family.extend(type.__subclasses__(cls))
         if saved_name(cls) == name:
             found = cls  # the latest, if a notebook has defined it twice
     if found is None:
         raise FormatError(f"the saved policy is a {name!r}: import or define that class first")
+    if "." not in name:
+        built_in_classes[name] = found
     return found
 
 
 cdef dict to_record(Learner policy):
-    columns = policy.schema.read_columns(&policy.table, policy.stats.n_arms)
     return {
         "policy": saved_name(type(policy)),
         "settings": init_keywords(policy),
@@ -45,32 +49,34 @@ cdef dict to_record(Learner policy):
         "latest_is_pending": policy.driver.latest_is_pending,
         "shared": policy.driver.shared,
         "scalars": policy.schema.read_scalars(<void*>policy),
-        "columns": {name: cells if cells.any() else None for name, cells in columns.items()},
+        "columns": policy.schema.read_columns(&policy.table, policy.stats.n_arms),
+        "lineage": lineage_record(policy),
         "attributes": dict(getattr(policy, "__dict__", ())),
     }
 
 
-cdef int check_statistics(dict columns, dict scalars) except -1:
-    cells = {name: 0.0 if values is None else values for name, values in columns.items()}
-    for name in "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share":
-        if np.min(cells.get(name, 0.0)) < 0:
-            raise ValueError(f"{name} is negative")
-    if np.any(np.greater(cells["overdue"], cells["pending"])):
-        raise ValueError("more selections are overdue than pending")
-    if not (1 <= scalars["scale"] <= 1e100 and scalars["rounds"] >= 0 and scalars["weight"] >= 0):
+cdef int check_statistics(Learner policy) except -1:
+    cdef const ArmStats* stats = &policy.stats
+    cdef const double* cells
+    cdef Py_ssize_t j, arm
+    for j, name in enumerate(policy.schema.columns):
+        cells = policy.table.cells + j * policy.table.capacity
+        for arm in range(stats.n_arms if name in NEVER_NEGATIVE else 0):
+            if cells[arm] < 0:
+                raise ValueError(f"{name} is negative")
+    for arm in range(stats.n_arms):
+        if stats.overdue[arm] > stats.pending[arm]:
+            raise ValueError("more selections are overdue than pending")
+    if not (1 <= stats.scale <= 1e100 and stats.rounds >= 0 and stats.weight >= 0):
         raise ValueError("the counts are impossible")
     return 0
 
 
 cdef Learner rebuild(dict record, type cls):
     cdef Learner policy = make_blank(cls, record["arms"], {**record["settings"], "seed": 0})
-    columns, scalars = record["columns"], record["scalars"]
-    for given, declared in (columns, policy.schema.columns), (scalars, policy.schema.scalars):
-        for name, role in declared.items():
-            if role != CACHE and name not in given:
-                raise ValueError(f"{name} is missing")
+    cdef dict columns = {**record["columns"]}, scalars = {**record["scalars"]}
     policy.schema.write(<void*>policy, &policy.table, policy.stats.n_arms, columns, scalars)
-    check_statistics(columns, scalars)
+    check_statistics(policy)
     stats_derive(&policy.stats)
     policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
     policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
@@ -81,6 +87,7 @@ cdef Learner rebuild(dict record, type cls):
         borrow_rng(&policy.rng, policy).state = record["generator"]
     else:
         rng_reseed(&policy.rng, None)
+    restore_lineage(policy, record["lineage"])
     if record["attributes"]:
         policy.__dict__.update(record["attributes"])
     invalidate(policy)

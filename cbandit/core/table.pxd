@@ -13,11 +13,19 @@ ctypedef struct Table:
     Py_ssize_t capacity
 
 
+ctypedef struct Shape:  # of the fields that have one role
+    Py_ssize_t columns, scalars
+    Py_ssize_t spread  # which of the columns is stats.spread, or -1
+
+
 cdef class Schema:
     cdef char* example  # the instance being declared: fields are known by their offsets in it
     cdef Py_ssize_t n_columns, n_scalars
     cdef Py_ssize_t column_offsets[64]
     cdef Py_ssize_t scalar_offsets[64]
+    cdef Role column_roles[64]
+    cdef Role scalar_roles[64]
+    cdef Shape shapes[4]
     cdef readonly dict columns, scalars  # name -> Role, in the order declared
 
     # Declare a field of the policy. Cells start at 0, and saved ones must stay finite.
@@ -29,6 +37,10 @@ cdef class Schema:
     cdef void copy(
         self, void* owner, Table* table, void* source, Table* source_table, Py_ssize_t rows
     ) noexcept nogil
+    cdef Shape shape(self, Role role) noexcept
+    cdef void transfer(
+        self, void* owner, Table* table, Py_ssize_t rows, Role role, double* packed, bint inward
+    ) noexcept
     cdef dict read_columns(self, Table* table, Py_ssize_t rows)
     cdef dict read_scalars(self, void* owner)
     cdef int write(
@@ -36,3 +48,4 @@ cdef class Schema:
     ) except -1
 
 cdef object copy_to_array(const double* cells, Py_ssize_t rows)
+cdef bint all_finite(const double* cells, Py_ssize_t rows) noexcept

@@ -1,6 +1,7 @@
 """The per-arm columns and the scalars that make up a policy's state."""
 
 cimport cython
+from libc.math cimport isfinite
 from libc.string cimport memcpy, memmove, memset
 
 from cbandit.core.checks cimport data_of, float_column, real
@@ -19,8 +20,29 @@ cdef object copy_to_array(const double* cells, Py_ssize_t rows):
     return array
 
 
+cdef bint all_finite(const double* cells, Py_ssize_t rows) noexcept:
+    cdef Py_ssize_t row
+    for row in range(rows):
+        if not isfinite(cells[row]):
+            return False
+    return True
+
+
+cdef bint all_zero(const double* cells, Py_ssize_t rows) noexcept:
+    cdef Py_ssize_t row
+    for row in range(rows):
+        if cells[row] != 0:
+            return False
+    return True
+
+
 cdef inline double* scalar_of(void* owner, Py_ssize_t offset) noexcept nogil:
     return <double*>(<char*>owner + offset)
+
+
+cdef inline double* move(double* field, double* packed, Py_ssize_t n, bint inward) noexcept:
+    memcpy(field if inward else packed, packed if inward else field, n * sizeof(double))
+    return packed + n
 
 
 cdef int enrol(dict fields, str name, Role role) except -1:
@@ -37,17 +59,24 @@ cdef class Schema:
     def __cinit__(self):
         self.columns = {}
         self.scalars = {}
+        self.shapes[<int>SUMMED].spread = self.shapes[<int>SETTING].spread = -1
 
     cdef int column(self, double** field, str name, Role role) except -1:
         enrol(self.columns, name, role)
         self.column_offsets[self.n_columns] = <char*>field - self.example
+        self.column_roles[self.n_columns] = role
         self.n_columns += 1
+        if name == "spread" and role == SUMMED:
+            self.shapes[<int>role].spread = self.shapes[<int>role].columns
+        self.shapes[<int>role].columns += 1
         return 0
 
     cdef int scalar(self, double* field, str name, Role role) except -1:
         enrol(self.scalars, name, role)
         self.scalar_offsets[self.n_scalars] = <char*>field - self.example
+        self.scalar_roles[self.n_scalars] = role
         self.n_scalars += 1
+        self.shapes[<int>role].scalars += 1
         return 0
 
     cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1:
@@ -86,47 +115,66 @@ cdef class Schema:
             offset = self.scalar_offsets[j]
             scalar_of(owner, offset)[0] = scalar_of(source, offset)[0]
 
-    cdef dict read_columns(self, Table* table, Py_ssize_t rows):
-        """Copies of the saved columns, by name."""
+    cdef Shape shape(self, Role role) noexcept:
+        return self.shapes[<int>role]
+
+    cdef void transfer(
+        self, void* owner, Table* table, Py_ssize_t rows, Role role, double* packed, bint inward
+    ) noexcept:
+        """Copy the columns and then the scalars of one role to `packed`, or inward from it."""
         cdef Py_ssize_t j
-        return {
-            name: copy_to_array(table.cells + j * table.capacity, rows)
-            for j, (name, role) in enumerate(self.columns.items())
-            if role != CACHE
-        }
+        for j in range(self.n_columns):
+            if self.column_roles[j] == role:
+                packed = move(table.cells + j * table.capacity, packed, rows, inward)
+        for j in range(self.n_scalars):
+            if self.scalar_roles[j] == role:
+                packed = move(scalar_of(owner, self.scalar_offsets[j]), packed, 1, inward)
+
+    cdef dict read_columns(self, Table* table, Py_ssize_t rows):
+        """Copies of the saved columns, by name; None for one that is all zeros."""
+        cdef Py_ssize_t j
+        cdef const double* cells
+        cdef dict columns = {}
+        for j, name in enumerate(self.columns):
+            if self.column_roles[j] != CACHE:
+                cells = table.cells + j * table.capacity
+                columns[name] = None if all_zero(cells, rows) else copy_to_array(cells, rows)
+        return columns
 
     cdef dict read_scalars(self, void* owner):
         cdef Py_ssize_t j
         return {
             name: scalar_of(owner, self.scalar_offsets[j])[0]
-            for j, (name, role) in enumerate(self.scalars.items())
-            if role != CACHE
+            for j, name in enumerate(self.scalars)
+            if self.scalar_roles[j] != CACHE
         }
 
     cdef int write(
         self, void* owner, Table* table, Py_ssize_t rows, dict columns, dict scalars
     ) except -1:
-        """Overwrite the named fields, all or none. A column given as None is zeroed."""
-        cdef Py_ssize_t j
+        """Overwrite every saved field; a column of None is zeroed. On an error, some may be."""
+        cdef Py_ssize_t j, saved = 0
         cdef double* cells
-        columns = {
-            name: values if values is None else float_column(name, values, rows)
-            for name, values in columns.items()
-        }
-        scalars = {name: real(name, value) for name, value in scalars.items()}
-        for given, declared in (columns, self.columns), (scalars, self.scalars):
-            for name, values in given.items():
-                if declared.get(name, CACHE) == CACHE:
-                    raise ValueError(f"this policy saves no field named {name!r}")
-                if values is not None and not np.isfinite(values).all():
-                    raise ValueError(f"the field {name!r} is not finite")
         for j, name in enumerate(self.columns):
-            cells = table.cells + j * table.capacity
-            if columns.get(name) is not None:
-                memcpy(cells, data_of(columns[name]), rows * sizeof(double))
-            elif name in columns:
-                memset(cells, 0, rows * sizeof(double))
+            if self.column_roles[j] != CACHE:
+                cells, values, saved = table.cells + j * table.capacity, columns[name], saved + 1
+                if values is None:
+                    memset(cells, 0, rows * sizeof(double))
+                else:
+                    values = float_column(name, values, rows)
+                    memcpy(cells, data_of(values), rows * sizeof(double))
+                    check_finite(name, cells, rows)
         for j, name in enumerate(self.scalars):
-            if name in scalars:
-                scalar_of(owner, self.scalar_offsets[j])[0] = scalars[name]
+            if self.scalar_roles[j] != CACHE:
+                cells, saved = scalar_of(owner, self.scalar_offsets[j]), saved + 1
+                cells[0] = real(name, scalars[name])
+                check_finite(name, cells, 1)
+        if len(columns) + len(scalars) > saved:
+            raise ValueError("there are fields that this policy does not save")
         return 0
+
+
+cdef int check_finite(str name, const double* cells, Py_ssize_t rows) except -1:
+    if not all_finite(cells, rows):
+        raise ValueError(f"the field {name!r} is not finite")
+    return 0

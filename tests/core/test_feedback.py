@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import BANDITS, COUNTING, DISCOUNTING, WEIGHTED, each, trained
+from support import BANDITS, COUNTING, DISCOUNTING, WEIGHTED, each, state_of, trained
 
 import cbandit as cb
 
@@ -88,7 +88,7 @@ def assert_batch_equals_rows(policy, selected, rows):
     policy.update_many(*columns)
     for row in zip(*(column.tolist() for column in columns), strict=True):
         twin.update(*row)
-    assert policy.to_bytes() == twin.to_bytes()
+    assert state_of(policy) == state_of(twin)
     assert (policy.select_many(50) == twin.select_many(50)).all()
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import COUNTING, INDEXED, WEIGHTED, each, play, trained
+from support import COUNTING, INDEXED, WEIGHTED, each, play, state_of, trained
 
 import cbandit as cb
 
@@ -140,7 +140,7 @@ def test_propensity_of_the_latest_selection_is_known(make, among):
         either.update((arm + 1) % 4, 0.0, 0.2)  # today's probability moves on
     policy.update(arm, 0.0, propensity)
     twin.update(arm, 0.0)
-    assert policy.to_bytes() == twin.to_bytes()
+    assert state_of(policy) == state_of(twin)
 
 
 @each(WEIGHTED)

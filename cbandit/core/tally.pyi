@@ -1,0 +1,13 @@
+from typing import final
+
+@final
+class Keys: ...
+
+@final
+class Tally: ...
+
+@final
+class Entry: ...
+
+@final
+class Reader: ...

@@ -1,0 +1,63 @@
+"""Syncing at an interval, on a thread that each forked worker gets again."""
+
+from __future__ import annotations
+
+import logging
+import random
+import threading
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+from cbandit.core.checks import positive
+
+log = logging.getLogger("cbandit.stores")
+
+
+class BackgroundSync:
+    """Made by Store.keep_synced(). The syncs on entry and exit raise if they fail. One in between
+    is logged, kept in `error` until a sync succeeds, and tried again after the interval."""
+
+    _running: ClassVar[set[BackgroundSync]] = set()
+
+    def __init__(self, sync: Callable[[], None], interval: float) -> None:
+        self._sync = sync
+        self._interval = positive("interval", interval, 1e6)
+        self.error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        if self in self._running:
+            raise RuntimeError("this background sync is already running")
+        self._sync()
+        self._start()
+        self._running.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.discard(self)
+        self._stopping.set()
+        self._thread.join()
+        self._sync()
+        self.error = None
+
+    def _start(self) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="cbandit sync", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        pause = self._interval * random.SystemRandom().uniform(0.5, 1)  # workers fall out of step
+        while not self._stopping.wait(pause):
+            pause = self._interval
+            try:
+                self._sync()
+                self.error = None
+            except Exception as error:
+                if type(error) is not type(self.error):
+                    log.warning("background sync failed, and will keep trying: %s", error)
+                self.error = error
+
+    @classmethod
+    def _restart_all(cls) -> None:
+        """Threads do not survive a fork."""
+        for background in cls._running:
+            background._start()

@@ -1,0 +1,12 @@
+from typing import final
+
+from typing_extensions import disjoint_base
+
+@final
+class Roster: ...
+
+@final
+class Parcel: ...
+
+@disjoint_base
+class Merger: ...

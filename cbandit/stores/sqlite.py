@@ -1,0 +1,106 @@
+"""A store in a SQLite file, for the processes of one host."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from typing import Self
+
+from cbandit.core.checks import positive
+from cbandit.stores.errors import StoreUnavailableError
+from cbandit.stores.exchange import Exchange
+from cbandit.stores.store import Store
+
+CREATE = """
+CREATE TABLE IF NOT EXISTS cbandit (
+    name TEXT NOT NULL, field TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (name, field)
+)"""
+READ = "SELECT CAST(value AS BLOB) FROM cbandit WHERE name = ? AND field = ?"
+WRITE = "INSERT INTO cbandit VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value"
+
+
+class SQLiteStore(Store):
+    """The bandit called `name` in the database at `path`, which is made if need be.
+
+    The file must be on a local disk. A sync waits up to `timeout` seconds for its turn to write.
+    """
+
+    _connection: sqlite3.Connection | None = None
+
+    def __init__(self, path: str | os.PathLike[str], name: str, *, timeout: float = 10.0) -> None:
+        if os.fspath(path) in ("", ":memory:"):
+            raise ValueError("workers cannot share a database in memory: give the path of a file")
+        self.path = os.path.abspath(path)
+        self._timeout = positive("timeout", timeout, 1e6)
+        self._file: tuple[int, int] | None = None
+        super().__init__(name)
+
+    def close(self) -> None:
+        """Close the connection. Another sync would open it again."""
+        with self._turn:
+            self._disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"SQLiteStore({self.path!r}, {self.name!r})"
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    _before_fork = __del__ = _disconnect  # SQLite's file locks do not survive a fork
+
+    def _identify_file(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
+    def _connect(self) -> sqlite3.Connection:
+        """An open connection would go on writing to a file that has been deleted or replaced."""
+        if self._connection is not None and self._identify_file() == self._file:
+            return self._connection
+        self._disconnect()
+        self._connection = connection = sqlite3.connect(
+            self.path, self._timeout, isolation_level=None, check_same_thread=False
+        )
+        deadline = time.monotonic() + self._timeout
+        while True:  # SQLite does not wait for the lock that this change of mode needs
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(CREATE)
+        self._file = self._identify_file()
+        return connection
+
+    def _exchange(self, exchange: Exchange) -> bool:
+        try:
+            with self._connect() as connection:  # commits, or rolls back on an error
+                connection.execute("BEGIN IMMEDIATE")
+                found = {
+                    field: value
+                    for field in (b"summary", *exchange.writers)
+                    for (value,) in connection.execute(READ, (self.name, field.decode()))
+                }
+                if merged := exchange.combine(found.pop(b"summary", None), found, []):
+                    summary, entries = merged
+                    fields = [(b"summary", summary), *entries.items()]
+                    connection.executemany(WRITE, [(self.name, f.decode(), v) for f, v in fields])
+        except sqlite3.Error as error:
+            self._disconnect()
+            raise StoreUnavailableError(f"cannot sync with {self.path!r}: {error}") from error
+        return True

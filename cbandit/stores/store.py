@@ -1,0 +1,85 @@
+"""What all stores share. Each supplies one method, which keeps bytes and knows no policy."""
+
+from __future__ import annotations
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from weakref import WeakSet
+
+from cbandit.core.checks import flag
+from cbandit.core.policy import Policy
+from cbandit.stores.background import BackgroundSync
+from cbandit.stores.exchange import Exchange
+
+FORK_PATIENCE = 30.0  # seconds
+
+
+class Store(ABC):
+    """The meeting place of the workers that share one bandit. Threads may share it too."""
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a store's name must be a str, not {name!r}")
+        self.name = name
+        self._turn = threading.Lock()  # the connection is in use; never held with a policy's lock
+        with _census:
+            _stores.add(self)
+
+    def sync(self, policy: Policy, *, rejoin: bool = False) -> None:
+        """Send what this policy has learned, and take in what all the others have sent.
+
+        If it raises a StoreError, the policy is unchanged and calling again is safe. A store that
+        has lost what this policy last saw in it is refused, or with `rejoin` is refilled.
+        """
+        exchange = Exchange(policy, flag("rejoin", rejoin))
+        with self._turn:
+            written = self._exchange(exchange)
+        exchange.finish(written)
+
+    def keep_synced(
+        self, policy: Policy, interval: float = 1.0, *, rejoin: bool = False
+    ) -> BackgroundSync:
+        """A context manager that syncs on entry, every `interval` seconds, and on exit."""
+        return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
+
+    @abstractmethod
+    def _exchange(self, exchange: Exchange) -> bool:
+        """Read, combine and write. False if the parcel was queued for another worker to merge."""
+
+    def _before_fork(self) -> None:  # noqa: B027
+        """Give up whatever a child must not inherit."""
+
+
+_stores: WeakSet[Store] = WeakSet()
+_census = threading.Lock()
+_paused: list[Store] = []
+
+
+def _pause_stores() -> None:
+    """A child must not inherit a connection, or its library's locks, in the middle of a call."""
+    _census.acquire()
+    for store in list(_stores):
+        if store._turn.acquire(timeout=FORK_PATIENCE):
+            _paused.append(store)
+            store._before_fork()
+
+
+def _resume_in_parent() -> None:
+    while _paused:
+        _paused.pop()._turn.release()
+    _census.release()
+
+
+def _resume_in_child() -> None:
+    for store in _stores:
+        store._turn = threading.Lock()
+    _paused.clear()
+    _census.release()
+    BackgroundSync._restart_all()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_pause_stores, after_in_parent=_resume_in_parent, after_in_child=_resume_in_child
+    )

@@ -1,0 +1,332 @@
+"""After everyone has synced, each worker is the one policy that saw every reward."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+from support import POLICIES, play
+
+import cbandit as cb
+from cbandit.format import decode
+from cbandit.stores import MergeError, SQLiteStore
+
+MERGEABLE = {name: make for name, make in POLICIES.items() if name not in ("commit", "hedge")} | {
+    "hedge": partial(cb.Hedge, horizon=100)
+}
+
+
+def sync_all(store, *workers):
+    for worker in workers * 2:
+        store.sync(worker)
+
+
+def column(policy, name):
+    return decode(policy.to_bytes())["columns"][name]
+
+
+def by_arm(policy):
+    return dict(zip(policy.arms, policy.counts.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("make", MERGEABLE.values(), ids=list(MERGEABLE))
+def test_workers_equal_one_policy(store, make):
+    world = np.random.default_rng(0)
+    orders = ["abc", "abc", "cab"]
+    whole, workers = make(list("abc")), [make(list(order)) for order in orders]
+    for _ in range(120):
+        worker, arm, rewards = workers[world.integers(3)], "abc"[world.integers(3)], world.random(3)
+        for policy in whole, worker:
+            if isinstance(policy, cb.Hedge):
+                policy.update_all(dict(zip("abc", rewards, strict=True)))
+            else:
+                policy.update(arm, rewards[0], 0.3)
+        if world.random() < 0.1:
+            store.sync(worker)
+    sync_all(store, *workers)
+    for worker, order in zip(workers, orders, strict=True):
+        places = [order.index(arm) for arm in "abc"]
+        assert (worker.arms, worker.rounds) == (tuple(order), 120)
+        assert (worker.counts[places] == whole.counts).all()
+        assert worker.means[places] == pytest.approx(whole.means, rel=1e-12)
+        assert worker.probabilities()[places] == pytest.approx(whole.probabilities(), abs=1e-6)
+
+
+def test_variance_is_accurate_at_a_large_offset(local):
+    rewards = 1e9 + np.random.default_rng(0).normal(size=(30, 3, 20))
+    workers = [cb.GaussianThompson(1) for _ in range(3)]
+    for batches in rewards:
+        for worker, batch in zip(workers, batches, strict=True):
+            worker.update_many([0] * 20, batch)
+            local.sync(worker)
+    assert column(workers[-1], "spread")[0] == pytest.approx(rewards.var() * rewards.size, rel=1e-5)
+
+
+@pytest.mark.parametrize("known", [[], [10.0], [1.0, 30.0]])
+@pytest.mark.parametrize("make", [cb.GaussianThompson, partial(cb.Thompson, reward_range=(0, 50))])
+def test_revision_may_reach_the_store_before_its_reward(local, make, known):
+    shown, clicked, whole = make(2), make(2), make(2)
+    clicked.update_many([0] * len(known), known)
+    local.sync(clicked)
+    shown.update(0, 2.0)
+    clicked.revise(0, 2.0, 5.0)
+    clicked = clicked.copy()
+    local.sync(clicked)
+    assert clicked.probabilities().sum() == pytest.approx(1)
+    clicked.update(0, 7.0)
+    sync_all(local, clicked, shown)
+    whole.update_many([0] * (len(known) + 2), [*known, 5.0, 7.0])
+    assert clicked.means[0] == shown.means[0] == whole.means[0]
+    if make is cb.GaussianThompson:
+        assert column(clicked, "spread") == pytest.approx(column(whole, "spread"))
+
+
+def test_rewards_that_reach_other_workers_do_not_stay_pending(local):
+    chooser, learner = cb.UCB(2), cb.UCB(2)
+    arms = chooser.select_many(200)
+    for _ in range(3):
+        learner.update_many(arms, np.ones(200))
+        sync_all(local, learner, chooser)
+    assert not chooser.pending.any()
+
+
+def test_idle_syncs_change_nothing(local):
+    policy = cb.GaussianThompson(3)
+    policy.update_many([0, 1, 0, 0], [0.1, 0.7, 0.3, 1e6])
+    local.sync(policy)
+    before = policy.to_bytes()
+    sync_all(local, policy)
+    assert policy.to_bytes() == before
+
+
+REPLICATE = {
+    "copy": lambda policy: policy.copy(),
+    "load": lambda policy: cb.from_bytes(policy.to_bytes()),
+    "pickle": lambda policy: pickle.loads(pickle.dumps(policy)),
+}
+
+
+@pytest.mark.parametrize("replicate", REPLICATE.values(), ids=list(REPLICATE))
+@pytest.mark.parametrize("parent_first", [False, True])
+def test_warm_start_counts_once(store, replicate, parent_first):
+    parent = cb.Thompson(2, prior=(2, 5), seed=0)
+    parent.add_totals([0, 1], [100, 200], [10, 30])
+    children = [replicate(parent), replicate(parent)]
+    family = [parent, *children, replicate(children[0])]
+    for policy in family:
+        policy.update(0, 1.0)
+    sync_all(store, *(family if parent_first else family[::-1]))
+    whole = cb.Thompson(2, prior=(2, 5))
+    whole.add_totals([0, 1], [104, 200], [14, 30])
+    for policy in family:
+        assert policy.probabilities() == pytest.approx(whole.probabilities(), abs=1e-9)
+
+
+@pytest.mark.parametrize("predecessor_syncs", [False, True])
+def test_restart_from_a_checkpoint_with_an_unsent_part(store, predecessor_syncs):
+    worker = cb.UCB(2)
+    worker.update(0, 0.0)
+    store.sync(worker)
+    worker.update(1, 1.0)
+    checkpoint = worker.to_bytes()
+    worker.revise(0, 0.0, 1.0)
+    if predecessor_syncs:
+        store.sync(worker)
+    restarted = cb.from_bytes(checkpoint)
+    store.sync(restarted)
+    assert restarted.counts.tolist() == [1, 1]
+    assert restarted.means.tolist() == [predecessor_syncs, 1]
+
+
+def test_any_mix_of_learning_copying_and_syncing(local):
+    world, workers, counts = np.random.default_rng(1), [cb.UCB(3)], np.zeros(3)
+    for step in range(400):
+        worker = workers[world.integers(len(workers))]
+        worker.update(step % 3, 1.0)
+        counts[step % 3] += 1
+        if world.random() < 0.08:
+            workers.append(REPLICATE["load" if step % 2 else "copy"](worker))
+        elif world.random() < 0.3:
+            local.sync(worker)
+    sync_all(local, *workers)
+    assert all((worker.counts == counts).all() for worker in workers)
+
+
+def nightly_chain(nights, store=None):
+    files = [cb.UCB(3).to_bytes()]
+    for _ in range(nights):
+        policy = cb.from_bytes(files[-1])
+        policy.update(0, 1.0)
+        if store:
+            store.sync(policy)
+        files.append(policy.to_bytes())
+    return files
+
+
+def test_long_chain_stays_small_and_merges(local):
+    files = nightly_chain(40)
+    assert len(files[40]) < len(files[12]) + 16
+    workers = [cb.from_bytes(files[40]) for _ in range(2)]
+    sync_all(local, *workers)
+    assert [worker.rounds for worker in workers] == [40, 40]
+    for other_night in 3, 39:
+        with pytest.raises(MergeError, match="many saves or copies"):
+            local.sync(cb.from_bytes(files[other_night]))
+
+
+def test_every_file_of_a_chain_that_syncs_can_join(local):
+    files = nightly_chain(30, local)
+    assert len(files[30]) < len(files[12]) + 16
+    for file in files:
+        local.sync(policy := cb.from_bytes(file))
+        assert policy.rounds == 30
+
+
+def test_equal_totals_count_once(local):
+    workers = [cb.UCB(2) for _ in range(3)]
+    for worker, trials in zip(workers, [10, 10, 11], strict=True):
+        worker.set_totals([0, 1], [trials, 20], [1, 2])
+        worker.update(0, 1.0)
+    sync_all(local, *workers[:2])
+    assert workers[0].counts.tolist() == [12, 20]
+    with pytest.raises(MergeError, match="set_totals"):
+        local.sync(workers[2])
+
+
+def test_arm_changes_reach_everyone(store):
+    first, second = cb.Thompson(["a", "b"]), cb.Thompson(["a", "b"])
+    sync_all(store, first, second)
+    first.add_arm(7, prior=(3, 4))
+    first.remove_arm("a")
+    second.add_arm("7")
+    second.update_many(["a", "b", "7"], [1, 1, 1])
+    restarted = cb.Thompson(["a", "b"])
+    sync_all(store, first, second, restarted)
+    for worker in first, second, restarted:
+        assert by_arm(worker) == {"b": 1, 7: 0, "7": 1}
+        assert worker.settings["prior"][7] == (3, 4)
+        worker.update("a", 1.0)
+        assert worker.dropped == 1
+
+
+def test_arm_added_again_starts_afresh(local):
+    first, behind = cb.UCB(2), cb.UCB(2)
+    first.update(0, 1.0)
+    sync_all(local, first, behind)
+    behind.update(0, 1.0)
+    first.remove_arm(0)
+    first.add_arm(0)
+    first.update(0, 0.0)
+    first = cb.from_bytes(first.to_bytes())
+    sync_all(local, first, behind)
+    assert by_arm(behind) == by_arm(first) == {0: 1, 1: 0}
+    behind.remove_arm(0)
+    sync_all(local, behind, first)
+    assert first.arms == (1,)
+
+
+def test_new_arm_of_a_new_worker_does_not_take_over_exp3(local):
+    veteran, newcomer = cb.Exp3(2, seed=0), cb.Exp3(3)
+    play(veteran, 5000)
+    sync_all(local, veteran, newcomer)
+    chances = veteran.probabilities()
+    assert chances[2] == pytest.approx(chances[:2].max())
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [
+        (cb.UCB(2), "with Thompson, and this one has UCB"),
+        (cb.Thompson(2, min_probability=0.1), "min_probability=0.0, and this one has min_prob"),
+        (cb.Thompson(2, reward_range=(0, 5)), "reward_range"),
+        (cb.Thompson(2, prior={1: (2, 2)}), "the arm 1 has another prior"),
+    ],
+)
+def test_mismatch_is_refused(store, other, reason):
+    store.sync(policy := cb.Thompson(2))
+    other.update(0, 1.0)
+    before = other.to_bytes()
+    with pytest.raises(MergeError, match=reason):
+        store.sync(other)
+    store.sync(policy)
+    assert (policy.rounds, other.to_bytes()) == (0, before)
+
+
+def test_impossible_sets_of_arms_are_refused(local):
+    first, second = (cb.UCB(2, min_probability=0.3) for _ in range(2))
+    first.remove_arm(0)
+    second.remove_arm(1)
+    local.sync(first)
+    with pytest.raises(MergeError, match="removed every arm"):
+        local.sync(second)
+    with pytest.raises(MergeError, match="too many for min_probability"):
+        local.sync(cb.UCB(["a", "b", "c"], min_probability=0.3))
+
+
+class Softmax(cb.Policy):
+    def __init__(self, arms, heat):
+        super().__init__(arms)
+        self.heat = heat
+
+    def weigh(self, arms):
+        return np.exp(np.nan_to_num(self.means[arms]) / self.heat)
+
+
+class Remembering(Softmax):
+    def learn(self, arm, reward, propensity):
+        self.last = reward
+
+
+def test_subclass_that_only_weighs_is_merged(local):
+    first, second = Softmax(2, 0.5), Softmax(3, 0.5)
+    first.update(0, 1.0)
+    sync_all(local, first, second)
+    assert first.counts.tolist() == second.counts.tolist() == [1, 0, 0]
+    with pytest.raises(MergeError, match=r"self\.heat=0\.5"):
+        local.sync(Softmax(2, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("policy", "reason"),
+    [
+        (cb.UCB(2, discount=0.9), "discount"),
+        (cb.EpsilonFirst(2, 100, commit=True), "commit=True"),
+        (cb.Hedge(2), "horizon or learning_rate"),
+        (Remembering(2, 1.0), r"learn\(\)"),
+    ],
+)
+def test_what_cannot_be_merged_is_refused(local, policy, reason):
+    with pytest.raises(MergeError, match=reason):
+        local.sync(policy)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments"), [("forget", [0.5]), ("set_totals", [[0], [4], [1]])]
+)
+def test_rewriting_history_after_joining_is_refused(local, method, arguments):
+    local.sync(policy := cb.UCB(2))
+    getattr(policy, method)(*arguments)
+    for either in policy, cb.from_bytes(policy.to_bytes()):
+        with pytest.raises(MergeError, match=method):
+            local.sync(either)
+
+
+def test_learning_during_a_sync_is_kept(tmp_path):
+    policy, other = cb.UCB(2), cb.UCB(2)
+
+    class Slow(SQLiteStore):
+        def _exchange(self, exchange):
+            policy.update(policy.select([0]), 1.0)  # would raise if the policy were locked
+            plain.sync(policy)
+            written = super()._exchange(exchange)
+            policy.update(0, 1.0)
+            policy.add_arm("new")
+            return written
+
+    plain = SQLiteStore(tmp_path / "db", "bandit")
+    other.update(1, 1.0)
+    plain.sync(other)
+    Slow(tmp_path / "db", "bandit").sync(policy)
+    assert policy.counts.tolist() == [2, 1, 0]
+    sync_all(plain, policy, other)
+    assert other.counts.tolist() == [2, 1, 0]

@@ -1,0 +1,186 @@
+"""Real processes: forked, killed, and syncing in the background."""
+
+import multiprocessing
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import in_child
+
+import cbandit as cb
+from cbandit.stores import RedisStore, SQLiteStore, StoreUnavailableError
+
+pytestmark = [
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
+    pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
+]
+WORKERS, BATCHES, BATCH, ARMS = 8, 50, 2500, 10  # a million updates
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+
+
+def rounds_in(store):
+    store.sync(reader := cb.UCB(ARMS))
+    return reader.rounds
+
+
+def test_forked_workers_count_their_inheritance_once(store):
+    policy = cb.UCB(ARMS)
+
+    def learn_and_sync():
+        policy.update(1, 1.0)
+        store.sync(policy)
+        return policy.rounds
+
+    policy.add_totals([0], [100], [50])
+    assert [in_child(learn_and_sync) for _ in range(2)] == [101, 102]
+    assert learn_and_sync() == 103
+    policy.update(2, 1.0)
+    assert in_child(learn_and_sync) == 105
+    assert learn_and_sync() == 106
+
+
+def test_threads_that_learn_and_sync_one_policy(connect):
+    policy = cb.UCB(ARMS)
+
+    def work(_):
+        store = connect()
+        for _ in range(30):
+            policy.update(policy.select(), 1.0)
+            store.sync(policy)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4), timeout=30))
+    assert policy.rounds == rounds_in(connect()) == 120
+
+
+def test_background_sync_goes_on_after_a_fork_and_flushes(store):
+    policy = cb.UCB(ARMS)
+
+    def learn_and_wait():
+        policy.update(0, 1.0)
+        wait_until(lambda: rounds_in(store) == policy.rounds)
+        return True
+
+    with store.keep_synced(policy, 0.001):
+        for forks in range(1, 6):
+            assert in_child(learn_and_wait)
+            wait_until(lambda forks=forks: policy.rounds == forks)
+    with store.keep_synced(policy, 1000):
+        policy.update(0, 1.0)
+    assert rounds_in(store) == 6
+
+
+def test_background_sync_outlasts_an_outage(tmp_path, caplog):
+    class Flaky(SQLiteStore):
+        down = False
+
+        def _exchange(self, exchange):
+            if self.down:
+                raise StoreUnavailableError("down")
+            return super()._exchange(exchange)
+
+    store, policy = Flaky(tmp_path / "db", "bandit"), cb.UCB(ARMS)
+    with store.keep_synced(policy, 0.002) as background:
+        store.down = True
+        wait_until(lambda: background.error)
+        policy.update(0, 1.0)
+        store.down = False
+        wait_until(lambda: background.error is None and rounds_in(store) == 1)
+    assert len(caplog.records) == 1
+
+
+def batch(worker, number):
+    world = np.random.default_rng([worker, number])
+    return world.integers(ARMS, size=BATCH), world.integers(5, size=BATCH) / 4
+
+
+def work_through_mishaps(store, worker, folder, fatal):
+    """Checkpoints each batch, loses one reply in five, and may die in a sync's transaction."""
+    saved = sorted(folder.glob(f"{worker}-*"))
+    policy, first = cb.load(saved[-1]), int(saved[-1].name[2:])
+    exchange_of, luck = store._exchange, np.random.default_rng([worker, first])
+
+    class Doomed:
+        def __init__(self, exchange):
+            self.exchange = exchange
+
+        def __getattr__(self, name):
+            if name == "combine":
+                os.kill(os.getpid(), signal.SIGKILL)
+            return getattr(self.exchange, name)
+
+    def unreliable(exchange):
+        dies = fatal and number == first + 10
+        written = exchange_of(Doomed(exchange) if dies and worker % 2 else exchange)
+        if dies:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if luck.random() < 0.2:
+            raise StoreUnavailableError("the reply was lost")
+        return written
+
+    def synced():
+        with suppress(StoreUnavailableError):
+            return store.sync(policy) is None
+
+    store._exchange = unreliable
+    for number in range(first, BATCHES):
+        policy.update_many(*batch(worker, number))
+        policy.save(folder / f"{worker}-{number + 1:03}")
+        wait_until(synced)
+
+
+def test_eight_workers_and_a_million_updates_add_up(connect, tmp_path, request):
+    warm = cb.UCB(ARMS)
+    warm.add_totals([0], [1000], [500])
+    for worker in range(WORKERS):
+        warm.save(tmp_path / f"{worker}-000")
+    context, store = multiprocessing.get_context("fork"), connect()
+    for fatal in True, True, False:
+        processes = [
+            context.Process(target=work_through_mishaps, args=(store, worker, tmp_path, fatal))
+            for worker in range(WORKERS)
+        ]
+        try:
+            for process in processes:
+                process.start()
+            if isinstance(store, RedisStore) and not fatal:
+                wait_until(lambda: rounds_in(store) > 600_000)
+                request.getfixturevalue("server").kill()
+                request.getfixturevalue("server").start()
+            for process in processes:
+                process.join(60)
+            assert {process.exitcode for process in processes} == {-signal.SIGKILL if fatal else 0}
+        finally:
+            for process in processes:
+                process.kill()
+    for worker in range(WORKERS):
+        for number in range(BATCHES):
+            warm.update_many(*batch(worker, number))
+    store.sync(reader := cb.UCB(ARMS))
+    assert reader.rounds == 1_001_000
+    assert (reader.counts == warm.counts).all()
+    assert (reader.means == warm.means).all()
+
+
+def test_example(tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "workers.py"
+    subprocess.run([sys.executable, example, tmp_path], check=True, timeout=60)
+    names = runpy.run_path(str(example))
+    with SQLiteStore(tmp_path / "bandits.db", "banner") as store:
+        store.sync(policy := names["make_policy"]())
+    assert policy.rounds == names["WORKERS"] * names["REQUESTS"]
+    assert policy.best_arm == "green"
