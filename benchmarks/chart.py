@@ -48,7 +48,7 @@ def draw(panels: Mapping[int, Panel], path: Path) -> None:
         fontweight="bold",
         color=INK,
     )
-    figure.savefig(path, dpi=150)
+    figure.savefig(path, dpi=150, bbox_inches="tight", pad_inches=0.15)
 
 
 def draw_panel(ax: Axes, panel: Panel) -> None:

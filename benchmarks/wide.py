@@ -2,6 +2,8 @@
 
 These are averages of processor time, so that occasional rebuilds count and waiting for the disk
 does not. They are brief and rough: they look for gaps of several times, and not for a few percent.
+A call that outlasts the budget is timed once, so at a million arms a figure may be that of the
+first rounds after loading totals, and not of the long run.
 """
 
 from __future__ import annotations
@@ -60,7 +62,7 @@ BOOKKEEPING = {
     "forget": "p.forget(0.999999)",
     "add_arm, remove_arm": "arm = next(labels); p.add_arm(arm); p.remove_arm(arm)",
 }
-CALL_INPUTS = ("fresh", "trained", "tied", "near ties", "rare clicks")
+CALL_INPUTS = ("trained", "tied", "fresh", "near ties", "rare clicks")  # at 10⁶ arms, the first two
 
 
 @dataclass(frozen=True)
@@ -130,9 +132,9 @@ def time_calls(columns: dict[str, dict[str, Situation]], timer: Callable[[Work],
 
     with TemporaryDirectory() as folder:
         for column, inputs in columns.items():
-            for label in CALL_INPUTS:
+            n_arms = len(inputs["fresh"].means)
+            for label in CALL_INPUTS if n_arms < 10**6 else CALL_INPUTS[:2]:
                 situation = inputs[label]
-                n_arms = len(situation.means)
                 # What bookkeeping costs hardly depends on what has been learned.
                 statements = SELECTING | (BOOKKEEPING if label == "trained" else {})
                 for name in POLICIES:
@@ -216,9 +218,10 @@ def spread_table(title: str, grid: Grid, describe: Callable[[Timing], str]) -> T
         skipped = len(timings) - len(timed)
         return f"{text}; {skipped} of {len(timings)} too slow to run" if skipped else text
 
-    table = Table(f"{title}: the median case, and the slowest", ["", *next(iter(grid.values()))])
+    columns = list(next(iter(grid.values())))
+    table = Table(f"{title}: the median case, and the slowest", ["", *columns])
     for label, row in grid.items():
-        table.add(label, *map(cell, row.values()))
+        table.add(label, *(cell(row[column]) for column in columns))
     return table
 
 
