@@ -121,13 +121,14 @@ def time_rounds(columns: dict[str, dict[str, Situation]], timer: Callable[[Work]
 
 def time_calls(columns: dict[str, dict[str, Situation]], timer: Callable[[Work], float]) -> Grid:
     grid: Grid = {call: defaultdict(list) for call in SELECTING | BOOKKEEPING}
-    per_arm: dict[tuple[str, ...], float] = {}  # at the latest size with enough arms to tell
+    overhead: dict[tuple[str, ...], float] = {}  # the time with the fewest arms
+    per_arm: dict[tuple[str, ...], float] = {}
 
     def patiently(work: Work, n_arms: int, *key: str) -> float | None:
         if per_arm.get(key, 0) * n_arms > PATIENCE:
             return None
         taken = timer(work)
-        per_arm[key] = taken / n_arms if n_arms >= 1000 else 0
+        per_arm[key] = (taken - overhead.setdefault(key, taken)) / n_arms
         return taken
 
     with TemporaryDirectory() as folder:
