@@ -18,6 +18,7 @@ SECTIONS = {
     "wide": "every public call from 2 to 1,000,000 arms, on awkward inputs, beside NumPy",
     "ranking": "every policy's regret and cost per round, scenario by scenario",
     "analysis": "off-policy estimates and replay",
+    "stores": "a sync through SQLite and Redis, and regret against the sync interval",
     "embedding": "a round in other Cython code, import time and size",
 }
 PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "redis")

@@ -18,47 +18,35 @@ from cbandit.stores.store import Store
 if TYPE_CHECKING:
     from redis import Redis
 
-WRITER_SIZE = 32
+# The queue is a run of parcels, each after its writers' names; both come after their lengths.
 LENGTH = struct.Struct("<I")
-
-# Each argument and each reply is a run of pieces, each after its length, because a client takes
-# longer over one more argument than over a kilobyte. The queue is such a run too: for each parcel,
-# the names of its writers and then the parcel.
-SPLIT = """
-local function split(run)
-    local pieces, place = {}, 1
-    while place <= #run do
-        pieces[#pieces + 1], place = struct.unpack('<I4c0', run, place)
-    end
-    return pieces
+READ = """
+local reply = redis.call('HMGET', KEYS[1], 'stamp', 'summary', 'queue')
+local writers, queue, place = ARGV[1], reply[3] or '', 1
+while place <= #queue do
+    local more, size, start = struct.unpack('<I4c0I4', queue, place)
+    writers, place = writers .. more, start + size
 end
-local function framed(piece) return struct.pack('<I4', #piece) .. piece end
-"""
-READ = f"""{SPLIT}
-local head = redis.call('HMGET', KEYS[1], 'stamp', 'summary', 'queue')
-local reply = {{framed(head[1] or ''), framed(head[2] or ''), framed(head[3] or '')}}
-local writers, queue = ARGV[1], split(head[3] or '')
-for i = 1, #queue, 2 do writers = writers .. queue[i] end
-for i = 1, #writers, {WRITER_SIZE} do
-    local writer = writers:sub(i, i + {WRITER_SIZE - 1})
+for writer in writers:gmatch(('.'):rep(32)) do
     local entry = redis.call('HGET', KEYS[1], writer)
-    if entry then reply[#reply + 1] = framed(writer) .. framed(entry) end
+    if entry then
+        table.insert(reply, writer)
+        table.insert(reply, entry)
+    end
 end
-return table.concat(reply)
+return reply
 """
-WRITE = f"""{SPLIT}
-local given = split(ARGV[1])  -- stamp read, size of the queue read, parcel, then fields and values
+# The arguments: the stamp and the queue's size as read, a queue of one parcel, fields and values.
+WRITE = """
 local head = redis.call('HMGET', KEYS[1], 'stamp', 'queue')
 local stamp, queue = head[1] or '', head[2] or ''
-if stamp == given[1] then
-    local fields = {{'HSET', KEYS[1], 'queue', queue:sub(given[2] + 1)}}
-    for i = 4, #given do fields[#fields + 1] = given[i] end
-    redis.call(unpack(fields))
+if stamp == ARGV[1] then
+    redis.call('HSET', KEYS[1], 'queue', queue:sub(ARGV[2] + 1), unpack(ARGV, 4))
     return 1
 elseif stamp == '' then
     return -1
 end
-redis.call('HSET', KEYS[1], 'queue', queue .. given[3])
+redis.call('HSET', KEYS[1], 'queue', queue .. ARGV[3])
 return 0
 """
 DIGESTS = {
@@ -99,17 +87,17 @@ class RedisStore(Store):
     def __repr__(self) -> str:
         return f"RedisStore({type(self.client).__name__}(...), {self.name!r})"
 
-    def _run(self, script: str, argument: bytes) -> Any:
+    def _run(self, script: str, *arguments: bytes | int) -> Any:
         command: Any = self.client.execute_command
         try:
             start = ("EVALSHA", DIGESTS[script]) if script in self._sent else ("EVAL", script)
-            reply = command(*start, 1, self.key, argument, NEVER_DECODE=True)
+            reply = command(*start, 1, self.key, *arguments, NEVER_DECODE=True)
         except Exception as error:
             from redis.exceptions import NoScriptError, RedisError
 
             if isinstance(error, NoScriptError) and self._sent:  # the server has restarted
                 self._sent.clear()
-                return self._run(script, argument)
+                return self._run(script, *arguments)
             if isinstance(error, RedisError | OSError):
                 raise StoreUnavailableError(f"cannot sync with {self.key!r}: {error}") from error
             raise
@@ -118,9 +106,10 @@ class RedisStore(Store):
 
     def _exchange(self, exchange: Exchange) -> bool:
         writers = b"".join(exchange.writers)
-        stamp, summary, queue, *found = _split(self._run(READ, writers))
+        stamp, summary, queue, *found = self._run(READ, writers)
+        queue = queue or b""
         entries = dict(zip(found[::2], found[1::2], strict=True))
-        merged = exchange.combine(summary or None, entries, _split(queue)[1::2])
+        merged = exchange.combine(summary, entries, _split(queue)[1::2])
         if merged is None:
             return True
         summary, entries = merged
@@ -128,7 +117,7 @@ class RedisStore(Store):
         for entry in entries.items():
             fields += entry
         parcel = _join(writers, exchange.encoded_parcel())
-        outcome = self._run(WRITE, _join(stamp, b"%d" % len(queue), parcel, *fields))
+        outcome = self._run(WRITE, stamp or b"", len(queue), parcel, *fields)
         if outcome < 0:
             raise StoreUnavailableError(f"{self.key!r} was deleted in the middle of a sync")
         return bool(outcome)
