@@ -21,7 +21,7 @@ class FormatError(ValueError):
     """Saved data that is damaged, is not a policy, or comes from a newer cbandit."""
 
 
-def _flatten(value: Any, arrays: list[bytes]) -> Any:
+def _flatten(value: Any, arrays: list[memoryview]) -> Any:
     """`value` as JSON data. What JSON lacks becomes a tagged object; array data goes aside."""
     kind = type(value)
     if kind in _SCALARS:
@@ -34,13 +34,16 @@ def _flatten(value: Any, arrays: list[bytes]) -> Any:
         return {"$tuple": _flatten(list(value), arrays)}
     if kind is dict:
         if all(type(key) is str and not key.startswith("$") for key in value):
-            return {key: _flatten(item, arrays) for key, item in value.items()}
+            return {
+                key: item if type(item) in _SCALARS else _flatten(item, arrays)
+                for key, item in value.items()
+            }
         return {"$dict": _flatten([list(entry) for entry in value.items()], arrays)}
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return _flatten(value.item() if value.dtype.kind != "f" else float(value), arrays)
     if kind is np.ndarray and (dtype := value.dtype.newbyteorder("<")).str in _ARRAY_TYPES:
         offset = sum(map(len, arrays))
-        arrays.append(value.astype(dtype, copy=False).tobytes())
+        arrays.append(value.astype(dtype, copy=False).ravel().data.cast("B"))
         return {"$array": [dtype.str, list(value.shape), offset]}
     raise TypeError(
         f"cannot save a {kind.__name__}: a policy's attributes must be numbers, strings, None, "
@@ -51,9 +54,10 @@ def _flatten(value: Any, arrays: list[bytes]) -> Any:
 def encode(record: dict[str, Any]) -> bytes:
     import json
 
-    arrays: list[bytes] = []
+    arrays: list[memoryview] = []
     text = json.dumps(_flatten(record, arrays), separators=(",", ":")).encode("ascii")
-    parts = [_PREFIX.pack(MAGIC, VERSION, len(text), sum(map(len, arrays))), text, *arrays]
+    prefix = _PREFIX.pack(MAGIC, VERSION, len(text), sum(map(len, arrays)))
+    parts: list[bytes | memoryview] = [prefix, text, *arrays]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
@@ -112,9 +116,12 @@ def decode(data: bytes | bytearray | memoryview) -> dict[str, Any]:
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
-    with open(os.fspath(path), "rb") as file:
-        start = file.read(len(MAGIC))
-        return start + file.read() if start == MAGIC else start  # spare reading a foreign file
+    with open(os.fspath(path), "rb", buffering=0) as file:
+        if file.seekable():  # spare reading a foreign file
+            if (start := file.read(len(MAGIC))) != MAGIC:
+                return start
+            file.seek(0)
+        return file.readall()
 
 
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:

@@ -260,5 +260,5 @@ cdef int restore_lineage(Learner policy, dict record) except -1:
     ledger.revision = real_between("revision", record["revision"], 0, 1e18)
     ledger.rewritten = flag("rewritten", record["rewritten"])
     cdef double version = real_between("version", record["version"], 0, 1e300)
-    cdef bytes writer = b"%032x" % int(record["writer"], 16)
+    cdef bytes writer = int(record["writer"], 16).to_bytes(16).hex().encode()
     return descend(ledger, make_entry(writer, version, False, own), now)
