@@ -1,7 +1,9 @@
 """After everyone has synced, each worker is the one policy that saw every reward."""
 
 import pickle
-from functools import partial
+from collections import Counter, defaultdict
+from functools import partial, reduce
+from operator import or_
 
 import numpy as np
 import pytest
@@ -150,6 +152,50 @@ def test_any_mix_of_learning_copying_and_syncing(local):
             local.sync(worker)
     sync_all(local, *workers)
     assert all((worker.counts == counts).all() for worker in workers)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_arm_changes_too(local, seed):
+    """The answer is a list of rewards for each arm, which is a label and its removals so far."""
+    world, workers = np.random.default_rng(seed), [cb.GaussianThompson(["kept", 0, 1])]
+    removals, rewards = [Counter()], defaultdict(list)
+    stored = Counter()
+    for _ in range(300):
+        place, label, action = world.integers(len(workers)), int(world.integers(4)), world.random()
+        worker, known = workers[place], removals[place]
+        if label not in worker.arms:
+            worker.add_arm(label)
+        if action < 0.02:
+            worker.remove_arm(label)
+            known[label] += 1
+        elif action < 0.05:
+            workers.append(REPLICATE["load"](worker))
+            removals.append(known.copy())
+        elif action < 0.3:
+            local.sync(worker)
+            stored |= known
+            known |= stored
+        else:
+            worker.update(label, -1.0)
+            worker.revise(label, -1.0, action)
+            rewards[label, known[label]].append(action)
+    sync_all(local, *workers)
+    stored = reduce(or_, removals)
+    for worker in workers:
+        assert set(worker.arms) == set(workers[0].arms)
+        samples = [rewards[arm, stored[arm]] for arm in worker.arms]
+        assert worker.counts.tolist() == list(map(len, samples))
+        spreads = [np.var(sample or 0) * len(sample) for sample in samples]
+        assert column(worker, "spread") == pytest.approx(spreads, abs=1e-9)
+
+
+def test_every_arm_of_a_worker_may_be_replaced_at_once(local):
+    current, restarted = cb.UCB(1), cb.UCB(1)
+    current.add_arm("new")
+    current.remove_arm(0)
+    restarted.select()
+    sync_all(local, current, restarted)
+    assert restarted.select() == "new"
 
 
 def nightly_chain(nights, store=None):
