@@ -142,6 +142,10 @@ def saving(effort: float) -> Table:
             policy = make(name, arms)
             if name in STATISTICAL:
                 policy.add_totals(policy.arms, np.full(n_arms, 5), rewards, rewards)
+            elif name == "Hedge":
+                policy.update_all(rewards / 5)
+            else:  # a column that is the same for every arm would take no space
+                policy.update_many([0, 1], [0.0, 0.5], [0.5, 0.5])
             save = min(seconds(partial(policy.save, path)) for _ in range(2))
             load = min(seconds(partial(cb.load, path)) for _ in range(2))
             table.add(
