@@ -35,7 +35,6 @@ jobs:
       matrix:
         include:
           - { os: ubuntu-latest, python: "3.11", pins: "numpy==1.26.0" }
-          - { os: ubuntu-latest, python: "3.14t" }
           - { os: ubuntu-24.04-arm, python: "3.15" }
           - { os: macos-latest, python: "3.15" }
           - { os: windows-latest, python: "3.15" }
@@ -47,3 +46,11 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: pip install -e ".[test]" ${{ matrix.pins }}
       - run: pytest
+
+  free-threaded:  # through cibuildwheel, whose settings know which test dependencies exist there
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: pypa/cibuildwheel@v4.4.0
+        with:
+          only: cp314t-manylinux_x86_64
