@@ -56,8 +56,16 @@ class BackgroundSync:
                     log.warning("background sync failed, and will keep trying: %s", error)
                 self.error = error
 
+    def _flush_when_child_ends(self) -> None:
+        """A forked worker seldom leaves the block, and multiprocessing's skip atexit. They do
+        wait for threads that are not daemons, such as this one."""
+        threading.main_thread().join()
+        if self in self._running:
+            self.__exit__()
+
     @classmethod
     def _restart_all(cls) -> None:
         """Threads do not survive a fork."""
         for background in cls._running:
             background._start()
+            threading.Thread(target=background._flush_when_child_ends, daemon=False).start()

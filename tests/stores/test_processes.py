@@ -84,6 +84,18 @@ def test_background_sync_goes_on_after_a_fork_and_flushes(store):
     assert rounds_in(store) == 6
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # forking with threads is the point
+def test_a_forked_worker_flushes_when_it_ends(store):
+    policy = cb.UCB(ARMS)
+    with store.keep_synced(policy, 1000):
+        child = multiprocessing.get_context("fork").Process(target=policy.update, args=(0, 1.0))
+        child.start()
+        child.join(30)
+        child.kill()
+        assert child.exitcode == 0
+        assert rounds_in(store) == 1
+
+
 def test_background_sync_outlasts_an_outage(tmp_path, caplog):
     class Flaky(SQLiteStore):
         down = False
