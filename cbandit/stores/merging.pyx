@@ -7,7 +7,7 @@ docs/format.md specifies the bytes.
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
 from cbandit.core.checks cimport whole
 from cbandit.core.labels cimport checked_label
@@ -263,7 +263,8 @@ cdef class Merger:
 
 cdef int level_newcomers(Merger merger, Tally settings) except -1:
     """An arm from a worker that was behind, or had just started, begins level with the store's
-    leader as add_arm() would have it, and not with a head start of every loss so far."""
+    leader as add_arm() would have it, and not with a head start of every loss so far. Masks can
+    make losses drift below 0, so the later of two levels is the one further from 0."""
     cdef const double* loss = tally_column(merger.totals, merger.loss)
     cdef double* handicap = tally_column(merger.roster.settings, merger.handicap)
     cdef double least = INFINITY
@@ -272,8 +273,8 @@ cdef int level_newcomers(Merger merger, Tally settings) except -1:
         least = min(least, loss[row] + handicap[row])
     handicap = tally_column(settings, merger.handicap)
     for row, key in enumerate(settings.keys.as_tuple()):
-        if merger.totals.keys.row_of(key) < 0:
-            handicap[row] = max(handicap[row], least)
+        if merger.totals.keys.row_of(key) < 0 and fabs(least) > fabs(handicap[row]):
+            handicap[row] = least
     return 0
 
 

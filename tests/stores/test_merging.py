@@ -298,6 +298,17 @@ def test_mismatch_is_refused(store, other, reason):
     assert (policy.rounds, other.to_bytes()) == (0, before)
 
 
+@pytest.mark.parametrize("make", [cb.Exp3, cb.TsallisINF])
+def test_new_arm_of_a_new_worker_is_tried_after_masks(local, make):
+    veteran = make(3, seed=0)
+    for among in [[0, 1], [1, 2]] * 5:
+        play(veteran, 500, [0.9, 0.2, 0.2], among=among)
+    assert column(veteran, "loss").min() < 0
+    sync_all(local, veteran, make(4))
+    chances = veteran.probabilities()
+    assert chances[3] == pytest.approx(chances[:3].max())
+
+
 def test_impossible_sets_of_arms_are_refused(local):
     first, second = (cb.UCB(2, min_probability=0.3) for _ in range(2))
     first.remove_arm(0)
