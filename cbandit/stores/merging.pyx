@@ -133,6 +133,18 @@ cdef Keys living_keys(Keys first, Keys second, dict removals, double floor):
     return make_keys(tuple(arms))
 
 
+cdef Tally with_handicaps(Tally settings, Tally theirs, Py_ssize_t column):
+    """`settings`, or a copy in which their handicaps replace those of 0."""
+    cdef Tally result = settings
+    cdef Py_ssize_t row
+    for row in range(settings.keys.n):
+        if tally_column(settings, column)[row] == 0 and tally_column(theirs, column)[row] != 0:
+            if result is settings:
+                result = make_tally(settings.keys, settings.shape).joined(settings, 1.0)
+            tally_column(result, column)[row] = tally_column(theirs, column)[row]
+    return result
+
+
 cdef class Merger:
     cdef int read(self, bytes summary, dict entries) except -1:
         self.stored, self.changed, self.differs = entries, {}, False
@@ -159,7 +171,8 @@ cdef class Merger:
 
     cdef Roster unite(self, Roster first, Roster second):
         """Where both have an arm, its settings are those of the first; which is the result itself
-        if the second adds nothing."""
+        if the second adds nothing. But a handicap of 0 gives way: it comes from a worker that was
+        made with an arm which others added later, and whose history it does not have."""
         cdef Keys keys = first.settings.keys, others = second.settings.keys
         cdef dict removals = first.removals
         cdef dict newer = {
@@ -172,6 +185,8 @@ cdef class Merger:
             keys = living_keys(keys, others, removals, self.floor)
         cdef Tally settings = first.settings.on(keys), theirs = second.settings.on(keys)
         cdef Py_ssize_t row, j
+        if self.handicap >= 0:
+            settings = with_handicaps(settings, theirs, self.handicap)
         for row in range(0 if settings.equals(theirs) else keys.n):
             key = row if keys.listed is None else keys.listed[row]
             is_new = first.settings.keys.row_of(key) < 0  # then `settings` is a copy

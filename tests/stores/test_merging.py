@@ -309,6 +309,17 @@ def test_new_arm_of_a_new_worker_is_tried_after_masks(local, make):
     assert chances[3] == pytest.approx(chances[:3].max())
 
 
+def test_added_arm_keeps_its_handicap_when_a_new_worker_syncs_first(local):
+    veteran, newcomer = cb.Exp3(2, seed=0), cb.Exp3(3)
+    play(veteran, 5000)
+    veteran.add_arm(2)
+    play(veteran, 1000, [0.3, 0.7, 0.1])
+    before = veteran.probabilities()
+    sync_all(local, newcomer, veteran)
+    for worker in veteran, newcomer:
+        assert worker.probabilities() == pytest.approx(before)
+
+
 def test_impossible_sets_of_arms_are_refused(local):
     first, second = (cb.UCB(2, min_probability=0.3) for _ in range(2))
     first.remove_arm(0)
