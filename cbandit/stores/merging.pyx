@@ -231,7 +231,9 @@ cdef class Merger:
                 if entry.folded or entry.version > 0:
                     totals, changed[entry.writer] = totals.joined(entry.tally, 1.0), entry
             elif known.folded or entry.folded:
-                if not (known.folded and entry.folded and known.tally.equals(entry.tally)):
+                if not (known.folded and entry.folded and (
+                    known.tally.on(totals.keys).equals(entry.tally.on(totals.keys))
+                )):
                     refuse_history()
             elif entry.version > known.version:
                 totals = totals.joined(entry.tally.on(totals.keys).joined(known.tally, -1.0), 1.0)

@@ -239,6 +239,14 @@ def test_equal_totals_count_once(local):
         local.sync(workers[2])
 
 
+def test_equal_totals_count_once_whatever_the_list_of_arms(local):
+    workers = [cb.UCB(list(arms)) for arms in ("ab", "ba", "cab")]
+    for worker in workers:
+        worker.set_totals(["a", "b"], [10, 20], [1, 2])
+    sync_all(local, *workers)
+    assert all(by_arm(worker) == {"a": 10, "b": 20, "c": 0} for worker in workers)
+
+
 def test_arm_changes_reach_everyone(store):
     first, second = cb.Thompson(["a", "b"]), cb.Thompson(["a", "b"])
     sync_all(store, first, second)
