@@ -16,7 +16,16 @@ from cbandit.core.feedback cimport (
 from cbandit.core.labels cimport MAX_ARMS, REMOVED, label_at, position_of
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, invalidate
 from cbandit.core.lifecycle cimport clone, lock_policy, lock_to_read, unlock_policy
-from cbandit.core.lineage cimport inherit, is_blank, note_overwrite, revise_shared
+from cbandit.core.lineage cimport (
+    contribution,
+    inherit,
+    is_blank,
+    keys_of,
+    name_writer,
+    note_overwrite,
+    read_tally,
+    revise_shared,
+)
 from cbandit.core.lock cimport lock_give_way
 from cbandit.core.record cimport to_record
 from cbandit.core.rng cimport borrow_rng, rng_reseed
@@ -209,8 +218,11 @@ cdef class Policy(Learner):
         """Replace these arms' statistics. Repeating the call changes nothing."""
         with writing(self):
             was_blank = is_blank(self)
+            version = contribution(self, read_tally(self, keys_of(self))).version
             learn_totals(self, arms, counts, sums, squares, True)
             note_overwrite(self, was_blank)
+            if version > 0:  # it starts again from 0, and a copy may hold the higher one
+                name_writer(self)
 
     def forget(self, factor):
         """Multiply the weight of everything learned so far by `factor`, from 0 to 1."""

@@ -124,6 +124,7 @@ cdef class Exchange(Merger):
     """One sync of one policy. A store calls combine() with what it holds, and then finish()."""
 
     cdef Learner policy
+    cdef tuple ancestors
     cdef bytes seen_epoch
     cdef double seen_revision
     cdef bint rejoin
@@ -146,6 +147,7 @@ cdef class Exchange(Merger):
             *ledger.ancestors[0 if self.rejoin else ledger.delivered:],
             contribution(policy, read_tally(policy, self.parcel.roster.settings.keys)),
         ]
+        self.ancestors = ledger.ancestors
         self.seen_epoch, self.seen_revision = ledger.epoch, ledger.revision
         self.shape, self.floor = policy.schema.shape(SUMMED), policy.driver.floor
         self.strict, self.handicap = policy.traits.evidence == STATISTICS, -1
@@ -197,6 +199,8 @@ cdef class Exchange(Merger):
         cdef double revision = self.revision + (written and self.differs), before
         if ledger.epoch == self.epoch and ledger.revision > max(revision, self.seen_revision):
             return 0  # a later sync has overtaken this one
+        if ledger.ancestors is not self.ancestors:
+            return 0  # set_totals() has replaced what was sent: the next sync takes it from there
         cdef Roster mine = read_roster(policy, ledger), roster = self.unite(self.roster, mine)
         cdef Keys keys = mine.settings.keys
         cdef Entry own = contribution(policy, read_tally(policy, keys))

@@ -247,6 +247,29 @@ def test_equal_totals_count_once_whatever_the_list_of_arms(local):
     assert all(by_arm(worker) == {"a": 10, "b": 20, "c": 0} for worker in workers)
 
 
+def test_rewards_after_set_totals_are_not_hidden_by_an_earlier_copy(local):
+    policy = cb.UCB(2)
+    policy.select_many(100)
+    earlier = policy.copy()
+    policy.set_totals([0, 1], [10, 20], [1, 2])
+    policy.update(1, 1.0)
+    sync_all(local, earlier, policy)
+    assert earlier.counts.tolist() == policy.counts.tolist() == [10, 21]
+
+
+def test_set_totals_during_the_first_sync_is_kept(tmp_path):
+    policy, other = cb.UCB(2), cb.UCB(2)
+
+    class Slow(SQLiteStore):
+        def _exchange(self, exchange):
+            policy.set_totals([0, 1], [10, 20], [1, 2])
+            return super()._exchange(exchange)
+
+    Slow(tmp_path / "db", "bandit").sync(policy)
+    sync_all(SQLiteStore(tmp_path / "db", "bandit"), policy, other)
+    assert other.counts.tolist() == policy.counts.tolist() == [10, 20]
+
+
 def test_arm_changes_reach_everyone(store):
     first, second = cb.Thompson(["a", "b"]), cb.Thompson(["a", "b"])
     sync_all(store, first, second)
