@@ -110,10 +110,12 @@ cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) 
 cdef void settle(ArmStats* stats) noexcept:
     """A revision may have come ahead of its reward. The store keeps it until that arrives."""
     cdef Py_ssize_t arm
+    # Equal rewards have no spread but from rounding. Totals with equal means may have a real one.
+    cdef double rounding = 1e-14 * stats.lowest**2 if stats.lowest == stats.highest else 0.0
     for arm in range(stats.n_arms):
         if stats.count[arm] < 1e-15:
             stats_clear(stats, arm)
-        elif stats.spread != NULL and (stats.spread[arm] < 0 or stats.lowest == stats.highest):
+        elif stats.spread != NULL and stats.spread[arm] < rounding * stats.count[arm]:
             stats.spread[arm] = 0.0
     stats_derive(stats)
     stats_pool(stats)

@@ -92,6 +92,21 @@ def test_rewards_that_reach_other_workers_do_not_stay_pending(local):
     assert not chooser.pending.any()
 
 
+def test_totals_with_equal_means_keep_their_spread(local):
+    policy = cb.GaussianThompson(2)
+    policy.add_totals([0, 1], [100, 100], [500, 500], [2600, 90_000])
+    local.sync(policy)
+    assert column(policy, "spread").tolist() == [100, 87_500]
+
+
+def test_equal_rewards_get_no_spread_from_rounding(local):
+    workers = [cb.GaussianThompson(1) for _ in range(3)]
+    for worker, n in zip(workers, [3, 70, 1000], strict=True):
+        worker.update_many([0] * n, [0.1] * n)
+    sync_all(local, *workers)
+    assert column(workers[0], "spread") is None
+
+
 def test_idle_syncs_change_nothing(local):
     policy = cb.GaussianThompson(3)
     policy.update_many([0, 1, 0, 0], [0.1, 0.7, 0.3, 1e6])
