@@ -10,6 +10,7 @@ from weakref import WeakSet
 from cbandit.core.checks import flag
 from cbandit.core.policy import Policy
 from cbandit.stores.background import BackgroundSync
+from cbandit.stores.errors import StoreUnavailableError
 from cbandit.stores.exchange import Exchange
 
 FORK_PATIENCE = 30.0  # seconds
@@ -22,7 +23,8 @@ class Store(ABC):
         if not isinstance(name, str):
             raise TypeError(f"a store's name must be a str, not {name!r}")
         self.name = name
-        self._turn = threading.Lock()  # the connection is in use; never held with a policy's lock
+        self._turn = threading.RLock()  # the connection is in use; never held with a policy's lock
+        self._exchanging = False  # seen as True only by a signal handler, on the same thread
         with _census:
             _stores.add(self)
 
@@ -34,7 +36,16 @@ class Store(ABC):
         """
         exchange = Exchange(policy, flag("rejoin", rejoin))
         with self._turn:
-            written = self._exchange(exchange)
+            if self._exchanging:
+                raise StoreUnavailableError(
+                    "this thread is in the middle of a sync: have the signal handler set a flag, "
+                    "and sync after it has returned"
+                )
+            try:
+                self._exchanging = True
+                written = self._exchange(exchange)
+            finally:
+                self._exchanging = False
         exchange.finish(written)
 
     def keep_synced(
@@ -73,7 +84,7 @@ def _resume_in_parent() -> None:
 
 def _resume_in_child() -> None:
     for store in _stores:
-        store._turn = threading.Lock()
+        store._turn, store._exchanging = threading.RLock(), False
     _paused.clear()
     _census.release()
     BackgroundSync._restart_all()

@@ -8,6 +8,7 @@ import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from support import in_child
 
 import cbandit as cb
 from cbandit.stores import (
@@ -216,3 +217,20 @@ def test_redis_key_deleted_during_a_sync(server):
     with pytest.raises(StoreUnavailableError, match="deleted"):
         race(server, "deleted", taught(1, policy), lambda: restore(store, {}))
     assert not contents(store)
+
+
+def test_sync_from_a_signal_handler_during_a_sync_does_not_hang(tmp_path):
+    class Interrupted(SQLiteStore):
+        def _exchange(self, exchange):
+            with pytest.raises(StoreUnavailableError, match="signal handler"):
+                self.sync(policy)
+            return super()._exchange(exchange)
+
+    def work():
+        Interrupted(tmp_path / "db", "bandit").sync(policy)
+        SQLiteStore(tmp_path / "db", "bandit").sync(other := cb.UCB(2))
+        return other.rounds
+
+    policy = cb.UCB(2)
+    policy.update(0, 1.0)
+    assert in_child(work, 10) == 1
