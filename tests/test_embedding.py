@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from scipy import stats
 
 import cbandit as cb
 from cbandit.core.samplers import sample
+from cbandit.format import decode
+from cbandit.stores import MergeError, SQLiteStore
 
 TESTS = Path(__file__).parent
 MEANS = [0.3, 0.7, 0.5]
@@ -128,6 +131,28 @@ def test_the_new_policy_has_the_python_interface(mybandits, tmp_path):
         mybandits.play(each, cb.Bernoulli(MEANS), 100, 0)
     for twin in twins:
         assert twin.probabilities().tolist() == policy.probabilities().tolist()
+
+
+def test_the_new_policy_is_merged_by_its_roles(mybandits, tmp_path):
+    def saved(policy):
+        record = decode(policy.to_bytes())
+        preferences = zip(policy.arms, record["columns"]["preference"], strict=True)
+        return Counter(dict(preferences)), record["scalars"]["baseline"]
+
+    first, second = mybandits.Gradient(["a", "b", "c"]), mybandits.Gradient(["b", "a"])
+    first.update_many(["a", "b", "c"], [1.0, 0.0, 1.0])
+    second.update_many(["b", "a"], [1.0, 0.0])
+    second.add_arm("d")
+    first.remove_arm("c")
+    (mine, my_baseline), (theirs, their_baseline) = saved(first), saved(second)
+    with SQLiteStore(tmp_path / "db", "bandit") as store:
+        for worker in first, second, first, second:
+            store.sync(worker)
+        with pytest.raises(MergeError, match="step"):
+            store.sync(mybandits.Gradient(["a", "b"], step=0.5))
+    sums = pytest.approx({arm: mine[arm] + theirs[arm] for arm in "abd"})
+    for worker, baseline in (first, my_baseline), (second, their_baseline):
+        assert (dict(saved(worker)[0]), saved(worker)[1]) == (sums, baseline)
 
 
 def test_compiled_subclasses_simulate_as_python_ones_do(mybandits):
