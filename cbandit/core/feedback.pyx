@@ -158,6 +158,8 @@ cdef int revise_reward(
     if policy.traits.evidence != STATISTICS:
         policy.amend(arm, old, new, propensity)
     if stats.growth > 1 or stats.aged:  # the change is at today's weight: keep the mean in range
+        if count < stats.scale:  # the old reward cannot weigh more than the whole arm
+            new = old + (new - old) * (count / stats.scale)
         total = stats.total[arm] + stats.scale * (new - old)
         new += (min(max(total, count * stats.low), count * stats.high) - total) / stats.scale
     if count > 0 or policy.driver.shared:

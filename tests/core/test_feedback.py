@@ -69,6 +69,14 @@ def test_revising_an_aged_reward_keeps_the_mean_in_range():
     assert policy.means.tolist() == [1, 0]
 
 
+@each(["greedy", "gaussian", "thompson"])
+def test_revising_an_arms_only_reward_long_after_gives_the_new_reward(make):
+    policy = make(2, discount=0.99)
+    policy.update_many([0] + [1] * 2000, [0.25] + [0.5] * 2000)
+    policy.revise(0, 0.25, 0.75)
+    assert policy.means == pytest.approx([0.75, 0.5])
+
+
 @each(BANDITS)
 @pytest.mark.parametrize(("n_arms", "rows"), [(4, 5000), (300, 100)])
 @pytest.mark.parametrize("selected", [0, 150])
