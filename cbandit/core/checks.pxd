@@ -9,7 +9,7 @@ cpdef bint flag(str name, object value) except -1
 cpdef tuple pair(str name, object value)
 cpdef object column(str name, object values)
 cpdef object float_column(str name, object values, Py_ssize_t length=*)
-cdef object contiguous(object array, object dtype)  # of 8-byte items; it may be `array` itself
+cdef object contiguous(object array, object dtype)  # it may be `array` itself
 cdef void* data_of(object array) except? NULL
 
 

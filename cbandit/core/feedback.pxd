@@ -6,22 +6,22 @@ from libc.math cimport NAN
 from cbandit.core.driver cimport review_untried
 from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.learner cimport Learner, end_lease, spend_lease
+from cbandit.core.numbers cimport Numbers
 from cbandit.core.stats cimport stats_add
 
 
 cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil
 cdef int refuse_propensity(double propensity, Py_ssize_t row) except -1 nogil
 cdef int check_batch(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1 nogil
 # The propensity to learn with when the caller gave none: NaN if the policy needs none.
 cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
 
 # Rows whose arm is REMOVED, or any other non-position, are dropped and counted.
-# `propensities` may be NULL.
 cdef int learn_batch(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1 nogil
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil

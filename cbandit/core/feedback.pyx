@@ -5,6 +5,7 @@ from libc.math cimport fabs
 from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.learner cimport STATISTICS, invalidate
+from cbandit.core.numbers cimport BLOCK, read_numbers
 from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_age, stats_revise
 
 cdef enum:
@@ -55,17 +56,24 @@ cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil:
 
 
 cdef int check_batch(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1 nogil:
-    cdef Py_ssize_t row, kept = 0
+    cdef double[BLOCK] buffer
+    cdef const double* values
+    cdef Py_ssize_t size, row, start = 0, kept = 0
     cdef double low = policy.stats.low, high = policy.stats.high
-    for row in range(n):
-        if unlikely(not low <= rewards[row] <= high):
-            refuse_reward(policy, rewards[row], row)
-        if propensities:
-            check_propensity(propensities[row], row)
-    if policy.traits.needs_propensity and propensities == NULL:
+    while start < n:
+        size = min(n - start, <Py_ssize_t>BLOCK)
+        values = read_numbers(rewards, start, size, buffer)
+        for row in range(size):
+            if unlikely(not low <= values[row] <= high):
+                refuse_reward(policy, values[row], start + row)
+        values = read_numbers(propensities, start, size, buffer)
+        for row in range(size if values else 0):
+            check_propensity(values[row], start + row)
+        start += size
+    if policy.traits.needs_propensity and propensities.data == NULL:
         for row in range(n):
             if arms[row] != REMOVED:
                 kept += 1
@@ -76,14 +84,30 @@ cdef int check_batch(
 
 
 cdef int learn_batch(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1 nogil:
-    cdef Py_ssize_t arm, row = 0
-    cdef double assumed = latest_propensity(policy)
+    cdef double[BLOCK] reward_buffer, propensity_buffer
+    cdef Py_ssize_t start = 0, size
     cdef bint in_bulk = n > policy.stats.n_arms  # one rebuild is then cheaper than n repairs
     if in_bulk:
         invalidate(policy)
+    while start < n:
+        size = min(n - start, <Py_ssize_t>BLOCK)
+        learn_block(
+            policy, arms + start, read_numbers(rewards, start, size, reward_buffer),
+            read_numbers(propensities, start, size, propensity_buffer), size, in_bulk,
+        )
+        start += size
+    return 0
+
+
+cdef int learn_block(
+    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Py_ssize_t n, bint in_bulk,
+) except -1 nogil:
+    cdef Py_ssize_t arm, row = 0
+    cdef double assumed = latest_propensity(policy)
     while row < n:
         arm = arms[row]
         if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):

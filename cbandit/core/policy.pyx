@@ -180,7 +180,7 @@ cdef class Policy(Learner):
             if propensity is None and self.traits.needs_propensity:
                 chance = assumed_propensity(self, position)
             if self.traits.scripted and self.traits.learns:
-                serving.learn_or_undo(self, &position, &value, &chance, 1)
+                serving.update_or_undo(self, position, value, chance)
             else:
                 learn_reward(self, position, value, chance)
         finally:

@@ -14,10 +14,7 @@ cdef int check_single_rewards(Learner policy) except -1
 cdef int update_from_arrays(
     Learner policy, object arms, object rewards, object propensities
 ) except -1
-cdef int learn_or_undo(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
-    Py_ssize_t n,
-) except -1
+cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1
 cdef int update_from_row(Learner policy, object rewards) except -1
 cdef object best_label(Learner policy)
 cdef object mean_array(Learner policy)

@@ -9,6 +9,7 @@ from cbandit.core.feedback cimport check_batch, check_reward, learn_batch, learn
 from cbandit.core.labels cimport Positions, label_at
 from cbandit.core.learner cimport EVERY_ARM
 from cbandit.core.lifecycle cimport clone, copy_state
+from cbandit.core.numbers cimport Numbers, open_numbers
 from cbandit.core.stats cimport ArmStats
 
 from collections.abc import Mapping
@@ -92,17 +93,22 @@ cdef int update_from_arrays(
 ) except -1:
     check_single_rewards(policy)
     cdef Positions rows = policy.labels.view_many("arms", arms)
-    rewards = float_column("rewards", rewards, rows.n)
+    cdef Numbers reward, chance
+    chance.data = NULL
+    rewards = open_numbers(&reward, "rewards", rewards, rows.n)
     if propensities is not None:
-        propensities = float_column("propensities", propensities, rows.n)
-    cdef const double* reward = <double*>data_of(rewards)
-    cdef const double* chance = NULL if propensities is None else <double*>data_of(propensities)
-    check_batch(policy, rows.items, reward, chance, rows.n)
-    return learn_or_undo(policy, rows.items, reward, chance, rows.n)
+        propensities = open_numbers(&chance, "propensities", propensities, rows.n)
+    check_batch(policy, rows.items, &reward, &chance, rows.n)
+    return learn_or_undo(policy, rows.items, &reward, &chance, rows.n)
+
+
+cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
+    cdef Numbers rewards = Numbers(&reward, b"d"), chances = Numbers(&chance, b"d")
+    return learn_or_undo(policy, &arm, &rewards, &chances, 1)
 
 
 cdef int learn_or_undo(
-    Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
+    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1:
     """A subclass's `learn` may raise on any row, after the statistics have changed."""

@@ -56,10 +56,10 @@ cdef void stats_derive(ArmStats* stats) noexcept nogil:
 cdef void stats_pool(ArmStats* stats) noexcept nogil:
     """Recompute the sums over arms, after a change to many of them."""
     cdef Py_ssize_t arm
-    cdef double offset
-    stats.weight = stats.pooled_total = stats.pooled_spread = 0.0
+    cdef double offset, weight = 0.0
     for arm in range(stats.n_arms):
-        stats.weight += stats.count[arm]
+        weight += stats.count[arm]
+    stats.weight, stats.pooled_total, stats.pooled_spread = weight, 0.0, 0.0
     if stats.spread == NULL:
         return
     for arm in range(stats.n_arms):
@@ -85,11 +85,12 @@ cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil:
     for arm in range(stats.n_arms):
         stats.count[arm] *= factor
         stats.total[arm] *= factor
-        if stats.spread != NULL:
-            stats.spread[arm] *= factor
-        if stats.count[arm] < SMALLEST_COUNT:
+        stats.mean[arm] = stats.total[arm] / stats.count[arm]
+    for arm in range(stats.n_arms if stats.spread else 0):
+        stats.spread[arm] *= factor
+    for arm in range(stats.n_arms):
+        if unlikely(stats.count[arm] < SMALLEST_COUNT):
             stats_clear(stats, arm)
-        set_mean(stats, arm)
     stats_pool(stats)
 
 

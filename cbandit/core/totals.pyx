@@ -7,7 +7,7 @@ from cbandit.core.driver cimport count_latest
 from cbandit.core.feedback cimport discount_by, settle_pending, wait_for_pending
 from cbandit.core.labels cimport REMOVED, Positions
 from cbandit.core.learner cimport STATISTICS, invalidate
-from cbandit.core.stats cimport ArmStats, stats_add_totals, stats_clear, stats_pool
+from cbandit.core.stats cimport ArmStats, stats_add_totals, stats_clear, stats_pool, unscaled
 
 cdef double LARGEST_COUNT = 1e15
 cdef double SLACK = 1e-6  # relative: databases often sum in single precision
@@ -17,7 +17,7 @@ cdef inline double spread_of(double count, double total, double squares) noexcep
     return squares - total * (total / count) if count > 0 else squares
 
 
-cdef int check_row(
+cdef inline int check_row(
     ArmStats* stats, Py_ssize_t row, double count, double total, const double* squares
 ) except -1:
     if not (count == 0 or 1e-15 <= count <= LARGEST_COUNT):
@@ -96,8 +96,9 @@ cdef int learn_totals(
         spread = max(spread_of(count[row], total[row], square[row]), 0.0) if square else 0.0
         stats_add_totals(stats, arm, count[row], total[row], spread)
         if replace:
-            arrived += (stats.count[arm] - before) / stats.scale
-        settle_pending(policy, arm, INFINITY if replace else ceil(count[row]))
+            arrived += unscaled(stats, stats.count[arm] - before)
+        if stats.n_pending > 0 or arm == policy.driver.latest:
+            settle_pending(policy, arm, INFINITY if replace else ceil(count[row]))
     stats.rounds = max(stats.rounds + arrived, 0.0)
     wait_for_pending(policy, max(arrived, 0.0))
     stats_pool(stats)

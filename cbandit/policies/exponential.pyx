@@ -182,10 +182,14 @@ cdef class Hedge(ExponentialPolicy):
         cdef Py_ssize_t arm, n = self.stats.n_arms
         sumtree_resize(&self.tree, n)
         cdef double* weights = sumtree_weights(&self.tree)
-        self.base = self.least_loss(NULL, n)
+        cdef double base = self.least_loss(NULL, n)
+        cdef Py_ssize_t padded = min((n + 3) & ~3, self.tree.width)  # whole vectors are quicker
         for arm in range(n):
-            weights[arm] = max(total_loss(self, arm), self.base)
-        kernels().exp_sum(weights, n, -self.rate, self.base, weights)
+            weights[arm] = max(total_loss(self, arm), base)  # a hidden arm's may be less
+        for arm in range(n, padded):
+            weights[arm] = INFINITY
+        kernels().exp_sum(weights, padded, -self.rate, base, weights)
+        self.base = base
         return self.build_tree()
 
     cdef int age(self, double factor) except -1:

@@ -167,8 +167,10 @@ cdef class SamplingPolicy(Policy):
         # The threshold drops to any winner that missed it, and once in a while rises to the
         # lowest winner since. Either costs a pass over the arms, so it waits for as much work.
         if unlikely(not win.value > self.threshold):
-            draw_the_rest(self, &win)
-            self.set_threshold(max(win.value, -NO_THRESHOLD))
+            value = draw_the_rest(self, &win)
+            if self.work > self.stats.n_arms or value == -INFINITY:
+                value = win.value  # this threshold had lasted, and needs no margin
+            self.set_threshold(max(value, -NO_THRESHOLD))
             return win.arm
         self.lowest_win = min(self.lowest_win, win.value)
         self.work += work
@@ -214,10 +216,16 @@ cdef inline void compete(Win* win, Py_ssize_t arm, double value) noexcept nogil:
     win.value = max(win.value, value)
 
 
-cdef void draw_the_rest(SamplingPolicy self, Win* win) noexcept nogil:
-    """Thinning has shown that no other arm exceeds the threshold: draw them given that."""
-    cdef Py_ssize_t arm, passed = 0
+cdef double draw_the_rest(SamplingPolicy self, Win* win) noexcept nogil:
+    """Thinning has shown that no other arm exceeds the threshold: draw them given that.
+
+    Returns the r-th largest of those draws, which all arms will miss about once in e^r rounds.
+    """
+    cdef double[24] largest
+    cdef Py_ssize_t i, arm, passed = 0, r = <Py_ssize_t>max(log(<double>self.stats.n_arms) - 1, 1.0)
     cdef double value = 0.0
+    for i in range(r):
+        largest[i] = -INFINITY
     for arm in range(self.stats.n_arms):
         if passed < self.n_contenders and self.contenders[passed] == arm:
             passed += 1
@@ -227,6 +235,9 @@ cdef void draw_the_rest(SamplingPolicy self, Win* win) noexcept nogil:
                 if value <= self.threshold:
                     break
             compete(win, arm, value)
+            for i in range(r if value > largest[r - 1] else 0):
+                largest[i], value = max(largest[i], value), min(largest[i], value)
+    return largest[r - 1] if r > 1 else win.value
 
 
 cdef int integrate_once(SamplingPolicy self, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil:

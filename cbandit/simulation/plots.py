@@ -84,7 +84,9 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
 
 
-def draw_legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any) -> None:
+def draw_legend(
+    owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any
+) -> None:
     # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
     backing: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85}
     legend: Legend = owner.legend(lines, ["name"] * len(lines), **backing, **options)

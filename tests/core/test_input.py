@@ -259,3 +259,17 @@ def test_large_batches_of_item_numbers_follow_changes_of_arms():
     assert policy.dropped == (rows == 0).sum()
     with pytest.raises(cb.UnknownArmError, match="row 5000 of arms: unknown arm 8"):
         policy.update_many(np.append(items[rows], 8), np.ones(5001))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i4", "i2", "u1", "?", "f4", ">i4", "f8"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_long_reward_columns_of_any_type(dtype, step):
+    world = np.random.default_rng(0)
+    arms, rewards = world.integers(0, 3, 2500), world.integers(0, 2, 2500 * step).astype(dtype)
+    policy = cb.UCB(3, reward_range=(0, 1))
+    policy.update_many(arms, rewards[::step])
+    np.testing.assert_allclose(policy.means, np.bincount(arms, rewards[::step]) / np.bincount(arms))
+    rewards[:] = 0
+    rewards[2049 * step] = 1
+    with pytest.raises(ValueError, match=r"row 2049: the reward 1\.0"):
+        cb.UCB(3, reward_range=(0, 0.5)).update_many(arms, rewards[::step])
