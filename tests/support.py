@@ -97,3 +97,16 @@ def in_child(work, seconds=60):
     finally:
         child.kill()
         child.join()
+
+
+def sync_all(store, *workers):
+    for worker in workers * 2:
+        store.sync(worker)
+
+
+def by_arm(policy):
+    return dict(zip(policy.arms, policy.counts.tolist(), strict=True))
+
+
+def column(policy, name):
+    return decode(policy.to_bytes())["columns"][name]

@@ -127,6 +127,7 @@ cdef class Exchange(Merger):
 
     cdef Learner policy
     cdef tuple ancestors
+    cdef Entry witness  # the latest ancestor that the store had, and must still have; or None
     cdef bytes seen_epoch
     cdef double seen_revision
     cdef bint rejoin
@@ -142,6 +143,8 @@ cdef class Exchange(Merger):
         finally:
             unlock_policy(self.policy)
         self.writers = [(<Entry>entry).writer for entry in self.parcel.entries]
+        if self.witness is not None:
+            self.writers.append(self.witness.writer)
 
     cdef int pack(self, Learner policy, Ledger ledger) except -1:
         self.parcel.roster = read_roster(policy, ledger)
@@ -150,6 +153,8 @@ cdef class Exchange(Merger):
             contribution(policy, read_tally(policy, self.parcel.roster.settings.keys)),
         ]
         self.ancestors = ledger.ancestors
+        if ledger.delivered and not self.rejoin:
+            self.witness = ledger.ancestors[ledger.delivered - 1]
         self.seen_epoch, self.seen_revision = ledger.epoch, ledger.revision
         self.shape, self.floor = policy.schema.shape(SUMMED), policy.driver.floor
         self.strict, self.handicap = policy.traits.evidence == STATISTICS, -1
@@ -158,6 +163,15 @@ cdef class Exchange(Merger):
             self.handicap = place_of(policy, "handicap", SETTING)
         return 0
 
+    cdef bint has_gone_back(self) except -1:
+        """Other writers can raise a restored store's revision again, but not replace an entry."""
+        if self.epoch != self.seen_epoch or self.revision < self.seen_revision:
+            return True
+        if self.witness is None:
+            return False
+        cdef Entry stored = self.entry_of(self.witness.writer)
+        return stored is None or not (stored.folded or stored.version >= self.witness.version)
+
     def combine(self, bytes summary, dict entries not None, list queue not None):
         """Merge with the stored summary, queue, and the entries of its writers and of `writers`.
 
@@ -165,9 +179,7 @@ cdef class Exchange(Merger):
         """
         try:
             self.read(summary, entries)
-            if self.seen_epoch is not None and not self.rejoin and (
-                self.epoch != self.seen_epoch or self.revision < self.seen_revision
-            ):
+            if self.seen_epoch is not None and not self.rejoin and self.has_gone_back():
                 raise StoreResetError(
                     "the store has been emptied, replaced or rolled back since this policy last "
                     "synced: restore it, or refill it with sync(policy, rejoin=True), which gives "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+from functools import partial
 from typing import Self
 
 from cbandit.core.checks import positive
@@ -46,6 +47,10 @@ class SQLiteStore(Store):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process gets a connection of its own."""
+        return partial(type(self), timeout=self._timeout), (self.path, self.name)
 
     def __repr__(self) -> str:
         return f"SQLiteStore({self.path!r}, {self.name!r})"

@@ -71,6 +71,21 @@ def test_loss_is_noticed_and_workers_refill_the_store(store, rolled_back):
     assert first.rounds == second.rounds == 104
 
 
+def test_a_lost_warm_start_is_noticed_after_others_have_written(store):
+    other = taught(1)
+    store.sync(other)
+    backup, worker = contents(store), taught(100).copy()
+    store.sync(worker)
+    restore(store, backup)
+    for _ in range(5):
+        store.sync(taught(1, other))
+    with pytest.raises(StoreResetError):
+        store.sync(worker)
+    store.sync(worker, rejoin=True)
+    store.sync(worker)
+    assert worker.rounds == 106
+
+
 def test_store_does_not_grow_with_traffic(store):
     workers, sizes = [cb.UCB(2), cb.UCB(2)], set()
     for _ in range(20):
