@@ -110,3 +110,8 @@ def by_arm(policy):
 
 def column(policy, name):
     return decode(policy.to_bytes())["columns"][name]
+
+
+def polars_column(values):
+    """Polars has no release for free-threaded Python."""
+    return pytest.importorskip("polars").Series(values)

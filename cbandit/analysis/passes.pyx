@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from cbandit.core.checks cimport column, data_of, float_column
+from cbandit.core.checks cimport column, contiguous, data_of, float_column
 from cbandit.core.labels cimport Labels, Positions, checked_label, make_labels, position_of
 
 import numpy as np
@@ -115,7 +115,7 @@ def sum_cells(positions, shares, rewards, propensities, double low, double high)
     cdef Py_ssize_t n_arms = 1 if positions is None else len(shares)
     cdef const uint32_t* position = NULL
     if positions is not None:
-        positions = np.require(positions, np.int32, "CA").reshape(rows)
+        positions = contiguous(positions, np.int32).reshape(rows)
         position = <uint32_t*>data_of(positions)
     sums = np.zeros((n_arms, 2, sizeof(Cell) // sizeof(double)))
     cdef Cell* cells = <Cell*>data_of(sums)

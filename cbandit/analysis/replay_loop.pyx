@@ -8,7 +8,7 @@ so the logger's preferences cancel. Rejected rows never reach the policy.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.checks cimport contiguous, data_of, float_column
 from cbandit.core.driver cimport select_arm
 from cbandit.core.feedback cimport check_reward, latest_propensity, learn_reward
 from cbandit.core.learner cimport Learner
@@ -60,7 +60,7 @@ def play_log(
     """Teach `policy` from the log. Return the rows accepted, and the arm left waiting or -1."""
     rewards = float_column("rewards", rewards)
     cdef Py_ssize_t rows = len(rewards), start
-    positions = np.require(positions, np.int32, "CA").reshape(rows)
+    positions = contiguous(positions, np.int32).reshape(rows)
     propensities = float_column("propensities", propensities, rows)
     accepted = np.empty(rows, np.int64)
 

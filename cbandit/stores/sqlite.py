@@ -75,7 +75,7 @@ class SQLiteStore(Store):
             return self._connection
         self._disconnect()
         self._connection = connection = sqlite3.connect(
-            self.path, self._timeout, isolation_level=None, check_same_thread=False
+            self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
         )
         deadline = time.monotonic() + self._timeout
         while True:  # SQLite does not wait for the lock that this change of mode needs

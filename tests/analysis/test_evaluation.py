@@ -3,8 +3,8 @@ import math
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
+from support import polars_column
 
 import cbandit as cb
 
@@ -86,7 +86,7 @@ def test_a_policy_is_judged_as_it_stands_and_is_left_alone():
     assert policy.to_bytes() == before
 
 
-@pytest.mark.parametrize("convert", [list, tuple, np.array, pd.Series, pl.Series])
+@pytest.mark.parametrize("convert", [list, tuple, np.array, pd.Series, polars_column])
 def test_labels_and_column_types(convert):
     names = ["red", "green", "blue"]
     columns = [names[arm] for arm in LOG[0]], (LOG[1] > 0).tolist(), LOG[2].tolist()

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from support import BANDITS, COUNTING, DISCOUNTING, WEIGHTED, each, state_of, trained
+from support import BANDITS, COUNTING, DISCOUNTING, WEIGHTED, each, polars_column, state_of, trained
 
 import cbandit as cb
 
@@ -111,7 +110,7 @@ COLUMNS = {
     "pandas": lambda values: pd.Series(values, index=range(len(values), 0, -1)),
     "pandas-category": lambda values: pd.Series(values, dtype="category"),
     "pandas-nullable": lambda values: pd.Series(values).convert_dtypes(),
-    "polars": pl.Series,
+    "polars": polars_column,
     "arrow": pa.array,
     "arrow-chunked": lambda values: pa.chunked_array([values[:2], values[2:]]),
     "arrow-dictionary": lambda values: pa.array(values).dictionary_encode(),
