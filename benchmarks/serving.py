@@ -71,8 +71,8 @@ def small_policies(effort: float) -> Table:
     for name in BANDITS:
         build = partial(getattr(cb, name), 10, *([HORIZON] if name == "EpsilonFirst" else []))
         batch = [arms, rewards] if name in STATISTICAL else [arms, rewards, np.full(ROWS, 0.1)]
-        contenders = {  # both loops find an arm's mean in a dict
-            "integers": loop(dict(enumerate(means.tolist())), policy=make(name, 10)),
+        contenders = {
+            "integers": loop(means, policy=make(name, 10)),
             "strings": loop(labelled, policy=make(name, list(labelled))),
             "batch": repeat(partial(make(name, 10).update_many, *batch)),
             "built": repeat(build),

@@ -84,12 +84,14 @@ cdef class GaussianThompson(SamplingPolicy):
             return 1.0
         return 0.5 * exp(-0.5 * widest.dof * log1p(radius * radius / widest.dof))
 
-    cdef double draw_tail(self, Py_ssize_t arm) noexcept nogil:
+    cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil:
         cdef Posterior widest = self.posterior(arm, self.variance_cap)
         cdef Posterior belief = self.posterior(arm, self.pooled_variance())
         cdef double least = (self.threshold - widest.location) / widest.scale
         cdef double growth = expm1(2.0 * exponential(&self.rng) / belief.dof)
         cdef double radius = sqrt(least * least + (belief.dof + least * least) * growth)
+        if belief.location + belief.scale * radius <= lead:
+            return lead
         return belief.location + belief.scale * radius * cos(0.5 * M_PI * rng_uniform(&self.rng))
 
     cdef int integrate(

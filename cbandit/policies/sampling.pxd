@@ -19,8 +19,8 @@ cdef class SamplingPolicy(Policy):
     # there is no useful one.
     cdef double tail_bound(self, Py_ssize_t arm) noexcept nogil
     # With probability (the true chance) / q, a draw given that it exceeds the threshold;
-    # otherwise a value that does not exceed it.
-    cdef double draw_tail(self, Py_ssize_t arm) noexcept nogil
+    # otherwise a value that does not exceed it. Values up to `lead` lose, and need not be right.
+    cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil
     cdef int integrate(
         self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
     ) except -1 nogil  # `work` has room for 3 n

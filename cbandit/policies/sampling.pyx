@@ -8,7 +8,7 @@ conditionally on falling short of it. The winner has the textbook distribution w
 threshold, which only decides the cost.
 """
 
-from libc.math cimport INFINITY, log, log1p
+from libc.math cimport INFINITY, log
 from libc.string cimport memcmp, memcpy, memmove
 
 from cbandit.core.checks cimport data_of
@@ -29,6 +29,7 @@ from cbandit.core.sumtree cimport (
     sumtree_weights,
 )
 from cbandit.core.table cimport LOCAL, Schema
+from cbandit.policies.divergence cimport log_one_plus
 
 import numpy as np
 
@@ -58,7 +59,7 @@ cdef inline double hazard(SamplingPolicy self, Py_ssize_t arm, bint* contends) n
     if self.threshold < NO_THRESHOLD and not is_hidden(self, arm):
         bound = self.tail_bound(arm)
     contends[0] = not bound < CONTENDER
-    return -log1p(-bound) if 0 < bound < CONTENDER else 0.0
+    return log_one_plus(bound / (1.0 - bound)) if 0 < bound < CONTENDER else 0.0
 
 
 cdef class SamplingPolicy(Policy):
@@ -80,7 +81,7 @@ cdef class SamplingPolicy(Policy):
     cdef double tail_bound(self, Py_ssize_t arm) noexcept nogil:
         return 1.0
 
-    cdef double draw_tail(self, Py_ssize_t arm) noexcept nogil:
+    cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil:
         return self.draw(arm)
 
     cdef int integrate(
@@ -158,7 +159,7 @@ cdef class SamplingPolicy(Policy):
         while position < total:
             arm = sumtree_find(&self.hazards, position)
             if arm != last_hit:
-                value = self.draw_tail(arm)
+                value = self.draw_tail(arm, win.value)
                 compete(&win, arm, value if value > self.threshold else -INFINITY)
                 last_hit = arm
             position += exponential(&self.rng)

@@ -13,6 +13,7 @@ from cbandit.core.rng cimport rng_uniform
 from cbandit.core.samplers cimport exponential, gamma, log_gamma_variate
 from cbandit.core.table cimport SETTING, Schema
 from cbandit.policies.base cimport per_arm, set_up_bounded
+from cbandit.policies.divergence cimport log_one_plus
 from cbandit.policies.quadrature cimport beta_win_chances
 from cbandit.policies.sampling cimport SamplingPolicy
 
@@ -39,7 +40,7 @@ cdef inline double from_log_odds(double log_odds) noexcept nogil:
     return log_odds if log_odds < -LARGEST_LOG_ODDS else exp(log_odds)
 
 
-cdef double stirling_error(double x) noexcept nogil:
+cdef double stirling_series(double x) noexcept nogil:
     """ln Gamma(x) - ((x - 1/2) ln x - x + ln(2 pi) / 2), by its series once x is at least 10."""
     cdef double z = x, product = 1.0
     while z < 10:
@@ -51,6 +52,16 @@ cdef double stirling_error(double x) noexcept nogil:
     if z == x:
         return series
     return series + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
+
+
+cdef double[10] WHOLE_STIRLING_ERRORS  # a few clicks are common, and take three logarithms
+cdef int whole_number
+for whole_number in range(1, 10):
+    WHOLE_STIRLING_ERRORS[whole_number] = stirling_series(whole_number)
+
+
+cdef inline double stirling_error(double x) noexcept nogil:
+    return WHOLE_STIRLING_ERRORS[<int>x] if 1 <= x < 10 and x == <int>x else stirling_series(x)
 
 
 cdef class Thompson(SamplingPolicy):
@@ -149,12 +160,14 @@ cdef class Thompson(SamplingPolicy):
             self.bounded, self.bound = shapes, beta_kernel(a, b, odds) * (1.0 + odds) / excess
         return self.bound
 
-    cdef double draw_tail(self, Py_ssize_t arm) noexcept nogil:
+    cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil:
         cdef Shapes shapes = self.posterior(arm)
         cdef double odds = self.threshold, tangent = max(shapes.a - 1.0, 0.0) / odds
         cdef double step = exponential(&self.rng) / (shapes.b - tangent)
+        if step < 1 and (1.0 + odds) * step <= (lead - odds) * (1.0 - step):
+            return lead  # since exp(s) - 1 <= s / (1 - s)
         cdef double growth = expm1(step)  # of 1 + odds
-        cdef double log_ratio = (shapes.a - 1.0) * log1p(1.0 / (odds * (1.0 + 1.0 / growth)))
+        cdef double log_ratio = (shapes.a - 1.0) * log_one_plus(1.0 / (odds + odds / growth))
         if shapes.a != 1 and rng_uniform(&self.rng) >= exp(log_ratio - tangent * step):
             return -INFINITY
         if (1.0 + odds) * growth < 0.5 * LARGEST_ODDS:
@@ -175,8 +188,10 @@ cdef class Thompson(SamplingPolicy):
 cdef double beta_kernel(double a, double b, double odds) noexcept nogil:
     """x^a (1 - x)^b / B(a, b), written about the mean so that huge shapes do not cancel."""
     cdef double n = a + b, lead = (b * odds - a) / (1.0 + odds)  # n x - a
-    cdef double log_wins = log1p(lead / a) if lead > -0.5 * a else log(n * odds / (a + a * odds))
-    cdef double log_losses = log1p(-lead / b) if lead < 0.5 * b else log(n / (b + b * odds))
+    cdef double log_wins = (
+        log_one_plus(lead / a) if lead > -0.5 * a else log(n * odds / (a + a * odds))
+    )
+    cdef double log_losses = log_one_plus(-lead / b) if lead < 0.5 * b else log(n / (b + b * odds))
     return sqrt(a * b / (2.0 * M_PI * n)) * exp(
         a * log_wins + b * log_losses + stirling_error(n) - stirling_error(a) - stirling_error(b)
     )

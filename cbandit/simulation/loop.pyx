@@ -81,25 +81,22 @@ cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept
     run.t += played
 
 
-cdef inline void flip_row(Rng* luck, ArmScore* arms, Py_ssize_t n, double* row) noexcept nogil:
-    cdef Rng local = luck[0]
-    cdef Py_ssize_t arm
-    for arm in range(n):
-        row[arm] = flip(&local, arms[arm].mean)
-    luck[0] = local
-
-
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
     """Every arm's reward. Unless luck is shared, the environment cannot tell which is played."""
-    cdef Py_ssize_t arm
-    cdef double earned = run.arms[played].earned
+    cdef ArmScore* arms = run.arms
+    cdef double* row = run.row
+    cdef double earned = arms[played].earned
+    cdef Py_ssize_t arm, n_arms = run.policy.stats.n_arms
+    cdef Rng luck = run.side_luck  # a copy, which can stay in registers
     if run.flips:
-        flip_row(&run.side_luck, run.arms, run.policy.stats.n_arms, run.row)
+        for arm in range(n_arms):
+            row[arm] = flip(&luck, arms[arm].mean)
+            arms[arm].earned += row[arm]
+        run.side_luck = luck
     else:
-        for arm in range(run.policy.stats.n_arms):
-            run.row[arm] = draw_reward(run, arm, &run.side_luck)
-    for arm in range(run.policy.stats.n_arms):
-        run.arms[arm].earned += run.row[arm]
+        for arm in range(n_arms):
+            row[arm] = draw_reward(run, arm, &run.side_luck)
+            arms[arm].earned += row[arm]
     run.arms[played].earned = earned
     if run.shares_luck:
         run.row[played] = draw_reward(run, played, &run.luck)
@@ -117,10 +114,10 @@ cdef int full_round(Run run) except -1 nogil:
     cdef double scale, reward
     reward = draw_row(run, arm) if run.sees_all else draw_reward(run, arm, &run.luck)
     cdef double* news = letter(run, run.t)
-    if learns_all:
-        memcpy(news, run.row, n_arms * sizeof(double))
-    else:
+    if not learns_all:
         news[0], news[1], news[2] = arm, reward, latest_propensity(run.policy)
+    elif run.mail_rounds > 1:
+        memcpy(news, run.row, n_arms * sizeof(double))
     keep_score(run, arm, reward)
     if run.tells_environment:
         run.environment.observe(run.arms[arm].slot, reward)
@@ -130,7 +127,7 @@ cdef int full_round(Run run) except -1 nogil:
     for _ in range(run.batch_size):
         news, scale = letter(run, run.delivered), run.policy.stats.scale
         if learns_all:
-            learn_every_arm(run.policy, news)
+            learn_every_arm(run.policy, news if run.mail_rounds > 1 else run.row)
         else:
             learn_reward(run.policy, <Py_ssize_t>news[0], news[1], news[2])
             peak_changed(&run.best_mean, <Py_ssize_t>news[0])
