@@ -8,7 +8,7 @@ cdef inline double x_log_x(double x) noexcept nogil:
 
 
 cdef inline double log_one_plus(double x) noexcept nogil:
-    """log1p for x >= -1/2, at the cost of the much faster log: add back what rounding 1 + x lost."""
+    """log1p for x >= -1/2, by way of the faster log: add back what rounding 1 + x lost."""
     cdef double rounded = 1.0 + x
     return log(rounded) + (x - (rounded - 1.0)) / rounded
 

@@ -12,7 +12,7 @@ from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.learner cimport EVERY_ARM, is_hidden, scratch_weights
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, lock_policy, unlock_policy
 from cbandit.core.serving cimport update_from_row
-from cbandit.core.stats cimport ArmStats, to_unit
+from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport sumtree_resize, sumtree_set, sumtree_total, sumtree_weights
 from cbandit.core.table cimport LOCAL, Schema
 from cbandit.core.vector cimport kernels
@@ -199,14 +199,13 @@ cdef class Hedge(ExponentialPolicy):
     cdef int learn_all(self, const double* rewards) except -1 nogil:
         cdef Py_ssize_t arm, n = self.stats.n_arms
         cdef double* losses = scratch_weights(self)
-        cdef double* totals = self.loss
-        cdef ArmStats stats = self.stats  # a copy, which no write below can alias
         cdef bint adapts = not (self.learning_rate or self.horizon)
-        if adapts and self.driver.stale:
+        if adapts:
             prepare(self)
+            self.keep_in_range()  # top-k may have left the base at an arm far behind
         for arm in range(n):
-            losses[arm] = 1.0 - to_unit(&stats, rewards[arm])
-            totals[arm] += losses[arm]
+            losses[arm] = 1.0 - to_unit(&self.stats, rewards[arm])
+            self.loss[arm] += losses[arm]
         if adapts:
             self.gap += max(self.mixability_gap(losses), 0.0)
         return 0
