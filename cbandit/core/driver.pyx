@@ -19,7 +19,14 @@ from cbandit.core.learner cimport (
 )
 from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.rng cimport rng_below, rng_uniform
-from cbandit.core.stats cimport ArmStats, doubt_limit, exposure, stats_add_pending, unit_mean
+from cbandit.core.stats cimport (
+    ArmStats,
+    doubt_limit,
+    doubted_mean,
+    exposure,
+    stats_add_pending,
+    unit_mean,
+)
 from cbandit.core.sumtree cimport (
     sumtree_build,
     sumtree_find,
@@ -80,10 +87,15 @@ cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil:
 cdef void count_latest(Learner policy) noexcept nogil:
     """The latest selection was not answered at once: count it as pending."""
     cdef Py_ssize_t arm = policy.driver.latest
+    cdef double before = 0.0
     if arm >= 0 and not policy.driver.latest_is_pending:
         policy.driver.latest_is_pending = True
+        if policy.traits.heeds_only_doubt:
+            before = doubted_mean(&policy.stats, arm)
         stats_add_pending(&policy.stats, arm, 1.0)
-        if policy.traits.heeds_pending:
+        if policy.traits.heeds_pending and not (
+            policy.traits.heeds_only_doubt and doubted_mean(&policy.stats, arm) == before
+        ):
             arm_changed(policy, arm)
         else:
             review_untried(policy, arm)
