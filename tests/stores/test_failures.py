@@ -171,7 +171,8 @@ def test_redis_outage_loses_nothing(server):
 
 @pytest.mark.parametrize("client_retries", [0, 1])
 def test_redis_write_whose_reply_is_lost_counts_once(server, monkeypatch, client_retries):
-    client = server.client(retry=Retry(NoBackoff(), client_retries))
+    retry = Retry(NoBackoff(), client_retries)
+    client = server.client(retry=retry, retry_on_error=[redis.ConnectionError])  # for redis-py 5
     store, parse, lost = RedisStore(client, f"lost {client_retries}"), client.parse_response, []
 
     def lose_first_write(*arguments, **options):
