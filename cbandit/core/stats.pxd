@@ -24,10 +24,12 @@ ctypedef struct ArmStats:
     double n_pending  # sum of `pending`
     double waited  # rewards since the last write-off, less the selections then pending
     double scale, growth  # the weight of the newest reward, and 1/g
-    double pooled_total, pooled_spread  # over all arms together; kept only with `spread`
+    double pooled_total  # over all arms together; kept only with `spread`
     double lowest, highest  # the extreme rewards seen
     double aged  # 1 once forget() has been called
     double low, high, per_unit  # the reward range, and 1 / (high - low)
+    # Not beside pooled_total: gcc would keep the two in one register, each waiting for the other.
+    double pooled_spread
 
 cdef int stats_declare(ArmStats* stats, Schema schema) except -1
 cdef void stats_start(ArmStats* stats, double low, double high, double discount) noexcept nogil
