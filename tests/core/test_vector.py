@@ -91,4 +91,4 @@ def test_multiply_rows(n: int) -> None:
     rng = np.random.default_rng(n)
     rows, matrix, out = rng.random((n, 16)), rng.random((16, 16)), np.empty((n, 16))
     run("multiply_rows", rows, n, matrix, out)
-    np.testing.assert_allclose(out, rows @ matrix, rtol=1e-14)
+    np.testing.assert_allclose(out, np.einsum("ij,jk", rows, matrix), rtol=1e-14)
