@@ -65,9 +65,3 @@ cdef inline void hold_latest(Learner policy, Py_ssize_t arm) noexcept nogil:
     policy.driver.latest = arm
     policy.driver.latest_is_pending = False
     policy.driver.selections += 1.0
-
-
-cdef inline void withdraw_latest(Learner policy) noexcept nogil:
-    """Take back the selection just made: no reward will come for it."""
-    policy.driver.latest = -1
-    policy.driver.selections -= 1.0
