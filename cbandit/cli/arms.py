@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cbandit.cli.tables import Table, read_table
 
-Means = list[float] | dict[str, float]
+Means = NDArray[np.float64] | dict[str, float]
 
 PROBABILITY = "between 0 and 1 (for other rewards, give their standard deviation with --sd)"
 
@@ -26,7 +26,7 @@ def parse_means(text: str, bounded: bool) -> Means:
             raise ValueError(f"--means {text}: {mean:g} must be {PROBABILITY}")
     labels = [label.strip() for label, _, _ in parts]
     if not any(labels):
-        return means
+        return np.array(means)
     if not all(labels) or len(set(labels)) < len(labels):
         raise ValueError(f"--means {text}: give every arm a name of its own, or name none")
     return dict(zip(labels, means, strict=True))
@@ -56,16 +56,15 @@ def read_rates(path: Path, arm: str | None, successes: str, trials: str) -> Mean
 
 
 def _labelled(table: Table, arm: str | None, means: NDArray[np.float64]) -> Means:
-    values: list[float] = means.tolist()
     if not arm:
-        return values
-    labels = table.labels[arm]
-    rows: dict[str, int] = {}
-    for index, code in enumerate(labels.codes.tolist()):
-        name = labels.names[code]
-        if rows.setdefault(name, index) != index:
-            raise ValueError(
-                f"{table.where(index)}: {arm} {name!r} is also in row "
-                f"{table.row_number(rows[name])}; give each arm one row, or leave out --arm"
-            )
-    return dict(zip(rows, values, strict=True))
+        return means
+    names, codes = table.labels[arm].names, table.labels[arm].codes
+    if len(names) < len(codes):
+        rows: dict[int, int] = {}
+        for index, code in enumerate(codes.tolist()):
+            if rows.setdefault(code, index) != index:
+                raise ValueError(
+                    f"{table.where(index)}: {arm} {names[code]!r} is also in row "
+                    f"{table.row_number(rows[code])}; give each arm one row, or leave out --arm"
+                )
+    return dict(zip(map(names.__getitem__, codes.tolist()), means.tolist(), strict=True))

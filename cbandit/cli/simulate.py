@@ -88,10 +88,10 @@ def simulate(
         )
 
         if json:
-            values = list(arms.values()) if isinstance(arms, dict) else arms
-            print_json({"means": values, "policies": comparison.to_dict(per_run=False)})
+            results = comparison.to_dict(per_run=False)
+            print_json({"means": environment.means.tolist(), "policies": results})
         else:
-            notes = [_describe(arms)]
+            notes = [_describe(environment)]
             if horizon < 10 * len(arms):
                 notes.append(
                     "Under 10 rounds per arm leaves little to learn from: raise --horizon."
@@ -130,9 +130,11 @@ def _arms(
     )
 
 
-def _describe(arms: Means) -> str:
+def _describe(environment: Bernoulli | Gaussian) -> str:
     """The best arm and the average, by which a reader can tell that the file was read as meant."""
-    means = arms if isinstance(arms, dict) else dict(enumerate(arms))
-    best, best_mean = max(means.items(), key=lambda item: item[1])
-    average = sum(means.values()) / len(means)
-    return f"Best arm: {best}, mean {best_mean:.4g}. An even split earns {average:.4g} a round."
+    means = environment.means
+    best = int(means.argmax())
+    return (
+        f"Best arm: {environment.arms[best]}, mean {means[best]:.4g}. "
+        f"An even split earns {means.mean():.4g} a round."
+    )

@@ -16,9 +16,13 @@ def read(path):
     return read_table(path, ["name"], ["rate"], ["shown"], refuse_totals=True)
 
 
+def texts(labels):
+    assert len(set(labels.names)) == len(labels.names)
+    return [labels.names[code] for code in labels.codes]
+
+
 def assert_clean(table):
-    labels = table.labels["name"]
-    assert [labels.names[code] for code in labels.codes] == ["red", "Café, blue"]
+    assert texts(table.labels["name"]) == ["red", "Café, blue"]
     assert table.numbers["shown"].tolist() == [2000, 30]
     assert table.numbers["rate"].tolist() == [0.5, 0.25]
 
@@ -44,6 +48,7 @@ def saved(tmp_path):
         CLEAN.replace(",", ", "),
         CLEAN.replace("é, ", "e\u0301,\xa0"),
         CLEAN.replace("2000", "2e3").replace("30", "30.0"),
+        'shown, rate, name\n2000, 0.5, "red"\n30, 0.25,  "Café, blue"\n',
         "Click rate, by name\nexported,today\n\n" + CLEAN,
         "sep=;\nNAME ;Shown;Rate\nred;2000;0.5\nCafé, blue;30;0.25\n",
         'rate\tnote\tshown\tname\n0.5\t"two\nlines"\t2000\tred\n.25\t\t30\tCafé, blue\n',
@@ -83,7 +88,9 @@ def test_gzip(saved):
         (CLEAN.replace("0.25", "inf"), "row 3: rate is inf but must be a finite number"),
         (CLEAN.replace("red", " "), "row 2: name is empty"),
         (CLEAN + "Grand Total,2030,0.49\n", "row 4: 'Grand Total' looks like a summary"),
+        ("shown,rate,name\n1,1,Sum 41\n2,0,sum:\n", "row 3: 'sum:' looks like a summary"),
         ('shown,rate,name\n1,1,"red\n2,0,blue\n', "a quote is unclosed"),
+        ('shown,rate,name\n1,1,"red\n2,0,"blue"\n3,0,green\n', "line 3 or above: a quote"),
     ],
 )
 def test_doubtful_files_get_a_message(saved, content, message):
@@ -95,10 +102,23 @@ def test_a_long_log_keeps_its_values_and_row_numbers(saved):
     lines = ["arm,click"] + ["" if i % 700 == 0 else f"{i % 3},{i % 2 == 1}" for i in range(2000)]
     table = read_table(saved("\n".join(lines)), ["arm"], ["click"])
     kept = np.array([i for i in range(2000) if i % 700])
-    assert table.labels["arm"].names == ["0", "1", "2"]
-    np.testing.assert_array_equal(table.labels["arm"].codes, kept % 3)
+    assert texts(table.labels["arm"]) == [str(i % 3) for i in kept]
     np.testing.assert_array_equal(table.numbers["click"], kept % 2)
     assert [table.row_number(i) for i in range(len(table))] == (kept + 2).tolist()
+
+
+def test_numbers_are_exact_whether_they_repeat_or_not(saved):
+    rng = np.random.default_rng(0)
+    rates = rng.choice(rng.random(10_000), 20_000).tolist()
+    text = "rate\n" + "\n".join(map(repr, rates)) + "\n"
+    assert read_table(saved(text + "TRUE"), [], ["rate"]).numbers["rate"].tolist() == [*rates, 1]
+    with pytest.raises(ValueError, match="row 20002: rate is '5%'"):
+        read_table(saved(text + "5%"), [], ["rate"])
+
+
+def test_spellings_of_one_name_are_merged(saved):
+    table = read_table(saved("arm\na b\nc\na  b \nc\na\xa0b\n"), ["arm"])
+    assert texts(table.labels["arm"]) == ["a b", "c", "a b", "c", "a b"]
 
 
 def test_parquet_path_and_column_names_are_only_text(tmp_path):
@@ -109,7 +129,7 @@ def test_parquet_path_and_column_names_are_only_text(tmp_path):
     assert_clean(read(path))
     table = read_table(path, ["shown"], ['"; --'])
     assert table.numbers['"; --'].tolist() == [1, 0]
-    assert table.labels["shown"].names == ["2000", "30"]
+    assert texts(table.labels["shown"]) == ["2000", "30"]
 
 
 @pytest.mark.parametrize(

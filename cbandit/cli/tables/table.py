@@ -2,7 +2,7 @@
 
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -47,16 +47,18 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Labels:
-    """A column of text: row i holds `names[codes[i]]`. Names are distinct and sorted."""
+    """A column of text: row i holds `names[codes[i]]`. Names are distinct."""
 
     names: list[str]
     codes: NDArray[np.int32]
 
     @classmethod
-    def tidied(cls, spellings: Iterable[str], codes: NDArray[np.int32]) -> Self:
-        """From codes into `spellings`, merging the spellings of one name."""
-        names = [tidy(spelling) for spelling in spellings]
-        code_of = {name: code for code, name in enumerate(sorted(set(names)))}
+    def tidied(cls, spellings: list[str], codes: NDArray[np.int32]) -> Self:
+        """From codes into distinct `spellings`, merging the spellings of one name."""
+        names = list(map(tidy, spellings))
+        if names == spellings:
+            return cls(spellings, codes)
+        code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
         return cls(list(code_of), np.array([code_of[name] for name in names], np.int32)[codes])
 
 

@@ -1,0 +1,8 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from cbandit.cli.tables.table import Request, Table
+
+def gather(
+    rows: Iterable[list[str]], request: Request, path: Path, header: list[str], header_row: int
+) -> Table: ...
