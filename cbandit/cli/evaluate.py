@@ -75,7 +75,7 @@ def evaluate(
         possible = (propensities >= SMALLEST_PROPENSITY) & (propensities <= 1)
         table.require(propensity, possible, PROPENSITY)
         labels = _as_labels(table.labels[arm].names, saved.arms if saved else ())
-        log = np.array(labels, object)[table.labels[arm].codes], rewards, propensities
+        log = np.array(labels, object).take(table.labels[arm].codes), rewards, propensities
         logged = sorted(set(labels), key=_natural_order)
         rounds = max(1, round(len(table) * propensities.min()))
         players = make_policies(policy or (), logged, rounds)

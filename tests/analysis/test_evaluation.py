@@ -77,6 +77,26 @@ def test_the_three_kinds_of_target_agree():
     assert by_row.dr.value == pytest.approx(np.mean(model + w * (rewards - model)))
 
 
+@pytest.mark.parametrize("rows", [1, 2, 31, 32, 33, 95])
+def test_a_probability_per_row_sums_as_a_single_arm_does(rows):
+    rewards, propensities = np.random.default_rng(rows).uniform(0.1, 1, (2, rows))
+    log = ["only"] * rows, rewards, propensities
+    by_row, by_arm = cb.evaluate(np.ones(rows), *log), cb.evaluate({"only": 1}, *log)
+    for name, estimate in by_row.estimates().items():
+        assert estimate == pytest.approx(by_arm.estimates()[name], rel=1e-9)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_many_labels_are_told_apart_whether_rows_share_their_objects_or_not(shared):
+    rng = np.random.default_rng(0)
+    arms, rewards, propensities = make_log(rng, 40_000, [1] * 5000, rng.random(5000))
+    names, shares = [f"item {arm}" for arm in range(5000)], rng.dirichlet(np.ones(3000))
+    logged = [names[arm] if shared else f"item {arm}" for arm in arms]
+    result = cb.evaluate(dict(zip(names, shares, strict=False)), logged, rewards, propensities)
+    weights = np.pad(shares, (0, 2000))[arms] / propensities
+    assert result.ips.value == pytest.approx(np.mean(weights * rewards), rel=1e-9)
+
+
 def test_a_policy_is_judged_as_it_stands_and_is_left_alone():
     policy = cb.EpsilonGreedy(3, epsilon=0.3, seed=0)
     policy.update_many([0, 1, 2], [0, 0, 1])
