@@ -141,8 +141,24 @@ def test_normal_tail():
     assert_frequencies(np.histogram(draws, edges)[0], 2 * np.diff(stats.norm.cdf(edges)))
 
 
-@pytest.mark.parametrize(("n", "p"), [(5, 0.3), (17, 0.5), (1000, 0.99), (10**12, 3e-12), (99, 1)])
+@pytest.mark.parametrize(
+    ("n", "p"),
+    [
+        *[(5, 0.3), (24, 0.5), (99, 0), (99, 1)],
+        *[(25, 0.39), (1000, 0.995), (10**12, 3e-12)],  # by inversion
+        *[(25, 0.4), (25, 0.5), (1000, 0.99), (100, 0.2), (10**15, 1.7e-14), (900, 0.45)],
+    ],
+)
 def test_binomial(n, p):
-    draws = sample(cb.Xoshiro256(0), "binomial", 20_000, n, p).astype(int)
+    draws = sample(cb.Xoshiro256(0), "binomial", 500_000, n, p).astype(int)
     values = np.arange(min(n, 1000) + 1)
     assert_frequencies(np.bincount(draws, minlength=len(values)), stats.binom.pmf(values, n, p))
+
+
+@pytest.mark.parametrize(("n", "p"), [(10**5, 0.7), (10**9, 1e-3), (10**15, 0.3), (10**18, 0.5)])
+def test_wide_binomial(n, p):
+    draws = sample(cb.Xoshiro256(0), "binomial", 500_000, n, p)
+    mean, sd = n * p, np.sqrt(n * p * (1 - p))
+    edges = np.floor(mean + sd * np.linspace(-4, 4, 41))
+    below = stats.binom.cdf(edges, n, p) if n < 10**12 else stats.norm.cdf(edges, mean, sd)
+    assert_frequencies(np.bincount(np.searchsorted(edges, draws)), np.diff([0, *below, 1]))
