@@ -1,9 +1,11 @@
 """Environments whose rewards depend on the round."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cbandit.core.checks cimport data_of, whole
+from cbandit.core.labels cimport Labels
 from cbandit.core.rng cimport Rng
 from cbandit.environments.environment cimport Environment, check_new, labelled, matrix
 
@@ -20,18 +22,21 @@ cdef class Piecewise(Environment):
     cdef readonly tuple phases
 
     def __init__(self, phases):
+        cdef Environment environment
+        cdef Labels labels = None
         checked = []
         for number, phase in enumerate(phases):
             try:
                 rounds, environment = phase
-                constant = (<Environment?>environment).means is not None
-            except (AttributeError, TypeError, ValueError):
-                raise TypeError(
-                    f"phase {number} must be (rounds, environment), not {phase!r}"
-                ) from None
-            if not constant:
+            except (TypeError, ValueError):
+                environment = None
+            if environment is None:
+                raise TypeError(f"phase {number} must be (rounds, environment), not {phase!r}")
+            if environment.mean == NULL:
                 raise ValueError(f"phase {number} needs constant means, unlike {environment!r}")
-            if checked and environment.arms != checked[0][1].arms:
+            if labels is None:
+                labels = environment.labels
+            elif (environment.n_arms, environment.labels.names) != (labels.n, labels.names):
                 raise ValueError(f"phase {number} must have the first phase's arms, in their order")
             rounds = whole(f"the rounds of phase {number}", rounds, 1, 10 ** 15)
             checked.append((rounds, environment))
@@ -39,7 +44,7 @@ cdef class Piecewise(Environment):
             raise ValueError("Piecewise needs at least one phase")
         check_new(self)
         self.phases = tuple(checked)
-        Environment.__init__(self, checked[0][1].arms)
+        Environment.__init__(self, labels)
 
     @property
     def rounds(self):
@@ -98,8 +103,21 @@ cdef class RewardTable(Environment):
         return [(horizon, self)]
 
     def _best_totals(self, steps):
-        stretches = np.add.reduceat(self.table[:steps.max()], [0, *steps[:len(steps) - 1]], axis=0)
-        return stretches.cumsum(axis=0).max(axis=1)
+        array, best = np.zeros(self.n_arms), []
+        cdef double* totals = <double*>data_of(array)
+        cdef double highest
+        cdef Py_ssize_t arm, n_arms = self.n_arms
+        cdef int64_t step, t = 0
+        for step in steps.tolist():
+            while t < min(step, self.n_rounds):
+                for arm in range(n_arms):
+                    totals[arm] += self.cells[t * n_arms + arm]
+                t += 1
+            highest = -INFINITY
+            for arm in range(n_arms):
+                highest = max(highest, totals[arm])
+            best.append(highest)
+        return np.array(best)
 
     def __reduce__(self):
         table = self.table.copy()

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Array, _Floats, _Numbers
+from cbandit.core.policy import Policy, _Array, _Floats, _Numbers
 
 _ByArm: TypeAlias = _Numbers | Mapping[Any, float]
 _Rows: TypeAlias = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
@@ -23,3 +23,4 @@ class Environment:
     def rounds(self) -> int | None: ...
     def _phases(self, horizon: int) -> list[tuple[int, Environment]]: ...
     def _best_totals(self, steps: NDArray[np.int64]) -> _Floats | None: ...
+    def _slots(self, policy: Policy) -> NDArray[np.intp]: ...

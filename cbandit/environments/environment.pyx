@@ -1,12 +1,14 @@
 """The base of every environment. Its hooks forward to the methods of a Python subclass."""
 
 from cbandit.core.checks cimport data_of, float_column, real
-from cbandit.core.labels cimport make_labels
+from cbandit.core.labels cimport make_labels, position_of
+from cbandit.core.learner cimport Learner
 from cbandit.core.rng cimport Xoshiro256
 
 import numpy as np
 
 from cbandit.core.describe import abridge
+from cbandit.core.labels import UnknownArmError
 
 
 cdef tuple labelled(object values):
@@ -31,6 +33,17 @@ cdef int check_new(Environment environment) except -1:
     if environment.labels is not None:
         raise RuntimeError("this environment is already set up: make a new one instead")
     return 0
+
+
+cdef Labels labels_of(Environment environment):
+    if environment.labels is None:
+        raise RuntimeError(f"{type(environment).__name__}.__init__ must call Environment.__init__")
+    return environment.labels
+
+
+cdef bint is_numbered(Labels labels) except -1:
+    """A policy that has lost an arm keeps its labels in a list, even if they are 0 to n - 1."""
+    return labels.names is None or (labels.names[0] == 0 and labels.names == list(range(labels.n)))
 
 
 cdef bint has_totals(Environment environment) except -1:
@@ -87,9 +100,7 @@ cdef class Environment:
     @property
     def arms(self):
         """The labels, as a tuple."""
-        if self.labels is None:
-            raise RuntimeError(f"{type(self).__name__}.__init__ must call Environment.__init__")
-        return self.labels.as_tuple()
+        return labels_of(self).as_tuple()
 
     @property
     def means(self):
@@ -108,6 +119,21 @@ cdef class Environment:
     def _best_totals(self, steps):
         """The best fixed arm's total after each number of rounds, if known beforehand."""
         return None
+
+    def _slots(self, Learner policy not None):
+        """Where each of the policy's arms stands here: by label if both sides have labels."""
+        cdef Labels ours = labels_of(self), theirs = policy.labels
+        if theirs is None:
+            raise RuntimeError(f"{type(policy).__name__}.__init__ must call Policy.__init__")
+        if ours.n != theirs.n:
+            raise ValueError(f"the policy has {theirs.n} arms, but the environment has {ours.n}")
+        if is_numbered(ours) or is_numbered(theirs) or ours.names == theirs.names:
+            return np.arange(ours.n)
+        try:
+            return np.array([position_of(ours, label, -1) for label in theirs.names], np.intp)
+        except UnknownArmError:
+            label = next(label for label in theirs.names if not ours.has(label))
+        raise ValueError(f"the policy's arm {label!r} is not one of the environment's")
 
     def _by_arm(self, values):
         """As the constructor takes them: a mapping if the arms have labels."""

@@ -65,6 +65,13 @@ def test_reward_table():
         cb.simulate(cb.Fixed(2), environment, 5)
 
 
+def test_regret_on_a_long_table_is_against_the_best_column_so_far():
+    table = np.random.default_rng(0).normal(size=(3000, 37))
+    result = cb.simulate(cb.Fixed(37, weights=np.arange(37) == 5), cb.RewardTable(table), 2500, 1)
+    totals = table.cumsum(axis=0)[result.steps - 1]
+    np.testing.assert_allclose(result.regret, totals.max(axis=1) - totals[:, 5], atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("environment", "variance"),
     [
@@ -118,12 +125,17 @@ def test_input_is_copied():
         (cb.Gaussian, ([0, 1], -1), "sd of arm 0"),
         (cb.Gaussian, ([0, 1], [1]), "1 rows where 2"),
         (cb.Categorical, ([1, 2], [[1, 1], [0, 0]]), "arm 1"),
+        (cb.Categorical, ([1, 2], {"a": [1, 1], "b": [3, -1]}), "arm 'b'"),
+        (cb.Categorical, ([1, 2], [[1, 1], [inf, 1], [nan, 1]]), "arm 1"),
         (cb.Categorical, ([1, 2], [[1, 1, 1]]), "3 numbers, not 2"),
         (cb.Categorical, ([1, nan], [[1, 1]]), "finite"),
         (cb.Piecewise, ([],), "at least one phase"),
         (cb.Piecewise, ([cb.Bernoulli([1])],), r"\(rounds, environment\)"),
         (cb.Piecewise, ([(0, cb.Bernoulli([1]))],), "rounds of phase 0"),
         (cb.Piecewise, ([(5, cb.Bernoulli([1])), (5, cb.Bernoulli([1, 0]))],), "phase 1"),
+        (cb.Piecewise, ([(5, cb.Bernoulli([1])), (5, cb.Bernoulli({"a": 1}))],), "phase 1"),
+        (cb.Piecewise, ([(5, None)],), r"\(rounds, environment\)"),
+        (cb.Piecewise, ([(5, cb.RewardTable([[1]]))],), "needs constant means"),
         (cb.RewardTable, ([[1, 0], [1]],), "every round and arm"),
         (cb.RewardTable, ([[1, 0], [1, nan]],), "row 1, column 1"),
         (cb.Environment, (2,), "needs a method reward"),
