@@ -1,4 +1,8 @@
+from collections.abc import Sequence
 from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cbandit.core.policy import Policy
 from cbandit.environments import Environment
@@ -14,3 +18,6 @@ def uses_python(policy: Policy, phases: list[tuple[int, Environment]]) -> bool: 
 
 # The result is None after control.stop(), but the caller then discards it.
 def run_chunk(job: Job, first_run: int, n_runs: int, control: Control) -> ChunkResult: ...
+def average_curves(
+    chunks: Sequence[ChunkResult], steps: NDArray[np.int64]
+) -> NDArray[np.float64]: ...

@@ -1,6 +1,7 @@
 """A chunk of consecutive runs: the unit of work for a thread or an executor."""
 
 cimport cython
+from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from cbandit.core.checks cimport data_of, float_column, whole
@@ -47,11 +48,26 @@ def uses_python(Learner policy not None, list phases):
     return any([hasattr(part, hook) for part in parts for hook in hooks])
 
 
-cdef object increasing(str name, object values, object last):
-    array = np.array(values, np.int64, ndmin=1).ravel()
-    if not (len(array) and array[0] > 0 and (array[1:] > array[:len(array) - 1]).all()
-            and array[len(array) - 1] == last):
+cdef object increasing(str name, object values, int64_t last):
+    """A checked copy."""
+    array = np.array(values, np.int64).ravel()
+    cdef const int64_t* rounds = <int64_t*>data_of(array)
+    cdef Py_ssize_t i = 0, n = len(array)
+    while i < n and rounds[i] > (rounds[i - 1] if i else 0):
+        i += 1
+    if not (0 < i == n and rounds[n - 1] == last):
         raise ValueError(f"{name} must increase to the horizon")
+    return array
+
+
+cdef object checked_slots(object values, Py_ssize_t n_arms):
+    array = np.array(values, np.intp).ravel()
+    cdef const size_t* slots = <size_t*>data_of(array)
+    cdef Py_ssize_t arm = 0, n = len(array)
+    while arm < n and slots[arm] < <size_t>n:
+        arm += 1
+    if not arm == n == n_arms:
+        raise ValueError("slots must give a position for each arm")
     return array
 
 
@@ -105,6 +121,7 @@ cdef class Chunk:
         """Runs are numbered within the chunk. Returns 1 if asked to stop."""
         cdef Py_ssize_t step = 0, phase = 0
         cdef int64_t until, t = 0, phase_start = 0
+        cdef double share = 1.0 / (number + 1)
         self.run.start(self.template, self.seed, self.first_run + number)
         while step < self.n_steps:
             if t == phase_start and not self.enters_once:
@@ -115,7 +132,7 @@ cdef class Chunk:
             self.unreported += until - t
             t = until
             if t == self.steps[step]:
-                self.record_step(step, 1.0 / (number + 1))
+                self.record_step(step, share)
                 step += 1
             if t == self.phase_end:
                 self.run.leave_phase(t - phase_start)
@@ -160,9 +177,7 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     chunk.control, chunk.seed, chunk.first_run = control, job.seed, first_run
     chunk.phases = [(end, <Environment?>environment) for end, environment in job.phases]
     increasing("phases", [end for end, _ in chunk.phases], horizon)
-    steps, slots = increasing("steps", job.steps, horizon), np.array(job.slots, np.intp)
-    if not (slots.shape == (n_arms,) and 0 <= slots.min() <= slots.max() < n_arms):
-        raise ValueError("slots must give a position for each arm")
+    steps, slots = increasing("steps", job.steps, horizon), checked_slots(job.slots, n_arms)
     chunk.steps, chunk.n_steps = <int64_t*>data_of(steps), len(steps)
     best_totals = job.best_totals
     if best_totals is not None:
@@ -194,3 +209,41 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
         if scripted:
             unlock_policy(chunk.run.policy)
     return None if stopped else (curves, regrets[0], regrets[1], pulls)
+
+
+cdef void merge_point(double* point, double runs, const double* other, double others) noexcept:
+    """Add a step of `others` runs to one of `runs`: Chan's update, for the mean and its spread."""
+    cdef double gap = other[<int>REGRET] - point[<int>REGRET], share = others / (runs + others)
+    point[<int>REGRET] += gap * share
+    point[<int>REGRET_SPREAD] += other[<int>REGRET_SPREAD] + gap * gap * runs * share
+    point[<int>RECEIVED] += other[<int>RECEIVED]
+    point[<int>MIN_PULLS] += other[<int>MIN_PULLS]
+    point[<int>GREEDY_ROUNDS] += other[<int>GREEDY_ROUNDS]
+
+
+def average_curves(chunks, steps):
+    """From run_chunk's results, the rows: regret, its standard error, reward per round, the
+    least-pulled arm's pulls and the share of greedy rounds."""
+    steps = float_column("steps", steps)
+    cdef Py_ssize_t step, n_steps = len(steps)
+    averages = np.zeros((n_steps, N_CURVES))
+    cdef double* points = <double*>data_of(averages)
+    cdef const double* others
+    cdef double runs = 0, n_runs
+    for curves, final_regrets, _, _ in chunks:
+        curves = float_column("curves", curves.ravel(), N_CURVES * n_steps)
+        others, n_runs = <double*>data_of(curves), len(final_regrets)
+        for step in range(n_steps):
+            merge_point(points + N_CURVES * step, runs, others + N_CURVES * step, n_runs)
+        runs += n_runs
+
+    cdef const double* rounds = <double*>data_of(steps)
+    cdef double pairs = runs * (runs - 1) if runs > 1 else NAN
+    cdef double* point
+    for step in range(n_steps):
+        point = points + N_CURVES * step
+        point[<int>REGRET_SPREAD] = sqrt(point[<int>REGRET_SPREAD] / pairs)
+        point[<int>RECEIVED] /= runs * rounds[step]
+        point[<int>MIN_PULLS] /= runs
+        point[<int>GREEDY_ROUNDS] /= runs * rounds[step]
+    return averages.T.copy()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cbandit.core.policy import Policy
 from cbandit.core.rng import checked_seed
 from cbandit.environments import Environment
+from cbandit.simulation.chunks import average_curves
 from cbandit.simulation.results import Result
 
 ChunkResult = tuple[
@@ -74,7 +75,7 @@ def make_job(
     batch_size: int,
 ) -> Job:
     template = copy_to_play(policy)
-    slots = match_arms(template.arms, environment.arms)
+    slots = environment._slots(template)
     if runs * len(slots) > MAX_PULL_CELLS:
         raise ValueError(
             f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {runs * len(slots):,}"
@@ -94,19 +95,6 @@ def make_job(
     )
 
 
-def match_arms(ours: Sequence[str | int], theirs: Sequence[str | int]) -> NDArray[np.intp]:
-    """By label where the policy and the environment both have labels, otherwise by position."""
-    if len(ours) != len(theirs):
-        raise ValueError(f"the policy has {len(ours)} arms, but the environment has {len(theirs)}")
-    if ours == theirs or tuple(range(len(ours))) in (ours, theirs):
-        return np.arange(len(ours))
-    positions = {label: position for position, label in enumerate(theirs)}
-    try:
-        return np.array([positions[label] for label in ours], np.intp)
-    except KeyError as error:
-        raise ValueError(f"the policy's arm {error} is not one of the environment's") from None
-
-
 @lru_cache(maxsize=32)
 def recorded_steps(horizon: int) -> NDArray[np.int64]:
     """About 200 round counts, evenly spaced on a log axis, on a linear one, and at powers of 10."""
@@ -115,16 +103,11 @@ def recorded_steps(horizon: int) -> NDArray[np.int64]:
 
 
 def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) -> Result:
-    curves, final_regrets, realized_regrets, pulls = zip(*chunks, strict=True)
-    sizes = np.array([[len(regrets)] for regrets in final_regrets])
-    means, spreads, received, min_pulls, greedy_rounds = np.array(curves).transpose(2, 0, 1)
-    regret = (sizes * means).sum(axis=0) / job.runs
-    spread = (spreads + sizes * (means - regret) ** 2).sum(axis=0)
-    rounds = float(job.runs) * job.steps
+    _, final_regrets, realized_regrets, pulls = zip(*chunks, strict=True)
+    regret, stderr, reward_per_round, min_pulls, greedy_share = average_curves(chunks, job.steps)
     return Result(
         policy=job.policy,
         environment=environment,
-        arms=environment.arms,
         horizon=job.horizon,
         runs=job.runs,
         seed=job.seed,
@@ -132,10 +115,10 @@ def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) 
         batch_size=job.batch_size,
         steps=job.steps.copy(),
         regret=regret,
-        regret_stderr=np.sqrt(spread / (job.runs * (job.runs - 1) or np.nan)),
-        reward_per_round=received.sum(axis=0) / rounds,
-        min_pulls=min_pulls.sum(axis=0) / job.runs,
-        greedy_share=greedy_rounds.sum(axis=0) / rounds,
+        regret_stderr=stderr,
+        reward_per_round=reward_per_round,
+        min_pulls=min_pulls,
+        greedy_share=greedy_share,
         final_regret=np.concatenate(final_regrets),
         realized_regret=np.concatenate(realized_regrets),
         pulls=np.concatenate(pulls),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,6 @@ class Result:
 
     policy: Any
     environment: Any
-    arms: Sequence[str | int]
     horizon: int
     runs: int
     seed: int
@@ -57,6 +57,11 @@ class Result:
     final_regret: NDArray[np.float64]
     realized_regret: NDArray[np.float64]
     pulls: NDArray[np.int64]
+
+    @cached_property
+    def arms(self) -> Sequence[str | int]:
+        """The environment's labels."""
+        return tuple(self.environment.arms)
 
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
@@ -136,7 +141,7 @@ class Comparison(Mapping[str, Result]):
         """What was simulated, in a line."""
         result = next(iter(self.values()))
         parts = [
-            _counted(len(result.arms), "arm"),
+            _counted(result.pulls.shape[1], "arm"),
             f"{_counted(result.runs, 'run')} of {_counted(result.horizon, 'round')}",
         ]
         if result.delay:

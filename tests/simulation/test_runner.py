@@ -2,6 +2,7 @@
 
 import _thread
 import signal
+import sys
 import threading
 import tracemalloc
 
@@ -143,6 +144,22 @@ def test_arms_are_matched_by_label():
     assert cb.simulate(cb.Fixed(3, weights=[1, 0, 0]), world, 10, 1).pulls.tolist() == [[10, 0, 0]]
     with pytest.raises(ValueError, match="'d' is not one of the environment's"):
         cb.simulate(cb.Fixed(["a", "b", "d"]), world, 10)
+
+
+def test_a_policy_left_with_the_first_numbers_is_matched_by_position():
+    policy = cb.Fixed(3, weights=[1, 0, 1])
+    policy.remove_arm(2)
+    result = cb.simulate(policy, cb.Bernoulli({"a": 0.1, "b": 0.2}), 10, 1)
+    assert (result.arms, result.pulls.tolist()) == (("a", "b"), [[10, 0]])
+
+
+def test_a_result_makes_its_tuple_of_arms_only_when_asked():
+    policy, world = cb.Fixed(100_000), cb.Bernoulli(np.full(100_000, 0.5))
+    cb.simulate(cb.Fixed(4), WORLD, 10, 1)  # pays for imports
+    blocks = sys.getallocatedblocks()
+    result = cb.simulate(policy, cb.Piecewise([(5, world), (5, world)]), runs=1)
+    assert sys.getallocatedblocks() < blocks + 10_000
+    assert result.arms == tuple(range(100_000))
 
 
 class PythonGreedy(cb.Policy):
