@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Argument, Option
 
 from cbandit.cli.arms import Means, parse_means, read_means, read_rates
@@ -91,7 +92,7 @@ def simulate(
             results = comparison.to_dict(per_run=False)
             print_json({"means": environment.means.tolist(), "policies": results})
         else:
-            notes = [_describe(environment)]
+            notes = [_describe(arms)]
             if horizon < 10 * len(arms):
                 notes.append(
                     "Under 10 rounds per arm leaves little to learn from: raise --horizon."
@@ -130,11 +131,12 @@ def _arms(
     )
 
 
-def _describe(environment: Bernoulli | Gaussian) -> str:
+def _describe(arms: Means) -> str:
     """The best arm and the average, by which a reader can tell that the file was read as meant."""
-    means = environment.means
+    means = np.fromiter(arms.values(), float) if isinstance(arms, dict) else arms
     best = int(means.argmax())
+    name = list(arms)[best] if isinstance(arms, dict) else best
     return (
-        f"Best arm: {environment.arms[best]}, mean {means[best]:.4g}. "
+        f"Best arm: {name}, mean {means[best]:.4g}. "
         f"An even split earns {means.mean():.4g} a round."
     )
