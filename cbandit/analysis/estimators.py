@@ -7,10 +7,8 @@ log says nothing. Their rewards could be anywhere in the range, and the interval
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weighted_interval
 
@@ -27,21 +25,40 @@ class Estimate(NamedTuple):
         return Estimate(*(rewards.low + (rewards.high - rewards.low) * x for x in self))
 
 
-class Cells(NamedTuple):
-    """Sums for each arm in each fold (the even rows and the odd rows), of shape (2, arms)."""
+class Fold(NamedTuple):
+    """Sums over the even rows of a log, or over the odd ones."""
 
-    rows: NDArray[np.float64]
-    y: NDArray[np.float64]
-    w: NDArray[np.float64]
-    wy: NDArray[np.float64]
-    ww: NDArray[np.float64]
-    wwy: NDArray[np.float64]
-    wwyy: NDArray[np.float64]
-    heaviest: NDArray[np.float64]
+    rows: float
+    y: float
+    w: float
+    wy: float
+    ww: float
+    wwy: float
+    wwyy: float
+    heaviest: float
 
-    def pooled(self) -> WeightedSums:
-        totals = (float(column.sum()) for column in (self.w, self.wy, self.ww, self.wwy, self.wwyy))
-        return WeightedSums._make((*totals, float(self.heaviest.max())))
+
+class Model(NamedTuple):
+    """How a fold's rewards differ from q, which is each arm's mean reward in the other fold."""
+
+    value: float  # the target's shares . q
+    residuals: float  # the sum of w (y - q)
+    squared_residuals: float
+    deepest: float  # the largest w q: how far below 0 a residual could be
+    highest: float  # the largest w (1 - q)
+    least_guess: float  # of q, over the arms that the target chooses
+    greatest_guess: float
+
+
+def pooled(even: Fold, odd: Fold) -> WeightedSums:
+    return WeightedSums(
+        even.w + odd.w,
+        even.wy + odd.wy,
+        even.ww + odd.ww,
+        even.wwy + odd.wwy,
+        even.wwyy + odd.wwyy,
+        max(even.heaviest, odd.heaviest),
+    )
 
 
 def ips(rows: int, sums: WeightedSums, rewards: Interval, missing: float, level: float) -> Estimate:
@@ -63,28 +80,24 @@ def snips(sums: WeightedSums, missing: float, level: float) -> Estimate:
 
 
 def doubly_robust(
-    cells: Cells, shares: NDArray[np.float64], missing: float, level: float
+    folds: Sequence[Fold], models: Sequence[Model], missing: float, level: float
 ) -> Estimate:
-    """The mean of v + w (y - q): q is the arm's mean in the other fold and v = shares . q."""
-    other_rows, other_y = cells.rows[::-1], cells.y[::-1]
-    overall = other_y.sum(1, keepdims=True) / np.maximum(other_rows.sum(1, keepdims=True), 1)
-    q = np.where(other_rows > 0, other_y / np.maximum(other_rows, 1), overall)
-    v = (q * shares).sum(1, keepdims=True)
-
-    residuals = cells.wy - q * cells.w
-    squared_residuals = cells.wwyy - 2 * q * cells.wwy + q * q * cells.ww
-    rows = float(cells.rows.sum())
-    total = float((cells.rows * v + residuals).sum())
-    squares = float((cells.rows * v * v + 2 * v * residuals + squared_residuals).sum())
+    """The mean of v + w (y - q), where v is the model's value."""
+    rows = total = squares = 0.0
+    for fold, model in zip(folds, models, strict=True):
+        v = model.value
+        rows += fold.rows
+        total += fold.rows * v + model.residuals
+        squares += fold.rows * v * v + 2 * v * model.residuals + model.squared_residuals
     limits = Interval(
-        float((v - cells.heaviest * q).min()), float((v + cells.heaviest * (1 - q)).max())
+        min(model.value - model.deepest for model in models),
+        max(model.value + model.highest for model in models),
     )
     low, high = mean_interval(rows, total, squares, limits, level)
 
     # The model has guessed at the missing rewards: allow for its being wholly wrong.
-    guesses = q[:, shares > 0]
-    low -= missing * float(guesses.max())
-    high += missing * (1 - float(guesses.min()))
+    low -= missing * max(model.greatest_guess for model in models)
+    high += missing * (1 - min(model.least_guess for model in models))
     return _within(Interval(0.0, 1.0), total / rows, low, high)
 
 

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from cbandit.analysis import estimators
 from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
 from cbandit.analysis.bounds import Interval
-from cbandit.analysis.estimators import Cells, Estimate
+from cbandit.analysis.estimators import Estimate, Fold, Model
 from cbandit.analysis.log import checked_log, require
-from cbandit.analysis.passes import locate, sum_cells
+from cbandit.analysis.passes import locate, sum_log
 from cbandit.analysis.support import effective_size, judge_support
 from cbandit.core.checks import float_column, real_between
 from cbandit.core.policy import Policy
@@ -92,25 +92,26 @@ def evaluate(
     log = checked_log(arms, rewards, propensities, limits, RANGE_REMEDY)
     rows = len(log.rewards)
 
-    labels: Sequence[str | int] = ()
+    labels: Sequence[str | int]
     if isinstance(target, Policy | Mapping):
         known, shares = _distribution(target)
         labels, positions = locate(known, log.arms)
-        shares = np.pad(shares, (0, len(labels) - len(known)))
-        cells = Cells(*sum_cells(positions, shares, log.rewards, log.propensities, *limits))
+        shares = chances = np.append(shares, np.zeros(len(labels) - len(shares)))
     else:
-        shares = np.ones(1)  # all rows count as one arm
-        by_row = _row_probabilities(target, rows)
-        cells = Cells(*sum_cells(None, by_row, log.rewards, log.propensities, *limits))
+        labels, positions, shares = (), None, np.ones(1)  # all rows count as one arm
+        chances = _row_probabilities(target, rows)
+    totals, fits, logged = sum_log(positions, chances, log.rewards, log.propensities, *limits)
+    even, odd = map(Fold._make, totals)
+    models = [Model(**fit) for fit in fits]
 
-    sums = cells.pooled()
-    missing, warnings = judge_support(cells, sums, labels, shares)
+    sums = estimators.pooled(even, odd)
+    missing, warnings = judge_support(rows, sums, labels, shares, logged)
     return Evaluation(
         ips=estimators.ips(rows, sums, limits, missing, level),
         snips=estimators.snips(sums, missing, level).scaled(limits),
-        dr=estimators.doubly_robust(cells, shares, missing, level).scaled(limits),
+        dr=estimators.doubly_robust((even, odd), models, missing, level).scaled(limits),
         ess=effective_size(sums),
-        logged_mean=limits.low + (limits.high - limits.low) * float(cells.y.sum()) / rows,
+        logged_mean=limits.low + (limits.high - limits.low) * (even.y + odd.y) / rows,
         rows=rows,
         level=level,
         warnings=warnings,
@@ -119,10 +120,10 @@ def evaluate(
 
 def _distribution(
     target: Policy | Mapping[Any, float],
-) -> tuple[Sequence[str | int], NDArray[np.float64]]:
+) -> tuple[Policy | Sequence[str | int], NDArray[np.float64]]:
     if isinstance(target, Policy):
         snapshot = target.copy()  # another thread may add an arm between two reads
-        return snapshot.arms, snapshot.probabilities()
+        return snapshot, snapshot.probabilities()
     shares = [real_between(f"the probability of {arm!r}", p, 0, 1) for arm, p in target.items()]
     if abs((total := math.fsum(shares)) - 1) > 1e-6:
         raise ValueError(f"the target's probabilities must add up to 1, not {total:.7g}")

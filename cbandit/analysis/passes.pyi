@@ -3,14 +3,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cbandit.core.policy import Policy
+
 def locate(
-    known: Sequence[str | int], logged: ArrayLike
-) -> tuple[tuple[str | int, ...], NDArray[np.int32]]: ...
-def sum_cells(
+    known: Policy | Sequence[str | int], logged: ArrayLike
+) -> tuple[Sequence[str | int], NDArray[np.int32]]: ...
+def sum_log(
     positions: NDArray[np.int32] | None,
     shares: ArrayLike,
     rewards: ArrayLike,
     propensities: ArrayLike,
     low: float,
     high: float,
-) -> NDArray[np.float64]: ...
+) -> tuple[list[list[float]], Sequence[dict[str, float]], NDArray[np.bool_]]: ...

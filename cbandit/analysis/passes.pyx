@@ -1,11 +1,13 @@
-"""The two compiled passes over a log: finding each row's arm, and summing weights and rewards."""
+"""The compiled passes over a log: finding each row's arm, and summing weights and rewards."""
 
 from cpython.list cimport PyList_GetSlice
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from cbandit.core.checks cimport column, contiguous, data_of, float_column
 from cbandit.core.labels cimport Labels, Positions, checked_label, make_labels, position_of
+from cbandit.core.learner cimport Learner
 
 from contextlib import suppress
 
@@ -19,8 +21,12 @@ cdef enum:
     GUESSES = 1024
     LANES = 32  # even, so that a lane's rows are all of one fold
 
-cdef enum:  # the fields of estimators.Cells, in its order
+cdef enum:  # a cell sums one arm's rows in one fold, with the fields of estimators.Fold
     ROWS, Y, W, WY, WW, WWY, WWYY, HEAVIEST, N_SUMS
+
+
+ctypedef struct Model:  # estimators.Model
+    double value, residuals, squared_residuals, deepest, highest, least_guess, greatest_guess
 
 
 ctypedef struct Columns:
@@ -32,7 +38,12 @@ ctypedef struct Columns:
 
 
 def locate(known, logged):
-    """The `known` arms followed by any others in `logged`, and each row's position among them."""
+    """The `known` arms followed by any others in `logged`, and each row's position among them.
+
+    `known` is a policy that no other thread uses, or labels.
+    """
+    if isinstance(known, Learner):
+        known = (<Learner>known).labels
     cdef Labels labels = make_labels(known)
     cdef Positions found
     cdef Py_ssize_t start, stop
@@ -50,7 +61,7 @@ def locate(known, logged):
                 narrow(found.items, found.n, positions + start)
                 continue
         locate_each(labels, logged[start:stop].tolist(), start, positions)
-    return labels.as_tuple(), located
+    return range(labels.n) if labels.names is None else labels.as_tuple(), located
 
 
 cdef void narrow(const Py_ssize_t* wide, Py_ssize_t n, int32_t* out) noexcept nogil:
@@ -96,6 +107,13 @@ cdef inline void add_row(
     sums[stride * HEAVIEST] = max(sums[stride * HEAVIEST], w)
 
 
+cdef inline void add_sums(double* totals, const double* sums, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t field
+    for field in range(<Py_ssize_t>HEAVIEST):
+        totals[field] += sums[stride * field]
+    totals[<int>HEAVIEST] = max(totals[<int>HEAVIEST], sums[stride * HEAVIEST])
+
+
 cdef int sum_by_arm(
     Columns log, const uint32_t* positions, Py_ssize_t n_arms, double* cells
 ) except -1 nogil:
@@ -111,8 +129,7 @@ cdef int sum_by_arm(
 cdef void sum_as_one_arm(Columns log, double* cells) noexcept nogil:
     """Neighbouring rows go to sums of their own, which lets the compiler use vectors."""
     cdef double[N_SUMS * LANES] lanes
-    cdef double* cell
-    cdef Py_ssize_t lane, field, row = 0
+    cdef Py_ssize_t lane, row = 0
     memset(lanes, 0, sizeof(lanes))
     while row + LANES <= log.rows:
         for lane in range(<Py_ssize_t>LANES):
@@ -121,14 +138,51 @@ cdef void sum_as_one_arm(Columns log, double* cells) noexcept nogil:
     for lane in range(log.rows - row):
         add_row(lanes + lane, LANES, &log, row + lane, log.shares[row + lane])
     for lane in range(<Py_ssize_t>LANES):
-        cell = cells + N_SUMS * (lane & 1)
-        for field in range(<Py_ssize_t>HEAVIEST):
-            cell[field] += lanes[LANES * field + lane]
-        cell[<int>HEAVIEST] = max(cell[<int>HEAVIEST], lanes[LANES * HEAVIEST + lane])
+        add_sums(cells + N_SUMS * (lane & 1), lanes + lane, LANES)
 
 
-def sum_cells(positions, shares, rewards, propensities, double low, double high):
-    """The sums of estimators.Cells, of shape (8, 2, arms), for rewards between low and high.
+cdef inline double mean_reward(const double* sums, double otherwise) noexcept nogil:
+    return sums[<int>Y] / sums[<int>ROWS] if sums[<int>ROWS] else otherwise
+
+
+cdef inline void add_to_model(
+    Model* model, const double* cell, double q, double share
+) noexcept nogil:
+    """One arm, whose reward is guessed to be q and which the target gives this share."""
+    model.value += share * q
+    model.residuals += cell[<int>WY] - q * cell[<int>W]
+    model.squared_residuals += cell[<int>WWYY] - 2 * q * cell[<int>WWY] + q * q * cell[<int>WW]
+    model.deepest = max(model.deepest, cell[<int>HEAVIEST] * q)
+    model.highest = max(model.highest, cell[<int>HEAVIEST] * (1 - q))
+    if share > 0:
+        model.least_guess = min(model.least_guess, q)
+        model.greatest_guess = max(model.greatest_guess, q)
+
+
+cdef tuple summarise(const double* cells, const double* shares, Py_ssize_t n_arms):
+    """Each fold's rewards are guessed from the other fold: the arm's mean, or else the overall."""
+    fold_sums, logged_arms = np.zeros((2, N_SUMS)), np.empty(n_arms, bool)
+    cdef double* folds = <double*>data_of(fold_sums)
+    cdef char* logged = <char*>data_of(logged_arms)
+    cdef Model even = Model(0, 0, 0, 0, 0, INFINITY, -INFINITY), odd = even
+    cdef const double* pair
+    cdef Py_ssize_t arm
+    for arm in range(n_arms):
+        pair = cells + 2 * N_SUMS * arm
+        add_sums(folds, pair, 1)
+        add_sums(folds + N_SUMS, pair + N_SUMS, 1)
+        logged[arm] = pair[<int>ROWS] + pair[N_SUMS + ROWS] > 0
+    cdef double even_mean = mean_reward(folds, 0), odd_mean = mean_reward(folds + N_SUMS, 0)
+    for arm in range(n_arms):
+        pair = cells + 2 * N_SUMS * arm
+        add_to_model(&even, pair, mean_reward(pair + N_SUMS, odd_mean), shares[arm])
+        add_to_model(&odd, pair + N_SUMS, mean_reward(pair, even_mean), shares[arm])
+    return fold_sums.tolist(), (even, odd), logged_arms
+
+
+def sum_log(positions, shares, rewards, propensities, double low, double high):
+    """For the even rows and for the odd: the fields of estimators.Fold, and those of
+    estimators.Model by name. Then which arms were logged. Rewards lie between low and high.
 
     `shares` holds the target's probability of each arm. With no `positions` it holds one
     probability for each row, and all rows count as one arm.
@@ -146,6 +200,7 @@ def sum_cells(positions, shares, rewards, propensities, double low, double high)
     cdef double* cells = <double*>data_of(sums)
 
     cdef Columns log
+    cdef double certain = 1.0
     log.shares = <double*>data_of(shares)
     log.rewards = <double*>data_of(rewards)
     log.propensities = <double*>data_of(propensities)
@@ -155,4 +210,4 @@ def sum_cells(positions, shares, rewards, propensities, double low, double high)
             sum_by_arm(log, position, n_arms, cells)
         else:
             sum_as_one_arm(log, cells)
-    return sums.T
+    return summarise(cells, log.shares if position else &certain, n_arms)

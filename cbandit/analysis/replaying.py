@@ -83,7 +83,7 @@ def replay(
     remedy = "the policy's reward_range must cover every reward"
     log = checked_log(arms, rewards, propensities, allowed, remedy)
     own, rows = player.arms, len(log.rewards)
-    labels, positions = locate(own, log.arms)
+    labels, positions = locate(player, log.arms)
     _require_logged(labels, len(own), positions)
 
     usable = log.propensities if len(labels) == len(own) else log.propensities[positions < len(own)]

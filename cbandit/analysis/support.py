@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval
-from cbandit.analysis.estimators import Cells
 
 FEW_ROWS = 100
 ARMS_SHOWN = 5
@@ -26,11 +25,14 @@ def listed(arms: Sequence[str | int], chosen: NDArray[np.bool_]) -> str:
 
 
 def judge_support(
-    cells: Cells, sums: WeightedSums, arms: Sequence[str | int], shares: NDArray[np.float64]
+    rows: int,
+    sums: WeightedSums,
+    arms: Sequence[str | int],
+    shares: NDArray[np.float64],
+    logged: NDArray[np.bool_],
 ) -> tuple[float, tuple[str, ...]]:
     """A bound on the share of the target's choices that the log says nothing of, and warnings."""
     warnings = []
-    logged = cells.rows.sum(axis=0) > 0
     unlogged = ~logged & (shares > 0)
     missing = min(float(shares[unlogged].sum()), 1.0)
     if missing:
@@ -41,7 +43,6 @@ def judge_support(
         )
 
     # Weights average the share of the target's choices that the logger could have made too.
-    rows = float(cells.rows.sum())
     low, high = mean_interval(rows, sums.w, sums.ww, Interval(0, sums.heaviest), MEAN_WEIGHT_LEVEL)
     if high < 1 - missing - ROUNDING:
         missing = 1 - low

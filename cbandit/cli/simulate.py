@@ -137,6 +137,5 @@ def _describe(arms: Means) -> str:
     best = int(means.argmax())
     name = list(arms)[best] if isinstance(arms, dict) else best
     return (
-        f"Best arm: {name}, mean {means[best]:.4g}. "
-        f"An even split earns {means.mean():.4g} a round."
+        f"Best arm: {name}, mean {means[best]:.4g}. An even split earns {means.mean():.4g} a round."
     )
