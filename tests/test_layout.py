@@ -11,6 +11,7 @@ import cbandit
 
 PACKAGE = Path(__file__).parents[1] / "cbandit"
 ORDER = [
+    "checksum",
     "format",
     "core",
     "theory",
