@@ -1,9 +1,11 @@
 """Calls every public C name, under Cython's default directives, for test_embedding.py."""
 
 from cbandit cimport (
+    LOCAL,
     ArmStats,
     Policy,
     Rng,
+    Schema,
     Xoshiro256,
     choose,
     elapsed,
@@ -28,6 +30,32 @@ from cbandit cimport (
     update_all,
     update_with,
 )
+
+
+refused_arms = set()
+
+
+cdef class Choosy(Policy):
+    """Numbers the arms as it admits them, and fails on those in `refused_arms`."""
+
+    cdef double admitted
+    cdef double* number
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.number, "number", LOCAL)
+        return schema.scalar(&self.admitted, "admitted", LOCAL)
+
+    cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
+        self.admitted += 1
+        self.number[arm] += self.admitted
+        if self.arms[arm] in refused_arms:
+            raise RuntimeError("refused")
+        return 0
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        for i in range(n):
+            out[i] = 1.0
+        return 0
 
 
 def draws(seed):

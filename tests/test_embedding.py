@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
+from support import by_arm, column
 
 import cbandit as cb
 from cbandit.core.samplers import sample
@@ -153,6 +154,31 @@ def test_the_new_policy_is_merged_by_its_roles(mybandits, tmp_path):
     sums = pytest.approx({arm: mine[arm] + theirs[arm] for arm in "abd"})
     for worker, baseline in (first, my_baseline), (second, their_baseline):
         assert (dict(saved(worker)[0]), saved(worker)[1]) == (sums, baseline)
+
+
+@pytest.mark.parametrize("removed", ["", "a", "abc"])
+def test_a_sync_whose_admit_fails_changes_nothing(probe, tmp_path, removed):
+    first, second = probe.Choosy(list("abc")), probe.Choosy(list("abc"), seed=0)
+    for arm in "de":
+        first.add_arm(arm)
+    for arm in removed:
+        first.remove_arm(arm)
+    first.update("e", 1.0)
+    second.update_many(list("abc"), [1.0, 0.0, 1.0])
+    second.select_many(4)
+    second.select()
+    before = second.to_bytes()
+    with SQLiteStore(tmp_path / "db", "bandit") as store:
+        store.sync(first)
+        probe.refused_arms.add("e")
+        with pytest.raises(RuntimeError, match="refused"):
+            store.sync(second)
+        probe.refused_arms.clear()
+        assert second.arms == ("a", "b", "c")
+        assert second.to_bytes() == before
+        store.sync(second)
+    assert by_arm(second) == {arm: 1 for arm in "abce" if arm not in removed} | {"d": 0}
+    assert column(second, "number")[-2:].tolist() == [1, 2]
 
 
 def test_compiled_subclasses_simulate_as_python_ones_do(mybandits):

@@ -44,6 +44,41 @@ def test_arrays_round_trip(dtype):
         assert loaded.flags.writeable
 
 
+def test_a_list_that_holds_itself_is_refused():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(RecursionError):
+        encode({"x": loop})
+
+
+def test_only_the_arrays_asked_for_are_borrowed():
+    data = encode({"x": [np.arange(3.0)], "y": {"z": np.arange(3.0)}})
+    record = decode(data, borrowed=["y"])
+    assert record["y"]["z"].tolist() == [0, 1, 2]
+    assert np.shares_memory(record["y"]["z"], np.frombuffer(data, np.uint8))
+    assert not np.shares_memory(record["x"][0], np.frombuffer(data, np.uint8))
+
+
+def test_a_setting_that_all_arms_share_is_saved_once():
+    policy = cb.Thompson(1000, prior=(2, 3))
+    policy.add_arm(1000, prior=(2, 4))
+    columns = decode(policy.to_bytes())["columns"]
+    assert (columns["prior_a"], columns["prior_b"].tolist()) == (2, [3] * 1000 + [4])
+    assert cb.from_bytes(policy.to_bytes()).settings == policy.settings
+
+
+@pytest.mark.parametrize("row", [0, 37, 100])
+@pytest.mark.parametrize(
+    ("name", "number", "fault"),
+    [("count", -1e-300, "negative"), ("count", np.inf, "not finite"), ("total", np.nan, "finite")],
+)
+def test_one_bad_cell_is_found(row, name, number, fault):
+    record = decode(cb.UCB(101).to_bytes())
+    record["columns"][name] = np.where(np.arange(101) == row, number, 1.0)
+    with pytest.raises(cb.FormatError, match=fault):
+        cb.from_bytes(encode(record))
+
+
 def test_every_truncation_is_refused():
     for size in range(len(SAVED)):
         with pytest.raises(cb.FormatError, match="truncated"):
@@ -134,8 +169,9 @@ def absurd_variants(record):
         for name in record["scalars"]:
             yield record | {"scalars": record["scalars"] | {name: number}}
         for name, cells in record["columns"].items():
+            yield record | {"columns": record["columns"] | {name: number}}
             for where in 1, slice(None):
-                changed = np.zeros(len(record["arms"])) if cells is None else cells.copy()
+                changed = np.zeros(len(record["arms"])) + (0 if cells is None else cells)
                 changed[where] = number
                 columns = record["columns"] | {name: changed}
                 yield record | {"columns": columns}

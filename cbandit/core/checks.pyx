@@ -3,10 +3,43 @@
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.float cimport PyFloat_AsDouble
 from cpython.number cimport PyNumber_Index
+from cpython.object cimport PyObject
 
 from collections.abc import Mapping
 
 import numpy as np
+
+# The start of NumPy's PyArrayObject, which is the same in versions 1 and 2. Asking an array for
+# these facts through Python would take longer than most calls on a few arms do.
+ctypedef struct ArrayHeader:
+    PyObject head
+    void* data
+    int ndim
+    Py_ssize_t* shape
+    Py_ssize_t* strides
+    PyObject* base
+    PyObject* dtype
+    int flags
+
+cdef enum:
+    C_CONTIGUOUS = 0x1
+    ALIGNED = 0x100
+
+cdef object ndarray = np.ndarray, FLOAT64 = np.dtype(np.float64)
+
+
+cdef inline ArrayHeader* plain_header(object values) noexcept:
+    """NULL for anything but a contiguous, aligned ndarray of one dimension."""
+    cdef ArrayHeader* header = <ArrayHeader*><PyObject*>values
+    if type(values) is ndarray and header.ndim == 1:
+        return header if header.flags & C_CONTIGUOUS and header.flags & ALIGNED else NULL
+    return NULL
+
+
+cdef bint is_plain(object values, object dtype) noexcept:
+    """Whether it is a column that C can read in place, and of this very np.dtype object."""
+    cdef ArrayHeader* header = plain_header(values)
+    return header != NULL and header.dtype == <PyObject*>dtype
 
 
 cpdef double real(str name, object value) except? -1:
@@ -68,7 +101,7 @@ cpdef tuple pair(str name, object value):
 
 cpdef object column(str name, object values):
     """A list or a one-dimensional array, from any sequence or dataframe column."""
-    if isinstance(values, list):
+    if isinstance(values, list) or plain_header(values):
         return values
     if not hasattr(values, "__array__"):
         if isinstance(values, (str, bytes, Mapping)) or not hasattr(values, "__iter__"):
@@ -92,8 +125,10 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
             f"{name} has {len(values):,} rows where {length:,} are needed: "
             f"row {min(length, len(values))} is unmatched"
         )
+    if is_plain(values, FLOAT64):
+        return values
     if not isinstance(values, list) and values.dtype.kind in "biuf":
-        return contiguous(values, np.float64)
+        return contiguous(values, FLOAT64)
     cdef tuple cells = tuple(values)
     array = np.empty(len(cells))
     numbers = <double*>data_of(array)
@@ -106,13 +141,18 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
 
 
 cdef object contiguous(object array, object dtype):
+    if is_plain(array, dtype):
+        return array
     array = np.ascontiguousarray(array, dtype)
     return array.copy() if <size_t>data_of(array) % 8 else array
 
 
 cdef void* data_of(object array) except? NULL:
     """The memory of a contiguous array, valid while the caller keeps the array."""
+    cdef ArrayHeader* header = plain_header(array)
     cdef Py_buffer view
+    if header:
+        return header.data
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
     cdef void* data = view.buf
     PyBuffer_Release(&view)

@@ -25,6 +25,7 @@ cdef class Labels:
     cdef object as_array  # `names` as an array, made when first needed
     cdef int32_t* by_number  # likewise, a hash table from int labels to positions; -1 if empty
     cdef int hash_bits
+    cdef char names_lent, slots_lent  # another object may hold them too: copy before changing
 
     cdef Py_ssize_t look_up(self, object label) except -2
     cdef Positions look_up_many(self, str name, object labels)
@@ -33,15 +34,17 @@ cdef class Labels:
     cdef object name_array(self)
     cdef object take(self, object positions)
     cdef tuple as_tuple(self)
+    cdef list lend_names(self)
     cdef Labels copy(self)
     cdef bint has(self, object label) except -1
     cdef int add(self, object label) except -1
     cdef int remove(self, Py_ssize_t position) except -1
-    cdef void changed(self) noexcept
+    cdef int before_change(self) except -1
     cdef int name_all(self, list names) except -1
 
 cdef Labels make_labels(object arms)
 cdef Positions make_positions(Py_ssize_t n)
+cdef bint counts_up(list labels) except -1  # they are 0, 1, 2, ...
 cdef object checked_label(object label)
 
 

@@ -7,12 +7,14 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from cbandit.core.checks cimport column, contiguous, data_of, whole
+from cbandit.core.checks cimport column, contiguous, data_of, is_plain, whole
 from cbandit.core.memory cimport free_block, resize_block
 
 from operator import index
 
 import numpy as np
+
+cdef object INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
 
 
 class UnknownArmError(KeyError, ValueError):
@@ -32,6 +34,14 @@ cdef object checked_label(object label):
     return int(index(label))
 
 
+cdef bint counts_up(list labels) except -1:
+    cdef Py_ssize_t position
+    for position, label in enumerate(labels):
+        if type(label) is not int or label != position:
+            return False
+    return True
+
+
 cdef Labels make_labels(object arms):
     """From a number of arms, or from their labels."""
     if type(arms) is Labels and (<Labels>arms).n:
@@ -49,7 +59,7 @@ cdef Labels make_labels(object arms):
     arms = column("arms", arms)
     names = [checked_label(label) for label in (arms if type(arms) is list else arms.tolist())]
     labels.n = whole("the number of arms", len(names), 1, MAX_ARMS)
-    if names[0] != 0 or names != list(range(labels.n)):
+    if not counts_up(names):
         labels.name_all(names)
     return labels
 
@@ -68,6 +78,7 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Positions:
     """A C array of positions that Python's reference counting frees."""
 
@@ -85,9 +96,14 @@ cdef class Labels:
         free_block(self.position_of_slot)
         free_block(self.by_number)
 
-    cdef void changed(self) noexcept:
+    cdef int before_change(self) except -1:
+        if self.names_lent and self.names is not None:
+            self.names = self.names.copy()
+        if self.slots_lent and self.slots is not None:
+            self.slots = self.slots.copy()
         free_block(self.by_number)
-        self.as_array, self.by_number = None, NULL
+        self.as_array, self.by_number, self.names_lent, self.slots_lent = None, NULL, False, False
+        return 0
 
     cdef int name_all(self, list names) except -1:
         cdef Py_ssize_t slot
@@ -120,17 +136,14 @@ cdef class Labels:
     cdef Positions look_up_many(self, str name, object labels):
         """The position of each row of a column, or REMOVED."""
         cdef Py_ssize_t row = 0
-        cdef tuple cells
         labels = column(name, labels)
         cdef Positions positions = make_positions(len(labels))
         try:
-            if type(labels) is not list and labels.dtype.kind in "iu" and fits_int64(labels):
-                look_up_integers(self, contiguous(labels, np.int64), positions, &row)
+            if is_plain(labels, INT64) or (not isinstance(labels, list) and fits_int64(labels)):
+                look_up_integers(self, contiguous(labels, INT64), positions, &row)
             else:
-                cells = tuple(labels if isinstance(labels, list) else labels.tolist())
-                positions.n = min(positions.n, len(cells))
-                for row in range(positions.n):
-                    positions.items[row] = position_of(self, cells[row], -1)
+                cells = labels if isinstance(labels, list) else labels.tolist()
+                look_up_objects(self, cells if type(cells) is list else [*cells], positions, &row)
         except (UnknownArmError, TypeError) as error:
             raise type(error)(f"row {row} of {name}: {error}") from None
         return positions
@@ -140,9 +153,9 @@ cdef class Labels:
         could then change them, so the caller checks each again as it reads it."""
         cdef Positions view
         labels = column(name, labels)
-        if self.names is None and type(labels) is np.ndarray and labels.dtype == np.intp:
+        if self.names is None and is_plain(labels, INTP):
             view = Positions.__new__(Positions)
-            view.lender = contiguous(labels, np.intp)
+            view.lender = labels
             view.items, view.n = <Py_ssize_t*>data_of(view.lender), len(labels)
             if all_below(view, self.n):
                 return view
@@ -180,11 +193,17 @@ cdef class Labels:
     cdef tuple as_tuple(self):
         return tuple(range(self.n) if self.names is None else self.names)
 
+    cdef list lend_names(self):
+        """`names`, which will then stay as they are."""
+        self.names_lent = True
+        return self.names
+
     cdef Labels copy(self):
+        """Few copies ever change their arms, so they share the labels until one does."""
         cdef Labels twin = Labels.__new__(Labels)
         twin.n, twin.n_slots = self.n, self.n_slots
-        if self.names is not None:
-            twin.names, twin.slots = self.names.copy(), self.slots.copy()
+        twin.names, twin.slots, twin.as_array = self.names, self.slots, self.as_array
+        self.names_lent = self.slots_lent = twin.names_lent = twin.slots_lent = True
         if self.removed is not None:
             twin.removed = self.removed.copy()
         if self.position_of_slot != NULL:
@@ -203,6 +222,7 @@ cdef class Labels:
             raise ValueError(f"the policy already has an arm {label!r}")
         if self.n == MAX_ARMS:
             raise ValueError(f"a policy has at most {MAX_ARMS:,} arms")
+        self.before_change()
         if self.names is None and label != self.n:
             self.name_all(list(range(self.n)))
         if self.names is not None:
@@ -215,43 +235,50 @@ cdef class Labels:
         if self.removed is not None:
             self.removed.pop(label, None)
         self.n += 1
-        self.changed()
         return 0
 
     cdef int remove(self, Py_ssize_t position) except -1:
-        """Later arms move down by one: in an array, which is far cheaper than in the dict."""
-        cdef Py_ssize_t slot
-        if self.names is None:
-            self.name_all(list(range(self.n)))
-        elif self.n_slots > 2 * self.n:
-            self.name_all(self.names)
-            free_block(self.position_of_slot)
-            self.position_of_slot = NULL
-        if self.position_of_slot == NULL:
-            resize_block(&self.position_of_slot, self.n_slots * sizeof(int32_t))
-            for slot in range(self.n_slots):
-                self.position_of_slot[slot] = <int32_t>slot
+        self.before_change()
         if self.removed is None:
             self.removed = {}
-        label = self.names.pop(position)
-        self.removed[label] = None
-        for slot in range(<Py_ssize_t>self.slots.pop(label) + 1, self.n_slots):
-            self.position_of_slot[slot] -= 1
+        is_last_number = self.names is None and position == self.n - 1
+        self.removed[position if is_last_number else pop_name(self, position)] = None
         self.n -= 1
-        self.changed()
         return 0
 
 
-cdef bint fits_int64(object integers) except -1:
-    return integers.dtype.kind == "i" or integers.max(initial=0) <= 0x7FFFFFFFFFFFFFFF
+cdef object pop_name(Labels labels, Py_ssize_t position):
+    """Later arms move down by one: in an array, which is far cheaper than in the dict."""
+    cdef Py_ssize_t slot
+    if labels.names is None:
+        labels.name_all(list(range(labels.n)))
+    elif labels.n_slots > 2 * labels.n:
+        labels.name_all(labels.names)
+        free_block(labels.position_of_slot)
+        labels.position_of_slot = NULL
+    if labels.position_of_slot == NULL:
+        resize_block(&labels.position_of_slot, labels.n_slots * sizeof(int32_t))
+        for slot in range(labels.n_slots):
+            labels.position_of_slot[slot] = <int32_t>slot
+    label = labels.names.pop(position)
+    cdef int32_t* position_of_slot = labels.position_of_slot
+    for slot in range(<Py_ssize_t>labels.slots.pop(label) + 1, labels.n_slots):
+        position_of_slot[slot] -= 1
+    return label
+
+
+cdef bint fits_int64(object array) except -1:
+    kind = array.dtype.kind
+    return kind == "i" or (kind == "u" and array.max(initial=0) <= 0x7FFFFFFFFFFFFFFF)
 
 
 cdef bint all_below(Positions positions, size_t limit) noexcept:
+    """A position outside sets the top bit of itself or of its distance to the last."""
+    cdef size_t bits = 0
     cdef Py_ssize_t row
     for row in range(positions.n):
-        if <size_t>positions.items[row] >= limit:
-            return False
-    return True
+        bits |= <size_t>positions.items[row] | (limit - 1 - <size_t>positions.items[row])
+    return <Py_ssize_t>bits >= 0
 
 
 cdef inline size_t line_of(Labels labels, const int64_t* names, int64_t number) noexcept:
@@ -295,6 +322,19 @@ cdef int look_up_integers(
             failed_row[0] = row
             position = labels.look_up(number)
         positions.items[row] = position
+    return 0
+
+
+cdef int look_up_objects(
+    Labels labels, list cells, Positions positions, Py_ssize_t* row
+) except -1:
+    """Rows that follow the order of the arms, as totals often do, need no hashing."""
+    for label in cells:
+        if row[0] == positions.n:  # another thread may be changing the list
+            break
+        positions.items[row[0]] = position_of(labels, label, row[0] if row[0] < labels.n else -1)
+        row[0] += 1
+    positions.n = row[0]
     return 0
 
 

@@ -17,13 +17,14 @@ cdef type compiled_class(type cls)
 
 cdef int add_arm(Learner policy, object label, dict settings) except -1
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1
-# Their parts, with no checks and no hooks. The caller ends with stats_derive and invalidate.
+# Their parts, with no checks and no hooks. The caller ends with stats_pool.
 cdef int append_row(Learner policy, object label) except -1
 cdef int retire_row(Learner policy, Py_ssize_t arm) except -1
 
 # The caller holds the source's lock. Both copy the generator as it is.
 cdef Learner clone(Learner source)
 cdef int copy_state(Learner policy, Learner source) except -1 nogil
+cdef int roll_back(Learner policy, Learner before) except -1  # to a clone, which it uses up
 
 cdef int after_fork(Learner policy) except -1
 cdef bint lock_to_read(Learner policy) except -1  # False if this thread holds it already

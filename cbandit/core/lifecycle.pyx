@@ -9,7 +9,7 @@ from cbandit.core.learner cimport EACH_REWARD, invalidate
 from cbandit.core.lineage cimport inherit, name_writer, note_revival
 from cbandit.core.lock cimport lock_is_mine, lock_start
 from cbandit.core.rng cimport rng_reseed
-from cbandit.core.stats cimport stats_clear, stats_declare, stats_derive, stats_pool, stats_start
+from cbandit.core.stats cimport stats_clear, stats_declare, stats_pool, stats_start
 from cbandit.core.table cimport LOCAL, SUMMED, Schema
 
 cdef double LARGEST_REWARD = 1e100
@@ -163,7 +163,8 @@ cdef int add_arm(Learner policy, object label, dict settings) except -1:
 
 cdef int drop_row(Learner policy, Py_ssize_t arm) except -1:
     policy.labels.remove(arm)
-    policy.schema.remove_row(&policy.table, policy.stats.n_arms, arm)
+    policy.stats.n_pending -= policy.stats.pending[arm]
+    policy.schema.remove_row(<void*>policy, policy.stats.n_arms, arm)
     policy.stats.n_arms -= 1
     invalidate(policy)
     return 0
@@ -183,7 +184,6 @@ cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     if hasattr(policy, "dismiss"):
         getattr(policy, "dismiss")(arm)
     retire_row(policy, arm)
-    stats_derive(&policy.stats)
     stats_pool(&policy.stats)
     return 0
 
@@ -201,9 +201,7 @@ cdef int copy_attributes(Learner policy, Learner source) except -1:
 
 cdef int copy_state(Learner policy, Learner source) except -1 nogil:
     """Both are of one class, with the same arms and settings."""
-    policy.schema.copy(
-        <void*>policy, &policy.table, <void*>source, &source.table, source.stats.n_arms
-    )
+    policy.schema.copy(<void*>policy, <void*>source, source.stats.n_arms)
     policy.rng = source.rng
     policy.driver.latest = source.driver.latest
     policy.driver.latest_is_pending = source.driver.latest_is_pending
@@ -224,6 +222,14 @@ cdef Learner clone(Learner source):
         raise TypeError(f"{type(source).__name__}.__init__ must pass its arms on unchanged")
     copy_state(twin, source)
     return twin
+
+
+cdef int roll_back(Learner policy, Learner before) except -1:
+    cdef Py_ssize_t arm
+    for arm in range(before.stats.n_arms, policy.stats.n_arms):  # spare rows must be zeros
+        policy.schema.remove_row(<void*>policy, arm + 1, arm)
+    policy.labels, policy.stats.n_arms = before.labels, before.stats.n_arms
+    return copy_state(policy, before)
 
 
 cdef int after_fork(Learner policy) except -1:

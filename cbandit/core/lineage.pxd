@@ -31,8 +31,9 @@ cdef int note_revival(Learner policy, object label) except -1
 cdef int revise_shared(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1
-cdef bint is_blank(Learner policy) noexcept
-cdef int note_overwrite(Learner policy, bint was_blank) except -1
+cdef int set_totals(
+    Learner policy, object arms, object counts, object sums, object squares
+) except -1
 
 cdef dict lineage_record(Learner policy)
 cdef int restore_lineage(Learner policy, dict record) except -1

@@ -2,7 +2,6 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
-from libc.stdio cimport snprintf
 
 from cbandit.core.checks cimport flag, real_between, whole
 from cbandit.core.feedback cimport revise_reward
@@ -19,11 +18,13 @@ from cbandit.core.tally cimport (
     put_tally,
     tally_column,
     tally_scalars,
+    unfilled_tally,
 )
+from cbandit.core.totals cimport learn_totals
 
 import os
 
-import numpy as np
+from cbandit.format import Pieces
 
 cdef enum:
     FEWEST_ANCESTORS = 2
@@ -57,11 +58,12 @@ cdef void name_writer(Learner policy) noexcept:
 
 
 cdef bytes writer_name(Learner policy):
-    cdef char name[33]
-    snprintf(
-        name, sizeof(name), "%016llx%016llx",
-        <unsigned long long>policy.writer.process, <unsigned long long>policy.writer.serial,
-    )
+    cdef const char* digits = "0123456789abcdef"
+    cdef char[32] name
+    cdef int i
+    for i in range(16):
+        name[15 - i] = digits[(policy.writer.process >> 4 * i) & 15]
+        name[31 - i] = digits[(policy.writer.serial >> 4 * i) & 15]
     return name[:32]
 
 
@@ -90,12 +92,12 @@ cdef Keys keys_of(Learner policy):
     cdef Ledger ledger = peek_ledger(policy)
     cdef dict revivals = ledger.revivals
     if revivals:
-        arms = tuple([
+        arms = [
             (label, revivals[label]) if label in revivals else label
             for label in policy.labels.as_tuple()
-        ])
+        ]
     else:
-        arms = policy.labels.n if policy.labels.names is None else tuple(policy.labels.names)
+        arms = policy.labels.lend_names() or policy.labels.n
     cdef Keys keys = make_keys(arms)
     if ledger.base is not None and ledger.base.keys.same(keys):
         return ledger.base.keys  # which remembers its encoding
@@ -103,29 +105,39 @@ cdef Keys keys_of(Learner policy):
 
 
 cdef Tally read_tally(Learner policy, Keys keys):
-    cdef Tally tally = make_tally(keys, policy.schema.shape(SUMMED))
-    policy.schema.transfer(<void*>policy, &policy.table, keys.n, SUMMED, tally.cells, False)
+    cdef Tally tally = unfilled_tally(keys, policy.schema.shape(SUMMED))
+    policy.schema.transfer(<void*>policy, keys.n, SUMMED, tally.cells, False)
     return tally
 
 
+cdef double version_of(Learner policy) except? -1:
+    """It counts the writer's rewards, selections and revisions. It follows from the state alone,
+    so a forked child can tell the version that it inherited, and update() has nothing to do."""
+    cdef Ledger ledger = peek_ledger(policy)
+    cdef double[2] counts = [policy.stats.rounds, policy.driver.selections]
+    cdef int i
+    for i in range(2):  # a tally's scalars start with these
+        if ledger.base is not None:
+            counts[i] -= tally_scalars(ledger.base)[i]
+        if ledger.own is not None:
+            counts[i] += tally_scalars(ledger.own)[i]
+    return counts[0] + counts[1] + policy.writer.revisions
+
+
 cdef Entry contribution(Learner policy, Tally now):
-    """The version counts rewards, selections and revisions. It follows from the state alone, so a
-    forked child can tell the version that it inherited, and update() has nothing to do."""
     cdef Ledger ledger = peek_ledger(policy)
     cdef Tally own = now if ledger.base is None else now.joined(ledger.base, -1.0)
     if ledger.own is not None:
         own = own.joined(ledger.own, 1.0)
-    cdef const double* scalars = tally_scalars(own)  # they start with rounds and selections
-    return make_entry(
-        writer_name(policy), scalars[0] + scalars[1] + policy.writer.revisions, False, own
-    )
+    return make_entry(writer_name(policy), version_of(policy), False, own)
 
 
 cdef int descend(Ledger ledger, Entry parent, Tally now) except -1:
-    """Start from `now`, with one more ancestor. The oldest give way: forgotten if the store has
-    them, and otherwise folded together, after which a store must have all of them or none."""
+    """Start from `now`, with one more ancestor unless that is None. The oldest give way: forgotten
+    if the store has them, and otherwise folded together, after which a store must have all of
+    them or none."""
     cdef Py_ssize_t room = min(max(ANCESTRY_CELLS // now.size, FEWEST_ANCESTORS), MOST_ANCESTORS)
-    cdef tuple ancestors = (*ledger.ancestors, parent) if parent.version > 0 else ledger.ancestors
+    cdef tuple ancestors = ledger.ancestors if parent is None else ledger.ancestors + (parent,)
     cdef Entry first, second
     while len(ancestors) > room:
         if ledger.delivered:
@@ -149,7 +161,7 @@ cdef int inherit(Learner heir, Learner source) except -1:
         now, new = read_tally(source, keys_of(source)), Ledger.__new__(Ledger)
         new.ancestors, new.delivered, new.revivals = old.ancestors, old.delivered, old.revivals
         new.epoch, new.revision, new.rewritten = old.epoch, old.revision, old.rewritten
-        descend(new, contribution(source, now), now)
+        descend(new, contribution(source, now) if version_of(source) > 0 else None, now)
         heir.ledger = new
     name_writer(heir)
     return 0
@@ -189,8 +201,15 @@ cdef int revise_shared(
     return 0
 
 
-cdef bint is_blank(Learner policy) noexcept:
-    return policy.stats.rounds == 0
+cdef int set_totals(
+    Learner policy, object arms, object counts, object sums, object squares
+) except -1:
+    cdef bint was_blank = policy.stats.rounds == 0, had_version = version_of(policy) > 0
+    learn_totals(policy, arms, counts, sums, squares, True)
+    note_overwrite(policy, was_blank)
+    if had_version:  # it starts again from 0, and a copy may hold the higher one
+        name_writer(policy)
+    return 0
 
 
 cdef int note_overwrite(Learner policy, bint was_blank) except -1:
@@ -217,14 +236,14 @@ cdef dict lineage_record(Learner policy):
         return None
     cdef Ledger ledger = peek_ledger(policy)
     cdef Keys keys = keys_of(policy)
-    cdef Entry own = contribution(policy, read_tally(policy, keys))
+    cdef double version = version_of(policy)
     cdef list parts = []
     for ancestor in ledger.ancestors:
         put_entry(parts, ancestor, keys)
     cdef dict record = {
-        "writer": own.writer.decode(),
-        "version": own.version,
-        "ancestors": np.frombuffer(b"".join(parts), np.uint8) if parts else None,
+        "writer": writer_name(policy).decode(),
+        "version": version,
+        "ancestors": Pieces(parts) if parts else None,
         "delivered": ledger.delivered,
         "contribution": None,
         "revivals": [list(item) for item in (ledger.revivals or {}).items()],
@@ -232,10 +251,10 @@ cdef dict lineage_record(Learner policy):
         "revision": ledger.revision,
         "rewritten": ledger.rewritten,
     }
-    if ledger.base is not None and own.version > 0:
+    if ledger.base is not None and version > 0:
         parts = []
-        put_tally(parts, own.tally, keys)
-        record["contribution"] = np.frombuffer(b"".join(parts), np.uint8)
+        put_tally(parts, contribution(policy, read_tally(policy, keys)).tally, keys)
+        record["contribution"] = Pieces(parts)
     return record
 
 
@@ -250,15 +269,15 @@ cdef int restore_lineage(Learner policy, dict record) except -1:
     cdef Tally now = read_tally(policy, keys_of(policy)), own = now
     cdef Reader reader
     if record["ancestors"] is not None:
-        reader = make_reader(record["ancestors"].tobytes())
+        reader = make_reader(record["ancestors"])
         while reader.has_more() and len(ledger.ancestors) < MOST_ANCESTORS:
             ledger.ancestors += (reader.entry(now.shape, now.keys),)
     if record["contribution"] is not None:
-        own = make_reader(record["contribution"].tobytes()).tally(now.shape, now.keys)
+        own = make_reader(record["contribution"]).tally(now.shape, now.keys)
     ledger.delivered = whole("delivered", record["delivered"], 0, len(ledger.ancestors))
     ledger.epoch = None if record["epoch"] is None else record["epoch"].encode()
     ledger.revision = real_between("revision", record["revision"], 0, 1e18)
     ledger.rewritten = flag("rewritten", record["rewritten"])
     cdef double version = real_between("version", record["version"], 0, 1e300)
     cdef bytes writer = int(record["writer"], 16).to_bytes(16).hex().encode()
-    return descend(ledger, make_entry(writer, version, False, own), now)
+    return descend(ledger, make_entry(writer, version, False, own) if version > 0 else None, now)

@@ -16,18 +16,9 @@ from cbandit.core.feedback cimport (
 from cbandit.core.labels cimport MAX_ARMS, REMOVED, label_at, position_of
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, invalidate
 from cbandit.core.lifecycle cimport clone, lock_policy, lock_to_read, unlock_policy
-from cbandit.core.lineage cimport (
-    contribution,
-    inherit,
-    is_blank,
-    keys_of,
-    name_writer,
-    note_overwrite,
-    read_tally,
-    revise_shared,
-)
+from cbandit.core.lineage cimport inherit, revise_shared, set_totals
 from cbandit.core.lock cimport lock_give_way
-from cbandit.core.record cimport to_record
+from cbandit.core.record cimport join_parts, to_record
 from cbandit.core.rng cimport borrow_rng, rng_reseed
 from cbandit.core.stats cimport stats_multiply
 from cbandit.core.table cimport copy_to_array
@@ -39,7 +30,7 @@ import numpy as np
 
 from cbandit.core.describe import describe
 from cbandit.core.record import unpickle
-from cbandit.format import encode, write_file
+from cbandit.format import encode, encode_parts, write_file
 
 cdef enum:
     MAX_DRAWS = 1_000_000_000
@@ -75,6 +66,14 @@ cdef Hold reading(Learner policy):
     if lock_to_read(policy):
         hold.policy = policy
     return hold
+
+
+cdef list saved_parts(Learner policy):
+    with writing(policy):
+        record = to_record(policy)
+        if record["attributes"]:  # the record shares them with the policy
+            return [encode(record)]
+    return encode_parts(record)
 
 
 cdef inline double given_propensity(object propensity) except -1:
@@ -217,12 +216,7 @@ cdef class Policy(Learner):
     def set_totals(self, arms, counts, sums, squares=None):
         """Replace these arms' statistics. Repeating the call changes nothing."""
         with writing(self):
-            was_blank = is_blank(self)
-            version = contribution(self, read_tally(self, keys_of(self))).version
-            learn_totals(self, arms, counts, sums, squares, True)
-            note_overwrite(self, was_blank)
-            if version > 0:  # it starts again from 0, and a copy may hold the higher one
-                name_writer(self)
+            set_totals(self, arms, counts, sums, squares)
 
     def forget(self, factor):
         """Multiply the weight of everything learned so far by `factor`, from 0 to 1."""
@@ -332,21 +326,17 @@ cdef class Policy(Learner):
 
     def to_bytes(self):
         """The whole policy, for cbandit.from_bytes()."""
-        with writing(self):
-            record = to_record(self)
-            if record["attributes"]:  # the record shares them with the policy
-                return encode(record)
-        return encode(record)
+        return join_parts(saved_parts(self))
 
     def save(self, path):
         """Write the policy to a file, atomically and durably, for cbandit.load()."""
-        write_file(path, self.to_bytes())
+        write_file(path, saved_parts(self))
 
     def __reduce__(self):
         with writing(self):
             record = to_record(self)
         attributes, record["attributes"] = record["attributes"], {}  # pickle can save more kinds
-        return unpickle, (type(self), encode(record)), attributes or None
+        return unpickle, (type(self), join_parts(encode_parts(record))), attributes or None
 
     def __copy__(self):
         return self.copy()

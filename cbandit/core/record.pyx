@@ -1,19 +1,20 @@
 """A policy as plain data, and back. cbandit.format turns that data into bytes."""
 
-from cbandit.core.checks cimport flag, whole
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.string cimport memcpy
+
+from cbandit.core.checks cimport data_of, flag, whole
 from cbandit.core.labels cimport checked_label
 from cbandit.core.learner cimport invalidate
 from cbandit.core.lifecycle cimport init_keywords, make_blank
 from cbandit.core.lineage cimport lineage_record, restore_lineage
+from cbandit.core.memory cimport LARGE_BLOCK, ask_for_huge_pages
 from cbandit.core.rng cimport borrow_rng, rng_reseed
 from cbandit.core.stats cimport ArmStats, stats_derive
 
 from cbandit.format import FormatError, decode, read_file
 
 cdef dict built_in_classes = {}  # by name, as they are first loaded
-cdef set NEVER_NEGATIVE = {
-    "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share"
-}
 
 
 cdef str saved_name(type cls):
@@ -42,29 +43,36 @@ cdef dict to_record(Learner policy):
     return {
         "policy": saved_name(type(policy)),
         "settings": init_keywords(policy),
-        "arms": policy.labels.n if policy.labels.names is None else policy.labels.names.copy(),
+        "arms": policy.labels.lend_names() or policy.labels.n,
         "removed": list(policy.labels.removed or ()),
         "generator": borrow_rng(&policy.rng, policy).state if policy.driver.seeded else None,
         "latest": policy.driver.latest,
         "latest_is_pending": policy.driver.latest_is_pending,
         "shared": policy.driver.shared,
         "scalars": policy.schema.read_scalars(<void*>policy),
-        "columns": policy.schema.read_columns(&policy.table, policy.stats.n_arms),
+        "columns": policy.schema.read_columns(<void*>policy, policy.stats.n_arms),
         "lineage": lineage_record(policy),
         "attributes": dict(getattr(policy, "__dict__", ())),
     }
 
 
-cdef int check_statistics(Learner policy) except -1:
-    cdef const ArmStats* stats = &policy.stats
-    cdef const double* cells
-    cdef Py_ssize_t j, arm
-    for j, name in enumerate(policy.schema.columns):
-        cells = policy.table.cells + j * policy.table.capacity
-        for arm in range(stats.n_arms if name in NEVER_NEGATIVE else 0):
-            if cells[arm] < 0:
-                raise ValueError(f"{name} is negative")
-    for arm in range(stats.n_arms):
+cdef bytes join_parts(list parts):
+    """b"".join(parts), but a long result is in huge pages."""
+    cdef Py_ssize_t size = sum([len(part) for part in parts])
+    if size < LARGE_BLOCK or len(parts) == 1:
+        return b"".join(parts)
+    cdef bytes joined = PyBytes_FromStringAndSize(NULL, size)
+    cdef char* end = joined
+    ask_for_huge_pages(end, size)
+    for part in parts:
+        memcpy(end, data_of(part), len(part))
+        end += len(part)
+    return joined
+
+
+cdef int check_statistics(const ArmStats* stats, bint any_overdue) except -1:
+    cdef Py_ssize_t arm
+    for arm in range(stats.n_arms if any_overdue else 0):
         if stats.overdue[arm] > stats.pending[arm]:
             raise ValueError("more selections are overdue than pending")
     if not (1 <= stats.scale <= 1e100 and stats.rounds >= 0 and stats.weight >= 0):
@@ -75,8 +83,8 @@ cdef int check_statistics(Learner policy) except -1:
 cdef Learner rebuild(dict record, type cls):
     cdef Learner policy = make_blank(cls, record["arms"], {**record["settings"], "seed": 0})
     cdef dict columns = {**record["columns"]}, scalars = {**record["scalars"]}
-    policy.schema.write(<void*>policy, &policy.table, policy.stats.n_arms, columns, scalars)
-    check_statistics(policy)
+    policy.schema.write(<void*>policy, policy.stats.n_arms, columns, scalars)
+    check_statistics(&policy.stats, columns["overdue"] is not None)
     stats_derive(&policy.stats)
     policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
     policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
@@ -96,7 +104,7 @@ cdef Learner rebuild(dict record, type cls):
 
 def unpickle(cls, data):
     """Pickle finds the class, so here it need not be imported beforehand. `cls` may be None."""
-    record = decode(data)
+    record = decode(data, borrowed=("columns", "lineage"))
     try:
         return rebuild(record, cls or class_named(record["policy"]))
     except FormatError:

@@ -1,11 +1,12 @@
 """From Python's lists and arrays to the driver and back, releasing the GIL for long work."""
 
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 
 from cbandit.core.checks cimport data_of, float_column
 from cbandit.core.driver cimport distribution, forecast, select_among, select_batch
 from cbandit.core.feedback cimport check_batch, check_reward, learn_batch, learn_every_arm
+from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.labels cimport Positions, label_at
 from cbandit.core.learner cimport EVERY_ARM
 from cbandit.core.lifecycle cimport clone, copy_state
@@ -150,19 +151,20 @@ cdef int update_from_row(Learner policy, object rewards) except -1:
 cdef object best_label(Learner policy):
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm, best = 0
-    for arm in range(1, stats.n_arms):
-        if stats.mean[arm] > stats.mean[best] or (
-            stats.mean[arm] == stats.mean[best] and stats.count[arm] > stats.count[best]
-        ):
-            best = arm
-    return label_at(policy.labels, best) if stats.count[best] > 0 else None
+    cdef double mean = -INFINITY, count = 0.0
+    for arm in range(stats.n_arms):
+        if unlikely(stats.mean[arm] >= mean):
+            if stats.mean[arm] > mean or stats.count[arm] > count:
+                best, mean, count = arm, stats.mean[arm], stats.count[arm]
+    return label_at(policy.labels, best) if count > 0 else None
 
 
 cdef object mean_array(Learner policy):
-    cdef ArmStats* stats = &policy.stats
+    cdef const double* mean = policy.stats.mean
+    cdef double low = policy.stats.low, high = policy.stats.high
     cdef Py_ssize_t arm
-    array = empty(stats.n_arms)
+    array = empty(policy.stats.n_arms)
     cdef double* out = <double*>data_of(array)
-    for arm in range(stats.n_arms):
-        out[arm] = min(max(stats.mean[arm], stats.low), stats.high) if stats.count[arm] else NAN
+    for arm in range(policy.stats.n_arms):
+        out[arm] = min(max(mean[arm], low), high) if mean[arm] > -INFINITY else NAN
     return array

@@ -5,6 +5,8 @@
 # the last. `count`, `total`, `spread` and `awaited` are therefore `scale` times their true
 # values; without a discount, `scale` is 1.
 
+from libc.math cimport INFINITY
+
 from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.table cimport Schema
 
@@ -38,10 +40,11 @@ cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil
 cdef void stats_derive(ArmStats* stats) noexcept nogil
 cdef void stats_pool(ArmStats* stats) noexcept nogil
 cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil
-cdef void stats_add_totals(
-    ArmStats* stats, Py_ssize_t arm, double count, double total, double spread
-) noexcept nogil
 cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil
+
+
+cdef inline double mean_of(double count, double total) noexcept nogil:
+    return total / count if count > 0 else -INFINITY
 
 
 cdef inline double joined_spread(

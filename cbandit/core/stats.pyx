@@ -1,7 +1,8 @@
 """Arm statistics: everything but the common case, which is inline in stats.pxd."""
 
-from libc.math cimport INFINITY
+from libc.string cimport memset
 
+from cbandit.core.columns cimport LANES, fill, lanes_for, sum_of
 from cbandit.core.table cimport CACHE, LOCAL, SUMMED
 
 # Rescaling by a power of two is exact. With rewards up to 1e100, squares stay finite.
@@ -37,39 +38,43 @@ cdef void stats_start(ArmStats* stats, double low, double high, double discount)
         stats.per_unit *= 1.0 + 2.3e-16  # the top of the range must map to exactly 1
     stats.scale = 1.0
     stats.growth = 1.0 / discount
-    stats_derive(stats)
+    fill(stats.mean, stats.n_arms, -INFINITY)
 
 
 cdef inline void set_mean(ArmStats* stats, Py_ssize_t arm) noexcept nogil:
-    stats.mean[arm] = stats.total[arm] / stats.count[arm] if stats.count[arm] > 0 else -INFINITY
+    stats.mean[arm] = mean_of(stats.count[arm], stats.total[arm])
 
 
 cdef void stats_derive(ArmStats* stats) noexcept nogil:
     """Recompute the fields that are not saved."""
     cdef Py_ssize_t arm
-    stats.n_pending = 0.0
     for arm in range(stats.n_arms):
         set_mean(stats, arm)
-        stats.n_pending += stats.pending[arm]
+    stats.n_pending = sum_of(stats.pending, stats.n_arms)
+
+
+cdef double spread_about(const ArmStats* stats, double centre) noexcept nogil:
+    """The sum of every reward's squared deviation from `centre`."""
+    cdef bint varied = stats.lowest < stats.highest  # otherwise any offset is rounding error
+    cdef double[LANES] sums
+    cdef double count, offset, spread
+    cdef Py_ssize_t lane, start = 0
+    memset(sums, 0, sizeof(sums))
+    while start < stats.n_arms:
+        for lane in range(lanes_for(stats.n_arms - start)):
+            count, offset = stats.count[start + lane], stats.mean[start + lane] - centre
+            spread = stats.spread[start + lane] + (count * offset * offset if varied else 0.0)
+            sums[lane] += spread if count > 0 else 0.0
+        start += LANES
+    return sum_of(sums, lanes_for(stats.n_arms))
 
 
 cdef void stats_pool(ArmStats* stats) noexcept nogil:
     """Recompute the sums over arms, after a change to many of them."""
-    cdef Py_ssize_t arm
-    cdef double offset, weight = 0.0
-    for arm in range(stats.n_arms):
-        weight += stats.count[arm]
-    stats.weight, stats.pooled_total, stats.pooled_spread = weight, 0.0, 0.0
-    if stats.spread == NULL:
-        return
-    for arm in range(stats.n_arms):
-        stats.pooled_total += stats.total[arm]
-    for arm in range(stats.n_arms):
-        if stats.count[arm] > 0:
-            offset = stats.mean[arm] - stats.pooled_total / stats.weight
-            stats.pooled_spread += stats.spread[arm]
-            if stats.lowest < stats.highest:  # otherwise the offset is rounding error
-                stats.pooled_spread += stats.count[arm] * offset * offset
+    stats.weight = sum_of(stats.count, stats.n_arms)
+    if stats.spread != NULL:
+        stats.pooled_total = sum_of(stats.total, stats.n_arms)
+        stats.pooled_spread = spread_about(stats, stats.pooled_total / stats.weight)
 
 
 cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil:
@@ -82,15 +87,14 @@ cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil:
 cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil:
     """Multiply the weight of every reward so far."""
     cdef Py_ssize_t arm
+    cdef double count, total, smallest = SMALLEST_COUNT
     for arm in range(stats.n_arms):
-        stats.count[arm] *= factor
-        stats.total[arm] *= factor
-        stats.mean[arm] = stats.total[arm] / stats.count[arm]
+        count, total = stats.count[arm] * factor, stats.total[arm] * factor
+        stats.mean[arm] = -INFINITY if count < smallest else total / count
+        stats.count[arm] = 0.0 if count < smallest else count
+        stats.total[arm] = 0.0 if count < smallest else total
     for arm in range(stats.n_arms if stats.spread else 0):
-        stats.spread[arm] *= factor
-    for arm in range(stats.n_arms):
-        if unlikely(stats.count[arm] < SMALLEST_COUNT):
-            stats_clear(stats, arm)
+        stats.spread[arm] *= factor if stats.count[arm] > 0 else 0.0
     stats_pool(stats)
 
 
@@ -133,22 +137,4 @@ cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) 
         )
         stats.pooled_total += change
     stats.total[arm] += change
-    set_mean(stats, arm)
-
-
-cdef void stats_add_totals(
-    ArmStats* stats, Py_ssize_t arm, double count, double total, double spread
-) noexcept nogil:
-    """Add `count` rewards at once. The caller counts the rounds, and ends with stats_pool."""
-    if count <= 0:
-        return
-    cdef double mean = min(max(total / count, stats.low), stats.high)
-    stats.lowest = min(stats.lowest, mean)
-    stats.highest = max(stats.highest, mean)
-    if stats.spread != NULL:
-        stats.spread[arm] += stats.scale * spread + joined_spread(
-            stats.count[arm], stats.mean[arm], stats.scale * count, mean
-        )
-    stats.count[arm] += stats.scale * count
-    stats.total[arm] += stats.scale * total
     set_mean(stats, arm)

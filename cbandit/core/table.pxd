@@ -9,7 +9,7 @@ cpdef enum Role:
 
 
 ctypedef struct Table:
-    double* cells  # column j starts at cells + j * capacity
+    double* cells  # the block that holds every column
     Py_ssize_t capacity
 
 
@@ -25,6 +25,7 @@ cdef class Schema:
     cdef Py_ssize_t scalar_offsets[64]
     cdef Role column_roles[64]
     cdef Role scalar_roles[64]
+    cdef bint carried[64]  # copies need this column: it is saved, or no `refresh` rebuilds it
     cdef Shape shapes[4]
     cdef readonly dict columns, scalars  # name -> Role, in the order declared
 
@@ -33,19 +34,14 @@ cdef class Schema:
     cdef int scalar(self, double* field, str name, Role role) except -1
 
     cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1
-    cdef void remove_row(self, Table* table, Py_ssize_t rows, Py_ssize_t row) noexcept
-    cdef void copy(
-        self, void* owner, Table* table, void* source, Table* source_table, Py_ssize_t rows
-    ) noexcept nogil
+    cdef void remove_row(self, void* owner, Py_ssize_t rows, Py_ssize_t row) noexcept
+    cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil
     cdef Shape shape(self, Role role) noexcept
     cdef void transfer(
-        self, void* owner, Table* table, Py_ssize_t rows, Role role, double* packed, bint inward
+        self, void* owner, Py_ssize_t rows, Role role, double* packed, bint inward
     ) noexcept
-    cdef dict read_columns(self, Table* table, Py_ssize_t rows)
+    cdef dict read_columns(self, void* owner, Py_ssize_t rows)
     cdef dict read_scalars(self, void* owner)
-    cdef int write(
-        self, void* owner, Table* table, Py_ssize_t rows, dict columns, dict scalars
-    ) except -1
+    cdef int write(self, void* owner, Py_ssize_t rows, dict columns, dict scalars) except -1
 
 cdef object copy_to_array(const double* cells, Py_ssize_t rows)
-cdef bint all_finite(const double* cells, Py_ssize_t rows) noexcept

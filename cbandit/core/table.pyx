@@ -1,11 +1,12 @@
 """The per-arm columns and the scalars that make up a policy's state."""
 
 cimport cython
-from libc.math cimport isfinite
-from libc.string cimport memcpy, memmove, memset
+from libc.float cimport DBL_MAX
+from libc.string cimport memcpy
 
 from cbandit.core.checks cimport data_of, float_column, real
-from cbandit.core.memory cimport free_block
+from cbandit.core.columns cimport all_alike, all_finite, fill, overwrite
+from cbandit.core.memory cimport HUGE_PAGE, LARGE_BLOCK, ask_for_huge_pages, free_block
 
 import numpy as np
 
@@ -14,26 +15,37 @@ cdef extern from "Python.h":
     void* PyMem_RawCalloc(size_t count, size_t size)
 
 
+cdef set NEVER_NEGATIVE = {
+    "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share"
+}
+
+
 cdef object copy_to_array(const double* cells, Py_ssize_t rows):
     array = np.empty(rows)
     memcpy(data_of(array), cells, rows * sizeof(double))
     return array
 
 
-cdef bint all_finite(const double* cells, Py_ssize_t rows) noexcept:
-    cdef Py_ssize_t row
-    for row in range(rows):
-        if not isfinite(cells[row]):
-            return False
-    return True
+cdef double* allocate(Table* table, size_t size) except NULL:
+    """Give the table a block of zeros, and return where its columns start. In a large block, that
+    is at a whole huge page."""
+    cdef size_t margin = HUGE_PAGE if size >= LARGE_BLOCK else 0
+    cdef char* block = <char*>PyMem_RawCalloc(1, size + margin)
+    if block == NULL:
+        raise MemoryError()
+    table.cells = <double*>block
+    if margin:
+        block += margin - <size_t>block % margin
+        ask_for_huge_pages(block, size)
+    return <double*>block
 
 
-cdef bint all_zero(const double* cells, Py_ssize_t rows) noexcept:
-    cdef Py_ssize_t row
-    for row in range(rows):
-        if cells[row] != 0:
-            return False
-    return True
+cdef inline double** field_of(Schema schema, void* owner, Py_ssize_t column) noexcept nogil:
+    return <double**>(<char*>owner + schema.column_offsets[column])
+
+
+cdef inline double* column_of(Schema schema, void* owner, Py_ssize_t column) noexcept nogil:
+    return field_of(schema, owner, column)[0]
 
 
 cdef inline double* scalar_of(void* owner, Py_ssize_t offset) noexcept nogil:
@@ -65,6 +77,7 @@ cdef class Schema:
         enrol(self.columns, name, role)
         self.column_offsets[self.n_columns] = <char*>field - self.example
         self.column_roles[self.n_columns] = role
+        self.carried[self.n_columns] = role != CACHE or name == "mean"
         self.n_columns += 1
         if name == "spread" and role == SUMMED:
             self.shapes[<int>role].spread = self.shapes[<int>role].columns
@@ -81,36 +94,31 @@ cdef class Schema:
 
     cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1:
         """Move `rows` rows to a table of capacity `room`, and point the owner's fields at it."""
-        cdef double* cells = <double*>PyMem_RawCalloc(self.n_columns * room, sizeof(double))
+        cdef double* old_block = table.cells
+        cdef double* cells = allocate(table, self.n_columns * room * sizeof(double))
         cdef Py_ssize_t j
-        if cells == NULL:
-            raise MemoryError()
         for j in range(self.n_columns):
-            if rows:
-                memcpy(cells + j * room, table.cells + j * table.capacity, rows * sizeof(double))
-            (<double**>(<char*>owner + self.column_offsets[j]))[0] = cells + j * room
-        free_block(table.cells)
-        table[0] = Table(cells, room)
+            if rows and self.carried[j]:
+                overwrite(cells + j * room, column_of(self, owner, j), rows)
+            field_of(self, owner, j)[0] = cells + j * room
+        free_block(old_block)
+        table.capacity = room
         return 0
 
-    cdef void remove_row(self, Table* table, Py_ssize_t rows, Py_ssize_t row) noexcept:
+    cdef void remove_row(self, void* owner, Py_ssize_t rows, Py_ssize_t row) noexcept:
         cdef double* cells
         cdef Py_ssize_t j
         for j in range(self.n_columns):
-            cells = table.cells + j * table.capacity
-            memmove(cells + row, cells + row + 1, (rows - row - 1) * sizeof(double))
-            cells[rows - 1] = 0.0
+            cells = column_of(self, owner, j)
+            if self.carried[j]:
+                overwrite(cells + row, cells + row + 1, rows - row - 1)
+            fill(cells + rows - 1, 1, 0.0)
 
-    cdef void copy(
-        self, void* owner, Table* table, void* source, Table* source_table, Py_ssize_t rows
-    ) noexcept nogil:
+    cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil:
         cdef Py_ssize_t j, offset
         for j in range(self.n_columns):
-            memcpy(
-                table.cells + j * table.capacity,
-                source_table.cells + j * source_table.capacity,
-                rows * sizeof(double),
-            )
+            if self.carried[j]:
+                overwrite(column_of(self, owner, j), column_of(self, source, j), rows)
         for j in range(self.n_scalars):
             offset = self.scalar_offsets[j]
             scalar_of(owner, offset)[0] = scalar_of(source, offset)[0]
@@ -119,26 +127,30 @@ cdef class Schema:
         return self.shapes[<int>role]
 
     cdef void transfer(
-        self, void* owner, Table* table, Py_ssize_t rows, Role role, double* packed, bint inward
+        self, void* owner, Py_ssize_t rows, Role role, double* packed, bint inward
     ) noexcept:
         """Copy the columns and then the scalars of one role to `packed`, or inward from it."""
         cdef Py_ssize_t j
         for j in range(self.n_columns):
             if self.column_roles[j] == role:
-                packed = move(table.cells + j * table.capacity, packed, rows, inward)
+                packed = move(column_of(self, owner, j), packed, rows, inward)
         for j in range(self.n_scalars):
             if self.scalar_roles[j] == role:
                 packed = move(scalar_of(owner, self.scalar_offsets[j]), packed, 1, inward)
 
-    cdef dict read_columns(self, Table* table, Py_ssize_t rows):
-        """Copies of the saved columns, by name; None for one that is all zeros."""
+    cdef dict read_columns(self, void* owner, Py_ssize_t rows):
+        """Copies of the saved columns, by name. One that is all zeros is None, and a setting that
+        every arm shares is one number."""
         cdef Py_ssize_t j
         cdef const double* cells
         cdef dict columns = {}
         for j, name in enumerate(self.columns):
             if self.column_roles[j] != CACHE:
-                cells = table.cells + j * table.capacity
-                columns[name] = None if all_zero(cells, rows) else copy_to_array(cells, rows)
+                cells = column_of(self, owner, j)
+                if (cells[0] == 0 or self.column_roles[j] == SETTING) and all_alike(cells, rows):
+                    columns[name] = None if cells[0] == 0 else cells[0]
+                else:
+                    columns[name] = copy_to_array(cells, rows)
         return columns
 
     cdef dict read_scalars(self, void* owner):
@@ -149,32 +161,35 @@ cdef class Schema:
             if self.scalar_roles[j] != CACHE
         }
 
-    cdef int write(
-        self, void* owner, Table* table, Py_ssize_t rows, dict columns, dict scalars
-    ) except -1:
-        """Overwrite every saved field; a column of None is zeroed. On an error, some may be."""
+    cdef int write(self, void* owner, Py_ssize_t rows, dict columns, dict scalars) except -1:
+        """Overwrite every saved field with what was read. On an error, some may have been."""
         cdef Py_ssize_t j, saved = 0
         cdef double* cells
         for j, name in enumerate(self.columns):
             if self.column_roles[j] != CACHE:
-                cells, values, saved = table.cells + j * table.capacity, columns[name], saved + 1
-                if values is None:
-                    memset(cells, 0, rows * sizeof(double))
-                else:
-                    values = float_column(name, values, rows)
-                    memcpy(cells, data_of(values), rows * sizeof(double))
-                    check_finite(name, cells, rows)
+                write_column(name, column_of(self, owner, j), rows, columns[name])
+                saved += 1
         for j, name in enumerate(self.scalars):
             if self.scalar_roles[j] != CACHE:
                 cells, saved = scalar_of(owner, self.scalar_offsets[j]), saved + 1
                 cells[0] = real(name, scalars[name])
-                check_finite(name, cells, 1)
+                check_field(name, cells, 1, False)
         if len(columns) + len(scalars) > saved:
             raise ValueError("there are fields that this policy does not save")
         return 0
 
 
-cdef int check_finite(str name, const double* cells, Py_ssize_t rows) except -1:
-    if not all_finite(cells, rows):
-        raise ValueError(f"the field {name!r} is not finite")
+cdef int write_column(str name, double* cells, Py_ssize_t rows, object values) except -1:
+    if values is None or type(values) is float:
+        fill(cells, rows, values or 0.0)
+        return check_field(name, cells, 1, name in NEVER_NEGATIVE)
+    values = float_column(name, values, rows)
+    memcpy(cells, data_of(values), rows * sizeof(double))
+    return check_field(name, cells, rows, name in NEVER_NEGATIVE)
+
+
+cdef int check_field(str name, const double* cells, Py_ssize_t rows, bint signless) except -1:
+    if not all_finite(cells, rows, 0.0 if signless else -DBL_MAX):
+        fault = "negative" if all_finite(cells, rows) else "not finite"
+        raise ValueError(f"the field {name!r} is {fault}")
     return 0

@@ -6,7 +6,7 @@ from cbandit.core.table cimport Shape
 
 cdef class Keys:  # the arms that a tally's rows stand for
     cdef Py_ssize_t n
-    cdef tuple listed  # a label, or (label, times it has been revived); None for 0..n-1
+    cdef list listed  # a label, or (label, times it has been revived); None for 0..n-1
     cdef bytes encoded
     cdef dict rows
 
@@ -35,7 +35,7 @@ cdef class Entry:  # all that one writer had learned by some moment
 
 
 cdef class Reader:
-    cdef bytes data
+    cdef Py_buffer data
     cdef Py_ssize_t place
 
     cdef const char* take(self, Py_ssize_t size) except NULL
@@ -46,16 +46,17 @@ cdef class Reader:
     cdef Entry entry(self, Shape shape, Keys usual)
 
 
-cdef Keys make_keys(object arms)  # from a number of arms or a tuple of keys
+cdef Keys make_keys(object arms)  # from a number of arms or a list of keys, which it keeps
+cdef Tally unfilled_tally(Keys keys, Shape shape)
 cdef Tally make_tally(Keys keys, Shape shape)  # of zeros
 cdef Entry make_entry(bytes writer, double version, bint folded, Tally tally)
 
-# Each appends what the Reader method of its name reads. Keys like `usual` are left out.
+# Each appends buffers that the Reader method of its name reads. Keys like `usual` are left out.
 cdef int put_number(list parts, double number) except -1
 cdef int put_text(list parts, bytes text) except -1
 cdef int put_tally(list parts, Tally tally, Keys usual) except -1
 cdef int put_entry(list parts, Entry entry, Keys usual) except -1
-cdef Reader make_reader(bytes data)
+cdef Reader make_reader(object data)
 
 
 cdef inline double* tally_column(Tally tally, Py_ssize_t column) noexcept:

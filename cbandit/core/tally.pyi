@@ -1,10 +1,13 @@
+import sys
 from typing import final
 
 @final
 class Keys: ...
 
 @final
-class Tally: ...
+class Tally:
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
 class Entry: ...

@@ -1,14 +1,15 @@
 """Adding, subtracting and encoding tallies. docs/format.md specifies the bytes."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport fabs, isfinite
 from libc.string cimport memcmp, memcpy, memset
 
 from cbandit.core.checks cimport whole
-from cbandit.core.labels cimport MAX_ARMS, checked_label
+from cbandit.core.columns cimport all_finite
+from cbandit.core.labels cimport MAX_ARMS, checked_label, counts_up
 from cbandit.core.memory cimport free_block, resize_block
-from cbandit.core.table cimport all_finite
 
 
 cdef extern from "Python.h":
@@ -22,7 +23,7 @@ cdef double NO_COUNT = 1e-6  # anything less is what rounding left of fractional
 @cython.no_gc
 cdef class Keys:
     cdef tuple as_tuple(self):
-        return tuple(range(self.n)) if self.listed is None else self.listed
+        return tuple(range(self.n) if self.listed is None else self.listed)
 
     cdef bytes text(self):
         if self.encoded is None:
@@ -32,7 +33,7 @@ cdef class Keys:
         return self.encoded
 
     cdef bint same(self, Keys other) except -1:
-        return self is other or (self.n == other.n and self.listed == other.listed)
+        return self.n == other.n and (self.listed is other.listed or self.listed == other.listed)
 
     cdef Py_ssize_t row_of(self, object key) except -2:
         cdef Py_ssize_t row
@@ -45,8 +46,8 @@ cdef class Keys:
 
 cdef Keys make_keys(object arms):
     cdef Keys keys = Keys.__new__(Keys)
-    keys.n = len(arms) if type(arms) is tuple else arms
-    if type(arms) is tuple and (arms[0] != 0 or arms != tuple(range(keys.n))):
+    keys.n = len(arms) if type(arms) is list else arms
+    if type(arms) is list and not counts_up(arms):
         keys.listed = arms
     return keys
 
@@ -64,7 +65,7 @@ cdef Keys decode_keys(bytes text):
     arms = json.loads(text)
     whole("the number of arms", len(arms) if type(arms) is list else arms, 1, MAX_ARMS)
     if type(arms) is list:
-        arms = tuple([checked_key(key) for key in arms])
+        arms = [checked_key(key) for key in arms]
     cdef Keys keys = make_keys(arms)
     keys.encoded = text
     return keys
@@ -91,9 +92,13 @@ cdef inline double joined_spread(
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Tally:
     def __dealloc__(self):
         free_block(self.cells)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.cells, self.size * sizeof(double), True, flags)
 
     cdef Tally on(self, Keys keys):
         if self.keys.same(keys):
@@ -109,7 +114,7 @@ cdef class Tally:
 
     cdef Tally joined(self, Tally other, double sign):
         other = other.on(self.keys)
-        cdef Tally both = make_tally(self.keys, self.shape)
+        cdef Tally both = unfilled_tally(self.keys, self.shape)
         cdef const double* mine = self.cells
         cdef const double* theirs = other.cells
         cdef Py_ssize_t i, n = self.keys.n
@@ -128,16 +133,22 @@ cdef class Tally:
         )
 
 
-cdef Tally make_tally(Keys keys, Shape shape):
+cdef Tally unfilled_tally(Keys keys, Shape shape):
     cdef Tally tally = Tally.__new__(Tally)
     tally.keys, tally.shape, tally.size = keys, shape, shape.columns * keys.n + shape.scalars
     resize_block(&tally.cells, tally.size * sizeof(double))
+    return tally
+
+
+cdef Tally make_tally(Keys keys, Shape shape):
+    cdef Tally tally = unfilled_tally(keys, shape)
     memset(tally.cells, 0, tally.size * sizeof(double))
     return tally
 
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Entry:
     pass
 
@@ -176,7 +187,10 @@ cdef int put_text(list parts, bytes text) except -1:
 
 cdef int put_tally(list parts, Tally tally, Keys usual) except -1:
     put_text(parts, b"" if usual is not None and usual.same(tally.keys) else tally.keys.text())
-    return put_numbers(parts, tally.cells, tally.size)
+    if PY_BIG_ENDIAN:
+        return put_numbers(parts, tally.cells, tally.size)
+    parts.append(tally)
+    return 0
 
 
 cdef int put_entry(list parts, Entry entry, Keys usual) except -1:
@@ -190,14 +204,17 @@ cdef int put_entry(list parts, Entry entry, Keys usual) except -1:
 cdef class Reader:
     """Raises ValueError or TypeError on bytes that the put_ functions cannot have written."""
 
+    def __dealloc__(self):
+        PyBuffer_Release(&self.data)
+
     cdef const char* take(self, Py_ssize_t size) except NULL:
-        if not 0 <= size <= len(self.data) - self.place:
+        if not 0 <= size <= self.data.len - self.place:
             raise ValueError("the data ends too soon")
         self.place += size
-        return <const char*>self.data + self.place - size
+        return <const char*>self.data.buf + self.place - size
 
     cdef bint has_more(self) noexcept:
-        return self.place < len(self.data)
+        return self.place < self.data.len
 
     cdef double number(self) except? -1:
         cdef double number = 0.0
@@ -214,7 +231,7 @@ cdef class Reader:
         cdef bytes text = self.text()
         cdef Keys keys = usual if not text or text == usual.text() else decode_keys(text)
         cdef const char* stored = self.take(8 * (shape.columns * keys.n + shape.scalars))
-        cdef Tally tally = make_tally(keys, shape)
+        cdef Tally tally = unfilled_tally(keys, shape)
         copy_little_endian(<char*>tally.cells, stored, tally.size)
         if not all_finite(tally.cells, tally.size):
             raise ValueError("a tally is not finite")
@@ -228,7 +245,7 @@ cdef class Reader:
         return make_entry(writer, version, version < 0, self.tally(shape, usual))
 
 
-cdef Reader make_reader(bytes data):
+cdef Reader make_reader(object data):
     cdef Reader reader = Reader.__new__(Reader)
-    reader.data = data
+    PyObject_GetBuffer(data, &reader.data, PyBUF_SIMPLE)
     return reader

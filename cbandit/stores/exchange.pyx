@@ -11,9 +11,11 @@ from cbandit.core.feedback cimport wait_for_pending
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, Learner, invalidate
 from cbandit.core.lifecycle cimport (
     append_row,
+    clone,
     init_keywords,
     lock_policy,
     retire_row,
+    roll_back,
     unlock_policy,
 )
 from cbandit.core.lineage cimport Ledger, contribution, keys_of, ledger_of, read_tally
@@ -71,9 +73,7 @@ cdef Roster read_roster(Learner policy, Ledger ledger):
     cdef Keys keys = keys_of(policy)
     roster.signature = checked_signature(policy, ledger)
     roster.settings = make_tally(keys, policy.schema.shape(SETTING))
-    policy.schema.transfer(
-        <void*>policy, &policy.table, keys.n, SETTING, roster.settings.cells, False
-    )
+    policy.schema.transfer(<void*>policy, keys.n, SETTING, roster.settings.cells, False)
     roster.removals = dict(ledger.revivals or ())
     for label in policy.labels.removed or ():
         roster.removals[label] = roster.removals.get(label, 0) + 1
@@ -85,7 +85,7 @@ cdef Py_ssize_t place_of(Learner policy, str name, int role) except -2:
     return [other for other, its in policy.schema.columns.items() if its == role].index(name)
 
 
-cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) except -1:
+cdef int change_arms(Learner policy, Keys mine, Roster roster) except -1:
     """Remove and add arms. The others keep their order, which may differ between workers."""
     cdef Py_ssize_t arm
     cdef tuple keys = mine.as_tuple()
@@ -97,6 +97,17 @@ cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) 
             append_row(policy, label_of(key))
             if not policy.traits.built_in:  # it may have fields of its own to set up
                 policy.admit(policy.stats.n_arms - 1, {})
+    return 0
+
+
+cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) except -1:
+    cdef Learner before = None if policy.traits.built_in else clone(policy)
+    try:
+        change_arms(policy, mine, roster)
+    except BaseException:  # a subclass's `admit` may raise on any arm
+        if before is not None:
+            roll_back(policy, before)
+        raise
     cdef dict revivals = {}, removed = {}
     for label, times in roster.removals.items():
         if not policy.labels.has(label):
@@ -220,16 +231,16 @@ cdef class Exchange(Merger):
         cdef Entry own = contribution(policy, read_tally(policy, keys))
         cdef Entry sent = self.entry_of(own.writer)
         cdef Tally unsent = own.tally if sent is None else own.tally.joined(sent.tally, -1.0)
-        count_latest(policy)
         if roster.removals != mine.removals or roster.settings.keys.n != keys.n:
             follow_roster(policy, ledger, keys, roster)
             keys = keys_of(policy)
+        count_latest(policy)
         cdef Tally totals = self.totals.on(keys).joined(unsent, 1.0)
         cdef Tally settings = roster.settings.on(keys)
 
         before = policy.stats.rounds
-        policy.schema.transfer(<void*>policy, &policy.table, keys.n, SUMMED, totals.cells, True)
-        policy.schema.transfer(<void*>policy, &policy.table, keys.n, SETTING, settings.cells, True)
+        policy.schema.transfer(<void*>policy, keys.n, SUMMED, totals.cells, True)
+        policy.schema.transfer(<void*>policy, keys.n, SETTING, settings.cells, True)
         policy.stats.lowest, policy.stats.highest = roster.lowest, roster.highest
         policy.driver.shared = True
         settle(&policy.stats)

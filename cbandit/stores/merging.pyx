@@ -26,8 +26,8 @@ from cbandit.core.tally cimport (
 
 import json
 from os import urandom
-from zlib import crc32
 
+from cbandit.checksum import crc32
 from cbandit.stores.errors import MergeError, StoreError
 
 cdef bytes MAGIC = b"CBSTORE"
@@ -130,7 +130,7 @@ cdef Keys living_keys(Keys first, Keys second, dict removals, double floor):
             f"between them, the workers have {len(arms)} arms, too many for min_probability="
             f"{floor}: remove some"
         )
-    return make_keys(tuple(arms))
+    return make_keys(arms)
 
 
 cdef Tally with_handicaps(Tally settings, Tally theirs, Py_ssize_t column):
