@@ -1,7 +1,7 @@
 """The base of every environment. Its hooks forward to the methods of a Python subclass."""
 
 from cbandit.core.checks cimport data_of, float_column, real
-from cbandit.core.labels cimport make_labels, position_of
+from cbandit.core.labels cimport counts_up, make_labels, position_of
 from cbandit.core.learner cimport Learner
 from cbandit.core.rng cimport Xoshiro256
 
@@ -43,7 +43,7 @@ cdef Labels labels_of(Environment environment):
 
 cdef bint is_numbered(Labels labels) except -1:
     """A policy that has lost an arm keeps its labels in a list, even if they are 0 to n - 1."""
-    return labels.names is None or (labels.names[0] == 0 and labels.names == list(range(labels.n)))
+    return labels.names is None or counts_up(labels.names)
 
 
 cdef bint has_totals(Environment environment) except -1:

@@ -116,9 +116,10 @@ def test_numbers_are_exact_whether_they_repeat_or_not(saved):
         read_table(saved(text + "5%"), [], ["rate"])
 
 
-def test_spellings_of_one_name_are_merged(saved):
-    table = read_table(saved("arm\na b\nc\na  b \nc\na\xa0b\n"), ["arm"])
-    assert texts(table.labels["arm"]) == ["a b", "c", "a b", "c", "a b"]
+@pytest.mark.parametrize("other", ["é  b", "é b ", '" é b"', "é\xa0b", "e\u0301 b"])
+def test_spellings_of_one_name_are_merged(saved, other):
+    table = read_table(saved(f"arm\né b\n{other}\nc\n{other}\n"), ["arm"])
+    assert texts(table.labels["arm"]) == ["é b", "é b", "c", "é b"]
 
 
 def test_parquet_path_and_column_names_are_only_text(tmp_path):

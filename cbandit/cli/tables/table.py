@@ -55,9 +55,10 @@ class Labels:
     @classmethod
     def tidied(cls, spellings: list[str], codes: NDArray[np.int32]) -> Self:
         """From codes into distinct `spellings`, merging the spellings of one name."""
-        names = list(map(tidy, spellings))
-        if names == spellings:
+        together = " ".join(spellings)
+        if tidy(together) == together:  # then so is each
             return cls(spellings, codes)
+        names = list(map(tidy, spellings))
         code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
         return cls(list(code_of), np.array([code_of[name] for name in names], np.int32)[codes])
 
