@@ -30,12 +30,7 @@ class Fold(NamedTuple):
 
     rows: float
     y: float
-    w: float
-    wy: float
-    ww: float
-    wwy: float
-    wwyy: float
-    heaviest: float
+    weighted: WeightedSums
 
 
 class Model(NamedTuple):
@@ -50,15 +45,9 @@ class Model(NamedTuple):
     greatest_guess: float
 
 
-def pooled(even: Fold, odd: Fold) -> WeightedSums:
-    return WeightedSums(
-        even.w + odd.w,
-        even.wy + odd.wy,
-        even.ww + odd.ww,
-        even.wwy + odd.wwy,
-        even.wwyy + odd.wwyy,
-        max(even.heaviest, odd.heaviest),
-    )
+def pooled(even: WeightedSums, odd: WeightedSums) -> WeightedSums:
+    added = WeightedSums._make(a + b for a, b in zip(even, odd, strict=True))
+    return added._replace(heaviest=max(even.heaviest, odd.heaviest))
 
 
 def ips(rows: int, sums: WeightedSums, rewards: Interval, missing: float, level: float) -> Estimate:

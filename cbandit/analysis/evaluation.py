@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis import estimators
 from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
-from cbandit.analysis.bounds import Interval
+from cbandit.analysis.bounds import Interval, WeightedSums
 from cbandit.analysis.estimators import Estimate, Fold, Model
 from cbandit.analysis.log import checked_log, require
 from cbandit.analysis.passes import locate, sum_log
@@ -101,10 +101,10 @@ def evaluate(
         labels, positions, shares = (), None, np.ones(1)  # all rows count as one arm
         chances = _row_probabilities(target, rows)
     totals, fits, logged = sum_log(positions, chances, log.rewards, log.propensities, *limits)
-    even, odd = map(Fold._make, totals)
+    even, odd = (Fold(n, y, WeightedSums._make(weighted)) for n, y, *weighted in totals)
     models = [Model(**fit) for fit in fits]
 
-    sums = estimators.pooled(even, odd)
+    sums = estimators.pooled(even.weighted, odd.weighted)
     missing, warnings = judge_support(rows, sums, labels, shares, logged)
     return Evaluation(
         ips=estimators.ips(rows, sums, limits, missing, level),
