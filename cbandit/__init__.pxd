@@ -15,7 +15,7 @@ from cbandit.core.lifecycle cimport lock_policy, unlock_policy
 # The two classes to subclass, and what a policy needs to declare its state.
 from cbandit.core.policy cimport Policy
 from cbandit.core.table cimport CACHE, LOCAL, SETTING, SUMMED, Schema
-from cbandit.environments.environment cimport Environment
+from cbandit.environments.environment cimport Environment, draw_reward
 
 # A policy's `stats`.
 from cbandit.core.stats cimport ArmStats, elapsed, exposure, unit_mean

@@ -202,9 +202,13 @@ def test_the_generator_is_the_one_python_sees(probe):
     generator = cb.Xoshiro256(8)
     generator.jump()
     expected = [generator.random_raw(), generator.random(), generator.below(1000)]
-    for family, *parameters in ("normal",), ("beta", 2, 3), ("binomial", 50, 0.25):
+    for family, *parameters in (
+        ("normal",),
+        ("beta", 2, 3),
+        ("binomial", 50, 0.25),
+        ("exponential",),
+    ):
         expected.append(sample(generator, family, 1, *parameters)[0])
-    expected.append(-math.log(1 - generator.random()))
     assert probe.draws(8) == expected
     assert stats.kstest(probe.gammas(generator, 2.5, 20_000), stats.gamma(2.5).cdf).pvalue > 1e-3
     assert len({probe.first_of_stream(seed, n) for seed in range(9) for n in range(9)}) == 81

@@ -1,8 +1,9 @@
 # Selection, for every policy and every caller: the mask, then the probability floor, then
 # untried arms, then the policy's own rule. These functions neither lock nor check arguments.
 
-from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport Learner, end_lease, lease_holds
+from cbandit.core.intrinsics cimport likely, unlikely
+from cbandit.core.learner cimport Learner, end_lease
+from cbandit.core.lease cimport clears_bar
 
 
 # Select from n arms in increasing order, or from all if `arms` is NULL. Unless `propensity` is
@@ -34,16 +35,17 @@ cdef inline bint rule_decides(Learner policy) noexcept nogil:
     return policy.driver.latest < 0 and policy.driver.n_untried == 0 and not policy.driver.has_floor
 
 
+cdef inline bint lease_decides(Learner policy) noexcept nogil:
+    """If so, this was the pick: it may have drawn from the generator."""
+    return likely(policy.driver.lease.arm >= 0) and clears_bar(&policy.driver.lease, &policy.rng)
+
+
 cdef inline Py_ssize_t pick_by_rule(Learner policy) except -1 nogil:
-    """When the rule decides. Sets driver.latest_propensity, if the policy needs it."""
-    cdef Py_ssize_t arm = policy.driver.lease.arm
-    if arm >= 0:
-        if lease_holds(&policy.driver.lease, &policy.stats, policy.stats.mean[arm]):
-            return arm
-        end_lease(policy)
+    """When the rule decides and no lease does. Sets driver.latest_propensity, if it is needed."""
+    end_lease(policy)
     if unlikely(policy.driver.stale):
         prepare(policy)
-    arm = policy.pick()
+    cdef Py_ssize_t arm = policy.pick()
     if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
         return refuse_pick(policy, arm)
     if unlikely(policy.traits.needs_propensity > policy.traits.notes_chance):
@@ -53,9 +55,11 @@ cdef inline Py_ssize_t pick_by_rule(Learner policy) except -1 nogil:
 
 cdef inline Py_ssize_t select_arm(Learner policy) except -1 nogil:
     """Select from all arms."""
-    if unlikely(not rule_decides(policy)):
-        return select_among(policy, NULL, 0, NULL)
-    cdef Py_ssize_t arm = pick_by_rule(policy)
+    cdef Py_ssize_t arm = policy.driver.lease.arm
+    if unlikely(policy.driver.latest >= 0) or not lease_decides(policy):
+        if unlikely(not rule_decides(policy)):
+            return select_among(policy, NULL, 0, NULL)
+        arm = pick_by_rule(policy)
     hold_latest(policy, arm)
     return arm
 

@@ -11,6 +11,7 @@ from cbandit.core.learner cimport (
     Driver,
     any_visible,
     count_visible,
+    end_lease,
     invalidate,
     is_hidden,
     list_visible,
@@ -90,6 +91,7 @@ cdef void count_latest(Learner policy) noexcept nogil:
     cdef double before = 0.0
     if arm >= 0 and not policy.driver.latest_is_pending:
         policy.driver.latest_is_pending = True
+        end_lease(policy)
         if policy.traits.heeds_only_doubt:
             before = doubted_mean(&policy.stats, arm)
         stats_add_pending(&policy.stats, arm, 1.0)

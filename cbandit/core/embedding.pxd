@@ -7,9 +7,11 @@ from cbandit.core.feedback cimport (
     check_reward,
     latest_propensity,
     learn_reward,
+    review_lease,
 )
-from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.learner cimport EVERY_ARM, Learner
+from cbandit.core.stats cimport is_familiar, stats_count
 
 
 cdef int refuse_update(Learner policy, Py_ssize_t arm) except -1 nogil
@@ -28,6 +30,11 @@ cdef inline Py_ssize_t choose(Learner policy, double* propensity) except -1 nogi
 
 cdef inline int update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil:
     """Learn from a reward. A policy that needs propensities takes only the latest selection's."""
+    if likely(arm == policy.driver.lease.arm) and arm != -1 and is_familiar(&policy.stats, reward):
+        policy.driver.latest = -1  # nothing to check, and only the statistics change
+        stats_count(&policy.stats, arm, reward, 1.0)
+        review_lease(policy, arm)
+        return 0
     check_update(policy, arm, reward)
     if policy.traits.needs_propensity:
         assumed_propensity(policy, arm)

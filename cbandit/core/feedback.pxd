@@ -5,9 +5,10 @@ from libc.math cimport NAN
 
 from cbandit.core.driver cimport review_untried
 from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport Learner, end_lease, spend_lease
+from cbandit.core.learner cimport Learner, end_lease
+from cbandit.core.lease cimport lease_holds
 from cbandit.core.numbers cimport Numbers
-from cbandit.core.stats cimport stats_add
+from cbandit.core.stats cimport ArmStats, stats_add
 
 
 cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil
@@ -81,7 +82,14 @@ cdef inline int learn_in_turn(
         if policy.traits.learn_touches:
             return 0
     if policy.driver.lease.arm >= 0:
-        spend_lease(&policy.driver.lease)
+        review_lease(policy, arm)
     elif not policy.driver.stale:
         policy.touch(arm)
     return 0
+
+
+cdef inline void review_lease(Learner policy, Py_ssize_t arm) noexcept nogil:
+    """After a reward for the leased arm."""
+    cdef ArmStats* stats = &policy.stats
+    if not lease_holds(&policy.driver.lease, stats.count[arm], stats.mean[arm]):
+        end_lease(policy)

@@ -9,6 +9,9 @@ cdef extern from *:
     #if defined(_MSC_VER) && !defined(__clang__)
       #include <intrin.h>
       #define cb_multiply_high(a, b) __umulh(a, b)
+      static inline int cb_lowest_bit(uint64_t x) {
+          unsigned long i; _BitScanForward64(&i, x); return (int)i;
+      }
       #define cb_prefetch(p) ((void)(p))
       #define cb_load(p) _InterlockedOr64((volatile __int64*)(p), 0)
       #define cb_store(p, v) ((void)_InterlockedExchange64((volatile __int64*)(p), v))
@@ -17,6 +20,7 @@ cdef extern from *:
       #define cb_store_zero(p) cb_store(p, 0)
     #else
       #define cb_multiply_high(a, b) ((uint64_t)(((__uint128_t)(a) * (b)) >> 64))
+      #define cb_lowest_bit(x) __builtin_ctzll(x)
       #define cb_prefetch(p) __builtin_prefetch(p)
       #define cb_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
       #define cb_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
@@ -35,6 +39,7 @@ cdef extern from *:
     #endif
     """
     uint64_t multiply_high "cb_multiply_high"(uint64_t a, uint64_t b) noexcept nogil
+    int lowest_bit "cb_lowest_bit"(uint64_t bits) noexcept nogil  # its position; bits > 0
     void prefetch "cb_prefetch"(const void* address) noexcept nogil
 
     int64_t atomic_load "cb_load"(int64_t* word) noexcept nogil

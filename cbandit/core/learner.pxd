@@ -6,6 +6,7 @@
 from libc.stdint cimport uint64_t
 
 from cbandit.core.labels cimport Labels
+from cbandit.core.lease cimport Lease
 from cbandit.core.lock cimport Lock
 from cbandit.core.rng cimport Rng
 from cbandit.core.stats cimport ArmStats
@@ -31,15 +32,6 @@ ctypedef struct Traits:  # a policy's __init__ may change these after Policy.__i
     bint scripted  # it is a Python class, with attributes to copy and perhaps hooks to call
     bint takes_range, takes_discount  # its __init__ has these keywords
     double trial_pulls  # arms with fewer pulls are played first, in random order
-
-
-# A promise from `pick`: while nothing happens but this arm's rewards, it would return this arm
-# again, drawing no random number, if the arm's mean on [0, 1] is above `mean`. Each reward adds
-# `rise` to that, and takes one of the `rounds`. Meanwhile neither `pick` nor `touch` is called.
-ctypedef struct Lease:
-    Py_ssize_t arm  # -1 if there is none
-    double mean, rise
-    Py_ssize_t rounds
 
 
 ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
@@ -132,20 +124,11 @@ cdef inline Py_ssize_t count_visible(Learner policy) noexcept nogil:
     return policy.stats.n_arms - policy.driver.n_hidden
 
 
-cdef inline void grant_lease(
-    Learner policy, Py_ssize_t arm, double mean, double rise, double rounds
-) noexcept nogil:
-    """The margin covers the rounding of up to a million additions."""
-    policy.driver.lease = Lease(arm, mean + 1e-9, rise, <Py_ssize_t>min(rounds, 1e6))
-
-
-cdef inline bint lease_holds(const Lease* lease, const ArmStats* stats, double mean) noexcept nogil:
-    return (mean - stats.low) * stats.per_unit > lease.mean and lease.mean < 1 and lease.rounds > 0
-
-
-cdef inline void spend_lease(Lease* lease) noexcept nogil:
-    lease.mean += lease.rise
-    lease.rounds -= 1
+cdef inline void grant_lease(Learner policy, Lease lease) noexcept nogil:
+    """For `pick`, in a policy with neither `learn` nor `spread`. None is granted where a round
+    takes more than the rule and the statistics, so that leased rounds need not look."""
+    if not (policy.stats.n_pending > 0 or policy.stats.growth > 1 or policy.driver.has_floor):
+        policy.driver.lease = lease
 
 
 cdef inline void end_lease(Learner policy) noexcept nogil:

@@ -18,14 +18,20 @@ cdef void rng_jump(Rng* rng) noexcept nogil  # 2^128 draws ahead
 cdef void rng_long_jump(Rng* rng) noexcept nogil  # 2^192 draws ahead
 
 
+cdef inline uint64_t rng_peek(const Rng* rng) noexcept nogil:
+    """What rng_next will return."""
+    cdef uint64_t both = rng.s0 + rng.s3
+    return ((both << 23) | (both >> 41)) + rng.s0
+
+
 cdef inline uint64_t rng_next(Rng* rng) noexcept nogil:
     cdef uint64_t s0 = rng.s0, s1 = rng.s1, s2 = rng.s2 ^ s0, s3 = rng.s3 ^ s1
-    cdef uint64_t both = s0 + rng.s3
+    cdef uint64_t word = rng_peek(rng)
     rng.s0 = s0 ^ s3
     rng.s1 = s1 ^ s2
     rng.s2 = s2 ^ (s1 << 17)
     rng.s3 = (s3 << 45) | (s3 >> 19)
-    return ((both << 23) | (both >> 41)) + s0
+    return word
 
 
 cdef inline double rng_uniform(Rng* rng) noexcept nogil:

@@ -1,44 +1,66 @@
-"""Normal, gamma, beta, Student and binomial variates."""
+"""Exponential, normal, gamma, beta, Student and binomial variates."""
 
-from libc.math cimport M_PI, erfc, exp, floor, log1p
+from libc.math cimport M_PI, erfc, exp, floor, log, log1p
 
 from cbandit.core.checks cimport data_of, positive, real_between, whole
-from cbandit.core.rng cimport Xoshiro256
+from cbandit.core.rng cimport Xoshiro256, rng_uniform
+from cbandit.core.stirling cimport stirling_error
 
 import numpy as np
 
-cdef double TAIL_START = 3.6541528853610088  # makes 256 layers of equal area meet at the mode
-cdef double ziggurat_height[257]
+cdef tuple FAMILIES = ("normal", "gamma", "beta", "student", "exponential", "binomial")
+# Where the tails begin, such that 256 layers of equal area meet at the mode.
+cdef double NORMAL_TAIL = 3.6541528853610088, EXPONENTIAL_TAIL = 7.69711747013105
 
 
-cdef void stack_ziggurat() noexcept:
-    cdef double height = exp(-0.5 * TAIL_START * TAIL_START)
-    cdef double area = TAIL_START * height + sqrt(M_PI / 2) * erfc(TAIL_START / sqrt(2.0))
+cdef void stack(Ziggurat* layers, double power, double tail, double tail_area) noexcept:
+    """For the density exp(-x^power / power). The bottom layer includes the tail."""
+    cdef double height = exp(-tail ** power / power), area = tail * height + tail_area
     cdef int layer
-    ziggurat_width[0] = area / height
+    layers.width[0] = area / height
     for layer in range(1, 256):
-        ziggurat_height[layer] = height
-        ziggurat_width[layer] = sqrt(-2.0 * log(height))
-        height += area / ziggurat_width[layer]
-    ziggurat_width[256] = 0.0
-    ziggurat_height[256] = 1.0
+        layers.height[layer] = height
+        layers.width[layer] = (-power * log(height)) ** (1.0 / power)
+        height += area / layers.width[layer]
+    layers.width[256], layers.height[256] = 0.0, 1.0
 
 
-stack_ziggurat()
+stack(&normal_layers, 2, NORMAL_TAIL, sqrt(M_PI / 2) * erfc(NORMAL_TAIL / sqrt(2.0)))
+stack(&exponential_layers, 1, EXPONENTIAL_TAIL, exp(-EXPONENTIAL_TAIL))
 
 
-cdef double normal_edge(Rng* rng, int layer, double x) noexcept nogil:
+cdef inline double height_within(const Ziggurat* layers, size_t layer, Rng* rng) noexcept nogil:
+    cdef double low = layers.height[layer]
+    return low + rng_uniform(rng) * (layers.height[layer + 1] - low)
+
+
+cdef double exponential_edge(Rng* rng, size_t layer, double x) noexcept nogil:
     """Finish a draw that fell in the tail, or where the density cuts through its layer."""
-    cdef double excess, low
+    if layer == 0:
+        return EXPONENTIAL_TAIL + exponential(rng)
+    return x if height_within(&exponential_layers, layer, rng) < exp(-x) else exponential(rng)
+
+
+cdef double normal_edge(Rng* rng, size_t layer, double x) noexcept nogil:
+    cdef double excess
     if layer == 0:
         while True:
-            excess = exponential(rng) / TAIL_START
+            excess = exponential(rng) / NORMAL_TAIL
             if 2.0 * exponential(rng) > excess * excess:
-                return TAIL_START + excess if x > 0 else -TAIL_START - excess
-    low = ziggurat_height[layer]
-    if low + rng_uniform(rng) * (ziggurat_height[layer + 1] - low) < exp(-0.5 * x * x):
-        return x
-    return normal(rng)
+                return NORMAL_TAIL + excess if x > 0 else -NORMAL_TAIL - excess
+    return x if height_within(&normal_layers, layer, rng) < exp(-0.5 * x * x) else normal(rng)
+
+
+cdef double gamma_edge(Rng* rng, double root, double z, double rough) noexcept nogil:
+    """Finish a draw that the uniform's first digits did not settle."""
+    cdef double level = rough + rng_uniform(rng), side = root + z * (1.0 / 3.0)
+    cdef double y = z / (3.0 * root)
+    if side <= 0 or not surely_accepted(root, z, level) and (
+        log(1.0 - level / ROUGH_LEVELS)
+        > root * root * (3.0 * log(1.0 + y) - y * (3.0 - y * (1.5 - y)))
+    ):
+        return gamma_cube(rng, rng_next(rng), root)
+    return side * side * side  # also for a NaN, which must not loop for ever
 
 
 cdef double log_gamma_variate(Rng* rng, double shape) noexcept nogil:
@@ -52,8 +74,8 @@ cdef double log_gamma_variate(Rng* rng, double shape) noexcept nogil:
 cdef double beta(Rng* rng, double a, double b) noexcept nogil:
     cdef double first
     if a >= 1 and b >= 1:
-        first = gamma(rng, a)
-        return first / (first + gamma(rng, b))
+        first = beta_odds(rng, a, b)
+        return first / (1.0 + first)
     first = log_gamma_variate(rng, a)
     return 1.0 / (1.0 + exp(log_gamma_variate(rng, b) - first))
 
@@ -130,20 +152,12 @@ cdef double log_factorial_excess(int64_t k, int64_t m) noexcept nogil:
     if k == 0:
         return log_factorial_excess(1, m) + log(<double>m)
     cdef double step = <double>(k - m)
-    return (k + 0.5) * log1p(step / m) - step + stirling_rest(k) - stirling_rest(m)
-
-
-cdef double stirling_rest(int64_t k) noexcept nogil:
-    """ln k! - (k + 1/2) ln k + k - ln(2 pi) / 2, for k >= 1."""
-    if k < 20:
-        return stirling_rest(k + 1) + (k + 0.5) * log1p(1.0 / k) - 1.0
-    cdef double x = 1.0 / k, y = x * x
-    return x * (1.0 / 12 - y * (1.0 / 360 - y * (1.0 / 1260 - y / 1680)))
+    return (k + 0.5) * log1p(step / m) - step + stirling_error(k) - stirling_error(m)
 
 
 def sample(Xoshiro256 generator not None, str family, size, first=1.0, second=1.0):
     """`size` variates of the named family, whose parameters are `first` and `second`."""
-    cdef int kind = ("normal", "gamma", "beta", "student", "binomial").index(family)
+    cdef int kind = FAMILIES.index(family)
     cdef Py_ssize_t i, n = whole("size", size, 0, 1_000_000_000)
     cdef double a = positive("first", first, 1e18), b = real_between("second", second, 0, 1e18)
     cdef Rng* rng = generator.rng
@@ -159,6 +173,8 @@ def sample(Xoshiro256 generator not None, str family, size, first=1.0, second=1.
                 out[i] = beta(rng, a, b)
             elif kind == 3:
                 out[i] = student(rng, a)
+            elif kind == 4:
+                out[i] = exponential(rng)
             else:
                 out[i] = <double>binomial(rng, <int64_t>a, b)
     return array

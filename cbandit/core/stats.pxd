@@ -7,7 +7,7 @@
 
 from libc.math cimport INFINITY
 
-from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.table cimport Schema
 
 
@@ -67,19 +67,30 @@ cdef inline void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward
     stats.pooled_total += stats.scale * reward
 
 
+cdef inline bint is_familiar(const ArmStats* stats, double reward) noexcept nogil:
+    """Whether it lies between two rewards seen before, and so within the reward range."""
+    return likely(stats.lowest <= reward) and likely(reward <= stats.highest)
+
+
+cdef inline void stats_count(
+    ArmStats* stats, Py_ssize_t arm, double reward, double weight
+) noexcept nogil:
+    """All of stats_add for a familiar reward, if there is no `spread`."""
+    cdef double count = stats.count[arm] + weight, total = stats.total[arm] + weight * reward
+    stats.weight += weight
+    stats.rounds += 1.0
+    stats.total[arm] = total
+    stats.count[arm] = count
+    stats.mean[arm] = total / count
+
+
 cdef inline void stats_add(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
     """Record one reward. Under a discount, call stats_age first."""
-    cdef double weight = stats.scale
-    cdef double count = stats.count[arm] + weight, total = stats.total[arm] + weight * reward
     stats.lowest = min(stats.lowest, reward)
     stats.highest = max(stats.highest, reward)
     if unlikely(stats.spread != NULL):
         stats_add_spread(stats, arm, reward)
-    stats.count[arm] = count
-    stats.total[arm] = total
-    stats.mean[arm] = total / count
-    stats.weight += weight
-    stats.rounds += 1.0
+    stats_count(stats, arm, reward, stats.scale)
 
 
 cdef inline void stats_add_pending(ArmStats* stats, Py_ssize_t arm, double change) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.stdint cimport int64_t
 from cbandit.core.checks cimport data_of, float_column, real
 from cbandit.core.rng cimport Rng, rng_uniform
 from cbandit.core.samplers cimport binomial, normal
-from cbandit.environments.environment cimport Environment, check_new, labelled, matrix
+from cbandit.environments.environment cimport Environment, check_new, flip, labelled, matrix
 
 import numpy as np
 
@@ -36,6 +36,7 @@ cdef class Bernoulli(Environment):
             "the mean of arm {!r} is {}, but a Bernoulli mean is between 0 and 1",
         )
         Environment.__init__(self, labels or len(means), means)
+        self.flips = True
 
     def __reduce__(self):
         return Bernoulli, (self._by_arm(self.means),)

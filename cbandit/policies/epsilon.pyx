@@ -3,7 +3,15 @@
 from libc.math cimport floor, pow, sqrt
 
 from cbandit.core.checks cimport flag, real_between
-from cbandit.core.learner cimport STATISTICS, any_visible, count_visible, invalidate, is_hidden
+from cbandit.core.learner cimport (
+    STATISTICS,
+    any_visible,
+    count_visible,
+    grant_lease,
+    invalidate,
+    is_hidden,
+)
+from cbandit.core.lease cimport Lease, bar_above
 from cbandit.core.rng cimport rng_below, rng_uniform
 from cbandit.core.table cimport LOCAL, Schema
 from cbandit.core.tournament cimport (
@@ -46,6 +54,7 @@ cdef class EpsilonPolicy(IndexPolicy):
             return any_visible(self)
         cdef const double* scores = self.ranking[0]
         if tournament_is_settled(cup) and scores[cup.champion] > scores[tournament_rival(cup)]:
+            lease_champion(self, share)
             return cup.champion
         return tournament_draw(cup, 0.0, &self.rng)
 
@@ -63,6 +72,18 @@ cdef class EpsilonPolicy(IndexPolicy):
         for i in range(n):
             out[i] = explored + exploited * out[i]
         return 0
+
+
+cdef inline void lease_champion(EpsilonPolicy self, double share) noexcept nogil:
+    """The share of rounds that explore never grows. One that is to reach 0, and so stop drawing
+    from the generator, is first 1 or far below 1e-30."""
+    cdef Py_ssize_t arm = self.tournament.champion, rival = tournament_rival(&self.tournament)
+    cdef double last_count = self.stats.count[arm] + self.stats.rounds
+    if (share == 0 or 1e-30 < share < 0.5) and not (self.driver.hidden or self.traits.learns):
+        grant_lease(
+            self,
+            Lease(arm, bar_above(share) if share else 0, self.stats.mean[rival], 0.0, last_count),
+        )
 
 
 cdef class EpsilonGreedy(EpsilonPolicy):

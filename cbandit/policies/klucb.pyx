@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, expm1, log, sqrt
 
 from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
+from cbandit.core.lease cimport lease_above
 from cbandit.core.stats cimport doubted_mean, elapsed, exposure, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
 from cbandit.core.tournament cimport (
@@ -189,7 +190,7 @@ cdef void lease_champion(KLUCB self, Py_ssize_t arm, double clock) noexcept nogi
     cdef double far = min(lowest * (1.0 - lowest), variance)
     if far > 0 and budget > 0:
         lowest = q - sqrt(6.0 * budget * far * variance / (variance + 2.0 * far))
-        grant_lease(self, arm, lowest, 0.0, rounds)
+        grant_lease(self, lease_above(&self.stats, arm, lowest, 0.0, rounds))
 
 
 cdef inline double ceiling_at(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:

@@ -21,6 +21,12 @@ cdef class SamplingPolicy(Policy):
     # With probability (the true chance) / q, a draw given that it exceeds the threshold;
     # otherwise a value that does not exceed it. Values up to `lead` lose, and need not be right.
     cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil
+    # The mirror image, for a lone contender: a bound on the probability that it falls short of the
+    # threshold, or 1; and with probability (the true chance) / bound such a draw, otherwise inf.
+    cdef double shortfall_bound(self, Py_ssize_t arm) noexcept nogil
+    cdef double draw_shortfall(self, Py_ssize_t arm, double bound) noexcept nogil
+    # Lease the arm for as long as `risk` plus that bound stays about as small as it is.
+    cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil
     cdef int integrate(
         self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
     ) except -1 nogil  # `work` has room for 3 n

@@ -54,12 +54,30 @@ cdef inline bint draws_all(SamplingPolicy self) noexcept nogil:
     return self.stats.growth > 1 or self.stats.n_arms <= FEW_ARMS
 
 
-cdef inline double hazard(SamplingPolicy self, Py_ssize_t arm, bint* contends) noexcept nogil:
-    cdef double bound = 0.0
+cdef inline double bound_of(SamplingPolicy self, Py_ssize_t arm) noexcept nogil:
     if self.threshold < NO_THRESHOLD and not is_hidden(self, arm):
-        bound = self.tail_bound(arm)
-    contends[0] = not bound < CONTENDER
+        return self.tail_bound(arm)
+    return 0.0
+
+
+cdef inline double hazard(double bound) noexcept nogil:
     return log_one_plus(bound / (1.0 - bound)) if 0 < bound < CONTENDER else 0.0
+
+
+cdef void reclassify(SamplingPolicy self, Py_ssize_t arm, double bound) noexcept nogil:
+    cdef bint contends = not bound < CONTENDER
+    sumtree_set(&self.hazards, arm, hazard(bound))
+    cdef Py_ssize_t rank = rank_of(self.contenders, self.n_contenders, arm)
+    cdef Py_ssize_t* place = self.contenders + rank
+    cdef Py_ssize_t after = self.n_contenders - rank
+    if contends == (after > 0 and place[0] == arm):
+        return
+    if contends:
+        memmove(place + 1, place, after * sizeof(Py_ssize_t))
+        place[0] = arm
+    else:
+        memmove(place, place + 1, (after - 1) * sizeof(Py_ssize_t))
+    self.n_contenders += 1 if contends else -1
 
 
 cdef class SamplingPolicy(Policy):
@@ -84,6 +102,15 @@ cdef class SamplingPolicy(Policy):
     cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil:
         return self.draw(arm)
 
+    cdef double shortfall_bound(self, Py_ssize_t arm) noexcept nogil:
+        return 1.0
+
+    cdef double draw_shortfall(self, Py_ssize_t arm, double bound) noexcept nogil:
+        return self.draw(arm)
+
+    cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil:
+        pass
+
     cdef int integrate(
         self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
     ) except -1 nogil:
@@ -100,16 +127,17 @@ cdef class SamplingPolicy(Policy):
 
     cdef int sort_arms(self) except -1 nogil:
         cdef Py_ssize_t arm, n = self.stats.n_arms
-        cdef bint contends
+        cdef double bound
         self.n_contenders = 0
         if draws_all(self):
             return 0
         sumtree_resize(&self.hazards, n)
         resize_block(&self.contenders, n * sizeof(Py_ssize_t))
         for arm in range(n):
-            sumtree_weights(&self.hazards)[arm] = hazard(self, arm, &contends)
+            bound = bound_of(self, arm)
+            sumtree_weights(&self.hazards)[arm] = hazard(bound)
             self.contenders[self.n_contenders] = arm
-            self.n_contenders += contends
+            self.n_contenders += not bound < CONTENDER
         sumtree_build(&self.hazards)
         return 0
 
@@ -117,21 +145,9 @@ cdef class SamplingPolicy(Policy):
         self.n_integrated = 0
         if draws_all(self):
             return
-        cdef bint contends
-        cdef double weight = hazard(self, arm, &contends)
-        if weight != sumtree_weights(&self.hazards)[arm]:
-            sumtree_set(&self.hazards, arm, weight)
-        cdef Py_ssize_t rank = rank_of(self.contenders, self.n_contenders, arm)
-        cdef Py_ssize_t* place = self.contenders + rank
-        cdef Py_ssize_t after = self.n_contenders - rank
-        if contends == (after > 0 and place[0] == arm):
-            return
-        if contends:
-            memmove(place + 1, place, after * sizeof(Py_ssize_t))
-            place[0] = arm
-        else:
-            memmove(place, place + 1, (after - 1) * sizeof(Py_ssize_t))
-        self.n_contenders += 1 if contends else -1
+        cdef double bound = bound_of(self, arm)
+        if bound < CONTENDER or self.n_contenders == 0 or self.contenders[0] != arm:
+            reclassify(self, arm, bound)
 
     cdef int set_threshold(self, double threshold) except -1 nogil:
         self.threshold, self.lowest_win, self.work = threshold, NO_THRESHOLD, 0.0
@@ -147,22 +163,36 @@ cdef class SamplingPolicy(Policy):
     cdef Py_ssize_t pick(self) except -1 nogil:
         if draws_all(self):
             return Policy.pick(self)
-        cdef Win win = Win(0, -INFINITY)
+        cdef Win win = Win(self.contenders[0], -INFINITY)
         cdef Py_ssize_t i, arm, last_hit = -1, work = 1 + self.n_contenders
-        cdef double value, total = sumtree_total(&self.hazards)
-        for i in range(self.n_contenders):
-            compete(&win, self.contenders[i], self.draw(self.contenders[i]))
+        cdef double value, hit, next_hit = INFINITY, total = sumtree_total(&self.hazards)
+        if self.n_contenders == 1 and total < 0.5:
+            # A uniform is the first hit x with probability exp(-x), and otherwise there is none.
+            hit = rng_uniform(&self.rng)
+            if hit >= total:
+                win.value = draw_unopposed(self, win.arm, hit)
+                if win.value == INFINITY:
+                    return win.arm
+            else:
+                next_hit, win.value = exponential(&self.rng), self.draw(win.arm)
+                hit = hit if next_hit > hit else INFINITY
+        else:
+            hit = exponential(&self.rng)
+            next_hit = hit + exponential(&self.rng)
+            if self.n_contenders:  # no comparison, so the next round need not wait for this draw
+                win.value = self.draw(win.arm)
+            for i in range(1, self.n_contenders):
+                compete(&win, self.contenders[i], self.draw(self.contenders[i]))
 
-        cdef double position = rng_uniform(&self.rng)
-        if position < total:  # -ln(1 - u) >= u, so usually the logarithm can be spared
-            position = -log(1.0 - position)
-        while position < total:
-            arm = sumtree_find(&self.hazards, position)
+        while hit < total:
+            arm = sumtree_find(&self.hazards, hit)
             if arm != last_hit:
                 value = self.draw_tail(arm, win.value)
                 compete(&win, arm, value if value > self.threshold else -INFINITY)
                 last_hit = arm
-            position += exponential(&self.rng)
+            hit = next_hit
+            if hit < total:
+                next_hit += exponential(&self.rng)
             work += 2
 
         # The threshold drops to any winner that missed it, and once in a while rises to the
@@ -215,6 +245,18 @@ ctypedef struct Win:
 cdef inline void compete(Win* win, Py_ssize_t arm, double value) noexcept nogil:
     win.arm += (arm - win.arm) * (value > win.value)  # no branch: it could not be predicted
     win.value = max(win.value, value)
+
+
+cdef inline double draw_unopposed(SamplingPolicy self, Py_ssize_t arm, double u) noexcept nogil:
+    """The lone contender's draw when no other arm is hit; inf if it is only known to exceed the
+    threshold. `u` is uniform between the sum of the hazards and 1."""
+    cdef double total = sumtree_total(&self.hazards), bound = self.shortfall_bound(arm)
+    if bound >= 1:
+        return self.draw(arm)
+    if u < total + (1.0 - total) * bound:
+        return self.draw_shortfall(arm, bound)
+    self.lease_leader(arm, total)
+    return INFINITY
 
 
 cdef double draw_the_rest(SamplingPolicy self, Win* win) noexcept nogil:

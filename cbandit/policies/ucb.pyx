@@ -5,10 +5,23 @@ Each arm's index is a line in the clock c = sqrt(alpha ln t / 2), with intercept
 """
 
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
+from libc.stdint cimport uint64_t
 
 from cbandit.core.checks cimport positive
-from cbandit.core.intrinsics cimport unlikely
+from cbandit.core.intrinsics cimport lowest_bit, unlikely
 from cbandit.core.learner cimport grant_lease, is_hidden
+from cbandit.core.lease cimport lease_above
+from cbandit.core.pairs cimport (
+    Pair,
+    pair_add,
+    pair_at,
+    pair_first,
+    pair_max,
+    pair_multiply,
+    pair_of,
+    pair_reaches,
+    pair_swap,
+)
 from cbandit.core.rng cimport rng_below
 from cbandit.core.stats cimport elapsed, exposure, unit_mean
 from cbandit.core.table cimport CACHE, Schema
@@ -23,7 +36,15 @@ from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_bounded
 from cbandit.policies.index cimport IndexPolicy
 
 cdef enum:
-    FEW_ARMS = 24  # up to here, looking at every arm beats the tournament
+    FEW_ARMS = 64  # up to here, looking at every arm beats the tournament
+    FEW_PAIRS = FEW_ARMS // 2
+
+# For `length` ticks from `start`, the true clock is between `sure` and 1 times its tangent.
+ctypedef struct Tangent:
+    double start, length, clock, growth, sure
+
+cdef double[2 * FEW_ARMS] ONE_LEFT_OUT  # zeros, and -inf in the middle
+ONE_LEFT_OUT[<int>FEW_ARMS] = -INFINITY
 
 
 cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
@@ -50,7 +71,8 @@ cdef class UCB(IndexPolicy):
     cdef double* intercept
     cdef double* slope
     cdef double t, log_t  # as of the last clock
-    cdef Py_ssize_t last_pick
+    cdef Tangent tangent
+    cdef Py_ssize_t held  # the last arm that a scan picked: its line is rated only when needed
 
     def __init__(self, arms, *, alpha=4.0, horizon=None, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0), discount=1.0):
@@ -91,6 +113,7 @@ cdef class UCB(IndexPolicy):
             return IndexPolicy.weigh(self, arms, n, out)
         cdef double best = 0.0, clock = UCB.clock(self, NULL, 0)
         cdef Py_ssize_t i
+        UCB.rate(self, self.held)
         for i in range(n):
             out[i] = UCB.index(self, arms[i], clock)
             best = max(best, out[i])
@@ -100,7 +123,8 @@ cdef class UCB(IndexPolicy):
 
     cdef int refresh(self) except -1 nogil:
         cdef Py_ssize_t arm
-        self.scans = self.stats.n_arms <= FEW_ARMS
+        self.scans, self.held = 2 <= self.stats.n_arms <= FEW_ARMS, 0
+        self.tangent.length = -1.0
         if self.scans:
             for arm in range(self.stats.n_arms):
                 UCB.rate(self, arm)
@@ -109,52 +133,115 @@ cdef class UCB(IndexPolicy):
         return 0
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
-        UCB.rate(self, arm)
         if not self.scans:
+            UCB.rate(self, arm)
             tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
+        elif arm != self.held:
+            UCB.rate(self, arm)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
-        cdef double rival = -INFINITY, clock = UCB.clock(self, NULL, 0)
-        cdef Py_ssize_t arm
-        if self.driver.hidden:
+        if unlikely(self.driver.hidden != NULL):
             return IndexPolicy.pick(self)
         if self.scans:
-            arm = scan(self, clock, &rival)
-            if arm != self.last_pick:
-                self.last_pick = arm
-                return arm
-        else:
-            arm = tournament_draw(&self.tournament, clock, &self.rng)
-            if arm != self.tournament.champion:
-                return arm
+            self.held = scan(self)
+            return self.held
+        cdef double clock = UCB.clock(self, NULL, 0), rival
+        cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
+        if arm == self.tournament.champion:
             rival = UCB.index(self, tournament_rival(&self.tournament), clock)
-
-        # A round raises the rivals' indices by a factor of at most 1 + 1 / (2 t ln t), and
-        # lowers this arm's bonus by a factor of at least 1 - 1 / (2 n).
-        cdef double slope = self.slope[arm], bonus = clock * slope
-        cdef double rise = 0.5 * bonus * slope * slope
-        if not self.horizon:
-            rise += 0.5 * rival / (self.t * self.log_t)
-        if rival - bonus < self.intercept[arm]:
-            grant_lease(self, arm, rival - bonus, rise, INFINITY)
+            lease(self, arm, clock, rival, clock_growth(self))
         return arm
 
 
-cdef inline Py_ssize_t scan(UCB self, double clock, double* rival) noexcept nogil:
-    """The best arm, uniformly among ties, and the next best index."""
-    cdef double[FEW_ARMS] indices
+cdef inline double clock_growth(UCB self) noexcept nogil:
+    """No later round raises the last clock by more than this share of it."""
+    return 0.0 if self.horizon else 0.5 / max(self.t * self.log_t, 1e-300)
+
+
+cdef inline void lease(
+    UCB self, Py_ssize_t arm, double clock, double rival, double growth
+) noexcept nogil:
+    """A round raises the rivals' indices by a factor of at most 1 + growth, and lowers this arm's
+    bonus by a factor of at least 1 - 1 / (2 n)."""
+    cdef double slope = self.slope[arm], bonus = clock * slope
+    cdef double rise = 0.5 * bonus * slope * slope + rival * growth
+    if clock > 0:
+        grant_lease(self, lease_above(&self.stats, arm, rival - bonus, rise, INFINITY))
+
+
+cdef inline double ticks(UCB self) noexcept nogil:
+    """Without a discount, t moves in step with this until the next refresh."""
+    return self.stats.rounds + self.stats.n_pending
+
+
+cdef void draw_tangent(UCB self) noexcept nogil:
+    """Over w rounds, sqrt(ln t) falls short of its tangent by a share under 0.3 w^2 / (t^2 ln t).
+
+    Gaps between indices shrink like 1 / t, so w can grow like sqrt(t).
+    """
+    cdef double clock = UCB.clock(self, NULL, 0), growth = clock_growth(self)
+    cdef double length = 0.5 * sqrt(self.t) if self.t >= 16 else 0.0
+    cdef double slack = 0.6 * length * length * growth / self.t if length else 0.0
+    if self.stats.growth > 1:
+        length = -1.0  # the scale moves too
+    elif self.horizon:
+        length = INFINITY
+    self.tangent = Tangent(ticks(self), length, clock, growth, 1.0 - 1e-14 - slack)
+
+
+cdef inline Pair two_indices(
+    UCB self, const double* left_out, Py_ssize_t arm, Pair clock
+) noexcept nogil:
+    cdef Pair bonuses = pair_multiply(pair_at(self.slope + arm), clock)
+    return pair_add(pair_add(pair_at(self.intercept + arm), pair_at(left_out + arm)), bonuses)
+
+
+cdef inline Py_ssize_t scan(UCB self) noexcept nogil:
+    """The best arm, by the clock's tangent if that leaves no doubt.
+
+    The held arm, whose reward has just come, is left out and compared afterwards. The scan of the
+    others then need not wait for its division and square root.
+    """
+    cdef Tangent* tangent = &self.tangent
+    cdef double later = ticks(self) - tangent.start
+    if unlikely(later < 0 or later > tangent.length):
+        draw_tangent(self)
+        later = 0.0
+    cdef double clock = tangent.clock + tangent.clock * tangent.growth * later
+    cdef Py_ssize_t i, held = self.held, n = self.stats.n_arms, n_pairs = (n - 1) >> 1
+    cdef const double* left_out = ONE_LEFT_OUT + <Py_ssize_t>FEW_ARMS - held
+    cdef Pair[FEW_PAIRS] indices
+    cdef Pair clocks = pair_of(clock)
+    cdef Pair last = two_indices(self, left_out, n - 2, clocks), best = last  # may overlap
+    for i in range(n_pairs):
+        indices[i] = two_indices(self, left_out, 2 * i, clocks)
+        best = pair_max(best, indices[i])
+    best = pair_max(best, pair_swap(best))
+
+    UCB.rate(self, held)
+    cdef double own = UCB.index(self, held, clock), rival = pair_first(best)
+    if own * tangent.sure > rival:
+        lease(self, held, clock * tangent.sure, rival, tangent.growth)
+        return held
+    cdef Pair level = pair_multiply(best, pair_of(tangent.sure))
+    cdef uint64_t close = pair_reaches(last, level) >> (n & 1)
+    for i in range(n_pairs - 1, -1, -1):
+        close = 4 * close + pair_reaches(indices[i], level)
+    if unlikely(own >= pair_first(level)):
+        return best_of(self, close | <uint64_t>1 << held)
+    return best_of(self, close) if unlikely(close & (close - 1) != 0) else lowest_bit(close)
+
+
+cdef Py_ssize_t best_of(UCB self, uint64_t arms) noexcept nogil:
+    """Among the arms whose bits are set, by the exact clock and uniformly among ties."""
     cdef Py_ssize_t[FEW_ARMS] tied
-    cdef double best = 0.0, second = 0.0
-    cdef Py_ssize_t arm, winner = 0, n_tied = 0, n = self.stats.n_arms
-    for arm in range(n):
-        indices[arm] = self.intercept[arm] + clock * self.slope[arm]
-        winner = arm if indices[arm] > best else winner
-        second = max(second, min(best, indices[arm]))
-        best = max(best, indices[arm])
-    rival[0] = second
-    if second < best:
-        return winner
-    for arm in range(n):
-        tied[n_tied] = arm
-        n_tied += indices[arm] == best
-    return tied[rng_below(&self.rng, n_tied)] if n_tied > 1 else winner
+    cdef double index, best = 0.0, clock = UCB.clock(self, NULL, 0)
+    cdef Py_ssize_t n_tied = 0
+    while arms:
+        index = UCB.index(self, lowest_bit(arms), clock)
+        n_tied *= not index > best
+        best = max(best, index)
+        tied[n_tied] = lowest_bit(arms)
+        n_tied += not index < best
+        arms &= arms - 1
+    return tied[rng_below(&self.rng, n_tied) if n_tied > 1 else 0]

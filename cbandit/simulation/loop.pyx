@@ -1,84 +1,96 @@
 """The run loop: select, draw a reward, keep score, learn. It uses the driver of live calls."""
 
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from cbandit.core.driver cimport pick_by_rule, rule_decides, select_arm
+from cbandit.core.driver cimport lease_decides, pick_by_rule, rule_decides, select_arm
 from cbandit.core.feedback cimport (
     check_reward,
     latest_propensity,
     learn_every_arm,
     learn_in_turn,
     learn_reward,
+    review_lease,
 )
-from cbandit.core.learner cimport EVERY_ARM, Lease, lease_holds, spend_lease
+from cbandit.core.intrinsics cimport likely
+from cbandit.core.learner cimport EVERY_ARM, Learner
+from cbandit.core.lease cimport Lease, clears_bar, lease_holds
 from cbandit.core.peak cimport peak_changed, peak_start, peak_value
 from cbandit.core.rng cimport Rng
-from cbandit.core.stats cimport ArmStats, stats_add
-from cbandit.environments.stochastic cimport flip
+from cbandit.core.stats cimport ArmStats, stats_count
+from cbandit.environments.environment cimport flip
 from cbandit.simulation.run cimport ArmScore, Run
 
 
-cdef inline double draw_reward(Run run, Py_ssize_t arm, Rng* luck) except? -1e308 nogil:
-    if run.flips:
-        return flip(luck, run.arms[arm].mean)
-    cdef double reward = run.environment.reward(run.arms[arm].slot, run.t, luck)
-    check_reward(run.policy, reward, -1)
-    return reward
+cdef inline int pay(Run run, Py_ssize_t arm, Rng* luck, double* reward) except -1 nogil:
+    if likely(run.flips):
+        reward[0] = flip(luck, run.arms[arm].mean)
+        return 0
+    reward[0] = run.environment.reward(run.arms[arm].slot, run.t, luck)
+    return check_reward(run.policy, reward[0], -1)
 
 
-cdef inline void keep_score(Run run, Py_ssize_t arm, double reward) noexcept nogil:
+cdef inline bint is_greedy(Run run, Py_ssize_t arm) noexcept nogil:
+    return run.best_mean.values[arm] >= peak_value(&run.best_mean)
+
+
+cdef inline void keep_score(
+    Run run, Py_ssize_t arm, int64_t rounds, int64_t greedy_rounds, double reward
+) noexcept nogil:
     cdef ArmScore* score = run.arms + arm
-    run.greedy_rounds += run.policy.stats.mean[arm] >= peak_value(&run.best_mean)
-    run.regret += score.gap
+    run.greedy_rounds += greedy_rounds
+    run.regret += rounds * score.gap
     run.received += reward
     score.earned += reward
-    score.pulls += 1
-    run.t += 1
+    score.pulls += rounds
+    run.t += rounds
 
 
-cdef inline Py_ssize_t round_in_turn(Run run) except -1 nogil:
-    """A pick and its reward, with nothing in between. Returns the arm."""
-    cdef Py_ssize_t arm = pick_by_rule(run.policy)
-    cdef double reward = draw_reward(run, arm, &run.luck)
-    keep_score(run, arm, reward)
-    learn_in_turn(run.policy, arm, reward, latest_propensity(run.policy))
+cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 nogil:
+    """A pick and its reward, with nothing in between; or as many of them as a lease allows."""
+    cdef Py_ssize_t arm = policy.driver.lease.arm if lease_decides(policy) else pick_by_rule(policy)
+    cdef double reward = 0.0
+    if policy.driver.lease.arm >= 0 and run.flips:
+        play_out_lease(run, arm, until)
+    else:
+        pay(run, arm, &run.luck, &reward)
+        keep_score(run, arm, 1, is_greedy(run, arm), reward)
+        learn_in_turn(policy, arm, reward, latest_propensity(policy))
     peak_changed(&run.best_mean, arm)
-    return arm
+    return 0
 
 
 cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept nogil:
-    """The rounds of a lease on the arm with the best mean. They are the same as any others, but
-    work on local copies, which the compiler keeps in registers."""
+    """These rounds are the same as any others, but work on local copies, which the compiler keeps
+    in registers. They stop early if the arm may have ceased to have the best mean."""
     cdef ArmStats* original = &run.policy.stats
-    cdef ArmScore* score = run.arms + arm
     cdef Lease lease = run.policy.driver.lease
-    cdef Rng luck = run.luck
+    cdef Rng luck = run.luck, rng = run.policy.rng
     cdef double count = original.count[arm], total = original.total[arm], mean = original.mean[arm]
-    cdef double reward, earned = 0.0, rival = run.best_mean.ceiling
-    cdef Py_ssize_t allowed = <Py_ssize_t>min(lease.rounds, until - run.t), played
+    cdef double reward, chance = run.arms[arm].mean, earned = 0.0
+    cdef double rival = peak_value(&run.best_mean), least = -INFINITY
+    cdef int64_t played = 0, greedy = 0, allowed = until - run.t
     cdef ArmStats stats
-    stats.count, stats.total, stats.mean, stats.spread = &count, &total, &mean, NULL
-    stats.low, stats.per_unit, stats.scale = original.low, original.per_unit, 1.0
+    stats.count, stats.total, stats.mean = &count, &total, &mean
     stats.weight, stats.rounds = original.weight, original.rounds
-    stats.lowest = stats.highest = 0.0
-    lease.rounds = allowed
-    while lease_holds(&lease, &stats, mean) and mean >= rival:
-        reward = flip(&luck, score.mean)
-        stats_add(&stats, 0, reward)
-        spend_lease(&lease)
+    if arm == run.best_mean.top:
+        rival = least = run.best_mean.ceiling
+    while True:
+        greedy += mean >= rival
+        reward = flip(&luck, chance)
+        stats_count(&stats, 0, reward, 1.0)
         earned += reward
-    played = allowed - lease.rounds
-    lease.rounds = run.policy.driver.lease.rounds - played
-    run.policy.driver.lease, run.luck = lease, luck
+        played += 1
+        if not (
+            lease_holds(&lease, count, mean) and mean >= least and played < allowed
+            and clears_bar(&lease, &rng)
+        ):
+            break
+    run.luck, run.policy.rng = luck, rng
     original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
     original.weight, original.rounds = stats.weight, stats.rounds
-    peak_changed(&run.best_mean, arm)
-    run.greedy_rounds += played
-    run.regret += played * score.gap
-    run.received += earned
-    score.earned += earned
-    score.pulls += played
-    run.t += played
+    keep_score(run, arm, played, greedy, earned)
+    review_lease(run.policy, arm)
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
@@ -95,11 +107,11 @@ cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
         run.side_luck = luck
     else:
         for arm in range(n_arms):
-            row[arm] = draw_reward(run, arm, &run.side_luck)
+            pay(run, arm, &run.side_luck, row + arm)
             arms[arm].earned += row[arm]
     run.arms[played].earned = earned
     if run.shares_luck:
-        run.row[played] = draw_reward(run, played, &run.luck)
+        pay(run, played, &run.luck, row + played)
     return run.row[played]
 
 
@@ -111,14 +123,17 @@ cdef int full_round(Run run) except -1 nogil:
     """The reward of round t is due after round t + delay, and comes when a batch is due."""
     cdef Py_ssize_t arm = select_arm(run.policy), n_arms = run.policy.stats.n_arms
     cdef bint learns_all = run.policy.traits.evidence == EVERY_ARM
-    cdef double scale, reward
-    reward = draw_row(run, arm) if run.sees_all else draw_reward(run, arm, &run.luck)
+    cdef double scale, reward = 0.0
+    if run.sees_all:
+        reward = draw_row(run, arm)
+    else:
+        pay(run, arm, &run.luck, &reward)
     cdef double* news = letter(run, run.t)
     if not learns_all:
         news[0], news[1], news[2] = arm, reward, latest_propensity(run.policy)
     elif run.mail_rounds > 1:
         memcpy(news, run.row, n_arms * sizeof(double))
-    keep_score(run, arm, reward)
+    keep_score(run, arm, 1, is_greedy(run, arm), reward)
     if run.tells_environment:
         run.environment.observe(run.arms[arm].slot, reward)
 
@@ -138,14 +153,11 @@ cdef int full_round(Run run) except -1 nogil:
 
 
 cdef int play(Run run, int64_t until) except -1 nogil:
-    cdef Py_ssize_t arm
     while not (run.plain and rule_decides(run.policy) and run.policy.stats.n_pending == 0):
         if run.t >= until:
             return 0
         full_round(run)
     run.policy.driver.selections += until - run.t  # once that holds, it holds for good
     while run.t < until:
-        arm = round_in_turn(run)
-        if run.policy.driver.lease.arm == run.best_mean.top and run.flips:
-            play_out_lease(run, arm, until)
+        play_in_turn(run, run.policy, until)
     return 0

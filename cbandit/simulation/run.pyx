@@ -10,7 +10,6 @@ from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.peak cimport peak_free, peak_start
 from cbandit.core.rng cimport rng_seed_stream
 from cbandit.environments.environment cimport has_totals, observes
-from cbandit.environments.stochastic cimport Bernoulli
 
 cdef enum:
     MAX_MAIL = 300_000_000  # numbers held for rewards that are on their way
@@ -66,7 +65,7 @@ cdef class Run:
             raise ValueError("the environment and the policy must have as many arms")
         self.environment = environment
         self.tells_environment = observes(environment)
-        self.flips = type(environment) is Bernoulli and (
+        self.flips = environment.flips and (
             self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
         self.shares_luck = has_totals(environment)

@@ -122,6 +122,7 @@ def test_bad_state(words):
     ("family", "parameters", "oracle"),
     [
         ("normal", (), stats.norm),
+        ("exponential", (), stats.expon),
         *[("gamma", (shape,), stats.gamma) for shape in (0.05, 0.9, 1, 1.3, 7, 1e4, 1e12)],
         *[("beta", ab, stats.beta) for ab in [(1, 1), (0.5, 0.5), (0.05, 3), (40, 2), (1e5, 1e9)]],
         *[("student", (dof,), stats.t) for dof in (1, 1.5, 2, 9, 1e6)],
@@ -153,6 +154,20 @@ def test_binomial(n, p):
     draws = sample(cb.Xoshiro256(0), "binomial", 500_000, n, p).astype(int)
     values = np.arange(min(n, 1000) + 1)
     assert_frequencies(np.bincount(draws, minlength=len(values)), stats.binom.pmf(values, n, p))
+
+
+def test_exponential_tail():
+    draws = sample(cb.Xoshiro256(1), "exponential", 5_000_000)
+    edges = np.array([0, 0.03, 0.064, 7.0, 7.697, 8.2, 9.0, 10.5, np.inf])
+    assert_frequencies(np.histogram(draws, edges)[0], np.diff(stats.expon.cdf(edges)))
+
+
+@pytest.mark.parametrize("shape", [1, 2, 5])
+def test_gamma_where_rejection_matters(shape):
+    """Only far from the mode does the method reject much, so look closely there."""
+    levels = np.array([0, 1e-4, 1e-3, 5e-3, 0.02, 0.1, 0.5, 0.9, 0.99, 0.999, 1])
+    draws = sample(cb.Xoshiro256(2), "gamma", 3_000_000, shape)
+    assert_frequencies(np.histogram(draws, stats.gamma.ppf(levels, shape))[0], np.diff(levels))
 
 
 @pytest.mark.parametrize(("n", "p"), [(10**5, 0.7), (10**9, 1e-3), (10**15, 0.3), (10**18, 0.5)])

@@ -1,4 +1,4 @@
-"""The kinetic tournament plays an arm with the best index, as found by brute force each round."""
+"""Tournaments, scans and leases play an arm with the best index, as found by brute force."""
 
 from functools import partial
 
@@ -189,6 +189,7 @@ LONG_RUNS = {  # true means, pulls of each arm beforehand, rounds
     "clear": (np.linspace(0.1, 0.9, 9), 1, 30_000),
     "low": ([0.1, 0.05, 0.05, 0.02, 0.01], 1, 30_000),
     "high": ([0.999, 0.99, 0.95], 1, 30_000),
+    "most-scanned": (np.linspace(0.1, 0.02, 64), 1, 12_000),
     "many": (np.linspace(0.1, 0.7, 70), 3, 12_000),
 }
 

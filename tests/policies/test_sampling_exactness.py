@@ -6,6 +6,7 @@ from scipy import special, stats
 from support import assert_frequencies
 
 import cbandit as cb
+from cbandit.format import decode, encode
 
 DRAWS = 100_000
 
@@ -168,6 +169,27 @@ def test_each_draw_while_learning(cls, n_arms):
             tally += order == arm
             expected += chances[order]
     assert_frequencies(tally, expected / expected.sum())
+
+
+@pytest.mark.parametrize(
+    ("count", "wins"), [(5000, 500), (200, 100), (400, 394), (30, 30), (60, 6), (10**9, 10**4)]
+)
+@pytest.mark.parametrize("shortfall", [0.01, 0.002])
+@pytest.mark.parametrize("rivals", [0, 0.2])
+def test_a_lone_leader_loses_as_often_as_it_should(count, wins, shortfall, rivals):
+    """It is seldom drawn, only known to exceed the threshold. Arm 1 sits just under that, and wins
+    when the leader falls short; arm 2 has a wide posterior that may reach over it."""
+    level = stats.beta.ppf(shortfall, 1 + wins, 1 + count - wins)
+    sure = 1e4 * count  # pulls enough to leave next to no doubt
+    failures = np.log(rivals or 1e-12) / np.log1p(-level)
+    counts = np.array([count, sure, max(failures - 1, 0)])
+    sums = np.array([wins, sure * level * (1 - 1e-3), 0])
+    policy = cb.Thompson(4)
+    policy.add_totals(range(4), [*counts, sure], [*sums, 0])
+    record = decode(policy.to_bytes())
+    record["scalars"]["threshold"] = level / (1 - level)
+    runs = cb.simulate(cb.from_bytes(encode(record)), cb.Bernoulli([0] * 4), 1, 300_000, seed=0)
+    assert_frequencies(runs.pulls.sum(axis=0), [*thompson_chances(counts, sums), 0])
 
 
 def test_gaussian_thompson_ignores_unit_and_offset():

@@ -2,7 +2,17 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from cbandit cimport Environment, Policy, Rng, lock_policy, rng_seed, select, unlock_policy, update
+from cbandit cimport (
+    Environment,
+    Policy,
+    Rng,
+    draw_reward,
+    lock_policy,
+    rng_seed,
+    select,
+    unlock_policy,
+    update,
+)
 
 
 def play(Policy policy not None, Environment world not None, int64_t rounds, uint64_t seed):
@@ -20,7 +30,7 @@ def play(Policy policy not None, Environment world not None, int64_t rounds, uin
         with nogil:
             for t in range(rounds):
                 arm = select(policy)
-                reward = world.reward(arm, t, &luck)
+                reward = draw_reward(world, arm, t, &luck)
                 update(policy, arm, reward)
                 total += reward
     finally:

@@ -1,0 +1,53 @@
+"""A lease spares the policy its rounds, and changes no draw."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import cbandit as cb
+
+LEASING = {
+    "ucb": cb.UCB,
+    "ucb-narrow": partial(cb.UCB, alpha=0.3),
+    "klucb": cb.KLUCB,
+    "imed": cb.IMED,
+    "greedy": cb.EpsilonGreedy,
+    "greedy-decaying": partial(cb.EpsilonGreedy, power=0.5),
+    "greedy-vanishing": partial(cb.EpsilonGreedy, epsilon=1e100, power=100),
+    "first": partial(cb.EpsilonFirst, horizon=3000),
+    "first-commits": partial(cb.EpsilonFirst, horizon=3000, commit=True),
+    "thompson": cb.Thompson,
+    "thompson-wary": partial(cb.Thompson, prior=(1, 60)),
+    "thompson-hopeful": partial(cb.Thompson, prior=(30, 0.5)),
+}
+WORLDS = {
+    "clear": np.linspace(0.1, 0.9, 5),
+    "low": [0.1, 0.05, 0.02, 0.02, 0.01, 0.01],
+    "sure": [1.0, 0.9, 0.5, 0.0],
+    "many": [*np.linspace(0.05, 0.3, 69), 0.9],
+}
+
+
+@pytest.mark.parametrize("name", LEASING)
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("binary", [True, False])
+def test_a_policy_that_keeps_no_cache_draws_the_same(name, world, binary):
+    """A copy starts without caches. The leader falls near the end, and some rewards come late."""
+    means, luck, rounds = np.array(WORLDS[world]), np.random.default_rng(0), 3000
+    table = np.where(np.arange(rounds)[:, None] < 0.8 * rounds, means, means[::-1])
+    table = 1.0 * (luck.random(table.shape) < table)
+    settings = {}
+    if not binary:
+        table = 1000 + 3 * np.abs(table - 0.2 * luck.random(table.shape))
+        settings = {} if name.startswith(("greedy", "first")) else {"reward_range": (1000, 1003)}
+    policy = LEASING[name](len(means), seed=1, **settings)
+    twin = policy.copy()
+    for t, row in enumerate(table.tolist()):
+        twin = twin.copy()
+        arms = [policy.select() for _ in range(2 if t % 211 == 0 else 1)]
+        assert [twin.select() for _ in arms] == arms
+        for arm in arms:
+            policy.update(arm, row[arm])
+            twin.update(arm, row[arm])
+    assert policy.rng.random() == twin.rng.random()
