@@ -1,16 +1,17 @@
-# Passes over a column of doubles, written so that compilers vectorise them.
+# Checking and copying a column of doubles.
 
-cdef enum:
-    # A compiler may not reorder a sum or a minimum. So row i goes to the partial result i % LANES,
-    # and the source fixes the order whatever the width of a register.
-    LANES = 32
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
-cdef double sum_of(const double* cells, Py_ssize_t n) noexcept nogil
+
 cdef bint all_finite(const double* cells, Py_ssize_t n, double least=*) noexcept nogil
 cdef bint all_alike(const double* cells, Py_ssize_t n) noexcept nogil
 cdef void fill(double* cells, Py_ssize_t n, double value) noexcept nogil
 cdef void overwrite(double* cells, const double* source, Py_ssize_t n) noexcept nogil
 
 
-cdef inline Py_ssize_t lanes_for(Py_ssize_t rows) noexcept nogil:
-    return min(rows, <Py_ssize_t>LANES)
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    """To learn whether any of many doubles is not 0, OR their bits: such a loop vectorises."""
+    cdef uint64_t bits = 0
+    memcpy(&bits, &value, sizeof(double))
+    return bits

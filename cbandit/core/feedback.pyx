@@ -2,11 +2,12 @@
 
 from libc.math cimport fabs
 
+from cbandit.core.bulk cimport stats_age
 from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.learner cimport STATISTICS, invalidate
 from cbandit.core.numbers cimport BLOCK, read_numbers
-from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_age, stats_revise
+from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_revise
 
 cdef enum:
     LEAST_WAIT = 100  # rewards between write-offs

@@ -17,7 +17,7 @@ cdef type compiled_class(type cls)
 
 cdef int add_arm(Learner policy, object label, dict settings) except -1
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1
-# Their parts, with no checks and no hooks. The caller ends with stats_pool.
+# Their parts, with no checks and no hooks. The caller ends by pooling the statistics.
 cdef int append_row(Learner policy, object label) except -1
 cdef int retire_row(Learner policy, Py_ssize_t arm) except -1
 

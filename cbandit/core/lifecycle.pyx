@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs
 
+from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport pair, real_between
 from cbandit.core.driver cimport count_latest
 from cbandit.core.labels cimport Labels, checked_label, make_labels
@@ -9,7 +10,7 @@ from cbandit.core.learner cimport EACH_REWARD, invalidate
 from cbandit.core.lineage cimport inherit, name_writer, note_revival
 from cbandit.core.lock cimport lock_is_mine, lock_start
 from cbandit.core.rng cimport rng_reseed
-from cbandit.core.stats cimport stats_clear, stats_declare, stats_pool, stats_start
+from cbandit.core.stats cimport stats_clear, stats_declare, stats_start
 from cbandit.core.table cimport LOCAL, SUMMED, Schema
 
 cdef double LARGEST_REWARD = 1e100
@@ -184,7 +185,7 @@ cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     if hasattr(policy, "dismiss"):
         getattr(policy, "dismiss")(arm)
     retire_row(policy, arm)
-    stats_pool(&policy.stats)
+    bulk().pool(&policy.stats)
     return 0
 
 

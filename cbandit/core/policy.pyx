@@ -5,6 +5,7 @@ from libc.math cimport NAN
 
 cimport cbandit.core.lifecycle as lifecycle
 cimport cbandit.core.serving as serving
+from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport as_double, real_between, whole
 from cbandit.core.driver cimport select_among, select_arm
 from cbandit.core.feedback cimport (
@@ -20,7 +21,6 @@ from cbandit.core.lineage cimport inherit, revise_shared, set_totals
 from cbandit.core.lock cimport lock_give_way
 from cbandit.core.record cimport join_parts, to_record
 from cbandit.core.rng cimport borrow_rng, rng_reseed
-from cbandit.core.stats cimport stats_multiply
 from cbandit.core.table cimport copy_to_array
 from cbandit.core.totals cimport learn_totals
 
@@ -215,8 +215,12 @@ cdef class Policy(Learner):
 
     def set_totals(self, arms, counts, sums, squares=None):
         """Replace these arms' statistics. Repeating the call changes nothing."""
-        with writing(self):
+        lock_give_way(&self.lock)
+        lock_policy(self)
+        try:
             set_totals(self, arms, counts, sums, squares)
+        finally:
+            unlock_policy(self)
 
     def forget(self, factor):
         """Multiply the weight of everything learned so far by `factor`, from 0 to 1."""
@@ -225,7 +229,7 @@ cdef class Policy(Learner):
             if self.traits.evidence != STATISTICS:
                 self.age(retained)
             if retained < 1:
-                stats_multiply(&self.stats, retained)
+                bulk().multiply(&self.stats, retained)
                 self.stats.aged = True
                 invalidate(self)
 

@@ -3,6 +3,7 @@
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.string cimport memcpy
 
+from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport data_of, flag, whole
 from cbandit.core.labels cimport checked_label
 from cbandit.core.learner cimport invalidate
@@ -10,7 +11,7 @@ from cbandit.core.lifecycle cimport init_keywords, make_blank
 from cbandit.core.lineage cimport lineage_record, restore_lineage
 from cbandit.core.memory cimport LARGE_BLOCK, ask_for_huge_pages
 from cbandit.core.rng cimport borrow_rng, rng_reseed
-from cbandit.core.stats cimport ArmStats, stats_derive
+from cbandit.core.stats cimport ArmStats
 
 from cbandit.format import FormatError, decode, read_file
 
@@ -85,7 +86,7 @@ cdef Learner rebuild(dict record, type cls):
     cdef dict columns = {**record["columns"]}, scalars = {**record["scalars"]}
     policy.schema.write(<void*>policy, policy.stats.n_arms, columns, scalars)
     check_statistics(&policy.stats, columns["overdue"] is not None)
-    stats_derive(&policy.stats)
+    bulk().derive(&policy.stats)
     policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
     policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
     policy.driver.latest_is_pending = flag("latest_is_pending", record["latest_is_pending"])

@@ -1,8 +1,9 @@
 """From Python's lists and arrays to the driver and back, releasing the GIL for long work."""
 
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
+from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport data_of, float_column
 from cbandit.core.driver cimport distribution, forecast, select_among, select_batch
 from cbandit.core.feedback cimport check_batch, check_reward, learn_batch, learn_every_arm
@@ -160,11 +161,6 @@ cdef object best_label(Learner policy):
 
 
 cdef object mean_array(Learner policy):
-    cdef const double* mean = policy.stats.mean
-    cdef double low = policy.stats.low, high = policy.stats.high
-    cdef Py_ssize_t arm
     array = empty(policy.stats.n_arms)
-    cdef double* out = <double*>data_of(array)
-    for arm in range(policy.stats.n_arms):
-        out[arm] = min(max(mean[arm], low), high) if mean[arm] > -INFINITY else NAN
+    bulk().report_means(&policy.stats, <double*>data_of(array))
     return array

@@ -35,10 +35,6 @@ ctypedef struct ArmStats:
 
 cdef int stats_declare(ArmStats* stats, Schema schema) except -1
 cdef void stats_start(ArmStats* stats, double low, double high, double discount) noexcept nogil
-cdef void stats_multiply(ArmStats* stats, double factor) noexcept nogil
-cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil
-cdef void stats_derive(ArmStats* stats) noexcept nogil
-cdef void stats_pool(ArmStats* stats) noexcept nogil
 cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil
 cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil
 

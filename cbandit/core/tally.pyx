@@ -21,6 +21,7 @@ cdef double NO_COUNT = 1e-6  # anything less is what rounding left of fractional
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Keys:
     cdef tuple as_tuple(self):
         return tuple(range(self.n) if self.listed is None else self.listed)

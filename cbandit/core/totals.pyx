@@ -1,46 +1,25 @@
 """Learning from aggregates: a count, a sum and perhaps a sum of squares for each arm."""
 
-from libc.math cimport INFINITY, NAN, ceil, fabs, isnan, pow
+from libc.math cimport INFINITY, ceil, isnan, pow
 
+from cbandit.core.bulk cimport (
+    Rows,
+    Survey,
+    bulk,
+    count_is_possible,
+    spread_of,
+    squares_are_possible,
+    sum_is_possible,
+)
 from cbandit.core.checks cimport data_of, float_column
-from cbandit.core.columns cimport LANES, lanes_for, sum_of
-from cbandit.core.driver cimport count_latest
+from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.feedback cimport discount_by, settle_pending, wait_for_pending
-from cbandit.core.labels cimport Positions
-from cbandit.core.learner cimport STATISTICS, invalidate
-from cbandit.core.stats cimport ArmStats, joined_spread, mean_of, stats_pool, unscaled
+from cbandit.core.labels cimport REMOVED, Positions
+from cbandit.core.learner cimport STATISTICS, end_lease, invalidate
+from cbandit.core.stats cimport ArmStats, joined_spread, unscaled
 
-
-ctypedef struct Rows:
-    Py_ssize_t n
-    const Py_ssize_t* arms  # perhaps in the caller's array: check each as it is read
-    const double* count
-    const double* total
-    const double* squares  # or NULL
-
-
-ctypedef struct Survey:
-    double count  # the sum; NaN if any row is impossible
-    double lowest, highest  # of the rows' means
-
-
-# A relative 1e-6 is allowed below, since databases often sum in single precision.
-
-cdef inline bint count_is_possible(double count) noexcept:
-    return (count == 0) | ((1e-15 <= count) & (count <= 1e15))
-
-
-cdef inline bint total_is_possible(const ArmStats* stats, double count, double total) noexcept:
-    cdef double slack = 1e-6 * max(fabs(stats.low), fabs(stats.high))
-    return (count * (stats.low - slack) <= total) & (total <= count * (stats.high + slack))
-
-
-cdef inline double spread_of(double count, double total, double squares) noexcept:
-    return squares - total * (total / count) if count > 0 else squares
-
-
-cdef inline bint squares_are_possible(double count, double total, double squares) noexcept:
-    return (spread_of(count, total, squares) >= -1e-6 * squares) & (squares <= count * 1e200)
+cdef enum:
+    REPAIR_COST = 16  # of one arm's caches, in arms of a rebuild
 
 
 cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:
@@ -49,7 +28,7 @@ cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:
         count, total = rows.count[row], rows.total[row]
         if not count_is_possible(count):
             raise ValueError(f"row {row}: a count must be between 0 and 1e15, not {count}")
-        if not total_is_possible(stats, count, total):
+        if not sum_is_possible(stats, count, total):
             raise ValueError(
                 f"row {row}: {count:g} rewards between {stats.low:g} and {stats.high:g} cannot sum "
                 f"to {total}; check the order of counts and sums, and reward_range"
@@ -62,39 +41,12 @@ cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:
     raise RuntimeError("another thread changed the totals while they were being read")
 
 
-cdef inline Survey survey(const ArmStats* stats, const Rows* rows, bint with_squares) noexcept:
-    """Without branches, so that compilers vectorise it."""
-    cdef double[LANES] counts, lowest, highest
-    cdef double count, total, mean
-    cdef bint possible
-    cdef Py_ssize_t lane, start = 0
-    cdef Survey found = Survey(0.0, INFINITY, -INFINITY)
-    for lane in range(lanes_for(rows.n)):
-        counts[lane], lowest[lane], highest[lane] = 0.0, INFINITY, -INFINITY
-    while start < rows.n:
-        for lane in range(lanes_for(rows.n - start)):
-            count, total = rows.count[start + lane], rows.total[start + lane]
-            mean = total / count  # NaN for an empty row, which the comparisons pass over
-            lowest[lane] = mean if mean < lowest[lane] else lowest[lane]
-            highest[lane] = mean if mean > highest[lane] else highest[lane]
-            possible = count_is_possible(count) & total_is_possible(stats, count, total)
-            if with_squares:
-                possible &= squares_are_possible(count, total, rows.squares[start + lane])
-            counts[lane] += count if possible else NAN
-        start += LANES
-    for lane in range(lanes_for(rows.n)):
-        found.lowest = min(found.lowest, lowest[lane])
-        found.highest = max(found.highest, highest[lane])
-    found.count = sum_of(counts, lanes_for(rows.n))
-    return found
-
-
 cdef Survey survey_living(const ArmStats* stats, const Rows* rows) noexcept:
     """Of the rows whose arms have not been removed."""
     cdef Survey found = Survey(0.0, INFINITY, -INFINITY)
     cdef Py_ssize_t row
     for row in range(rows.n):
-        if rows.arms[row] >= 0 and rows.count[row] > 0:
+        if rows.arms[row] != REMOVED and rows.count[row] > 0:
             found.count += rows.count[row]
             found.lowest = min(found.lowest, rows.total[row] / rows.count[row])
             found.highest = max(found.highest, rows.total[row] / rows.count[row])
@@ -102,21 +54,18 @@ cdef Survey survey_living(const ArmStats* stats, const Rows* rows) noexcept:
 
 
 cdef bint any_removed(const Rows* rows) noexcept:
-    cdef Py_ssize_t row, bits = 0
+    cdef Py_ssize_t row
     for row in range(rows.n):
-        bits |= rows.arms[row]
-    return bits < 0
+        if rows.arms[row] == REMOVED:
+            return True
+    return False
 
 
 cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
-    cdef Py_ssize_t row, falls = 0
-    cdef size_t arm
-    for row in range(1, rows.n):
-        falls |= rows.arms[row] - rows.arms[row - 1] - 1
-    if falls >= 0:  # they rise throughout
-        return 0
     cdef bytearray flags = bytearray(n_arms)
     cdef char* seen = flags
+    cdef Py_ssize_t row
+    cdef size_t arm
     for row in range(rows.n):
         arm = rows.arms[row]
         if arm < n_arms:
@@ -126,29 +75,69 @@ cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
     return 0
 
 
-cdef inline double write_rows(ArmStats stats, Rows rows, bint replace) noexcept:
-    """Returns the weight gained. The structs are copies, which can stay in registers."""
-    cdef double count, total, spread, gained = 0.0
-    cdef Py_ssize_t row
-    cdef size_t arm
+cdef void answer_selections(Learner policy, const Rows* rows, bint replace) noexcept:
+    cdef Py_ssize_t row, arm
+    cdef const ArmStats* stats = &policy.stats
+    for row in range(rows.n if stats.n_pending > 0 or policy.driver.latest >= 0 else 0):
+        arm = rows.arms[row]
+        if 0 <= arm < stats.n_arms and (stats.pending[arm] > 0 or arm == policy.driver.latest):
+            settle_pending(policy, arm, INFINITY if replace else ceil(rows.count[row]))
+
+
+cdef void pool_row(ArmStats* stats, const Rows* one) noexcept:
+    """Add a row to the sums over arms."""
+    cdef double count = one.count[0], total = one.total[0]
+    if stats.spread != NULL and count > 0:
+        stats.pooled_spread += stats.scale * max(spread_of(count, total, one.squares[0]), 0.0)
+        if stats.lowest < stats.highest:
+            stats.pooled_spread += joined_spread(
+                stats.weight, stats.pooled_total / stats.weight, stats.scale * count, total / count
+            )
+        stats.pooled_total += stats.scale * total
+    stats.weight += stats.scale * count
+
+
+cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
+    """Repairing the caches after each row, so that the cost does not grow with the arms."""
+    cdef Py_ssize_t row, arm
+    cdef Rows one
     for row in range(rows.n):
         arm = rows.arms[row]
-        if arm >= <size_t>stats.n_arms:
-            continue
-        count, total = stats.scale * rows.count[row], stats.scale * rows.total[row]
-        if stats.spread != NULL:
-            spread = spread_of(rows.count[row], rows.total[row], rows.squares[row])
-            spread = stats.scale * max(spread, 0.0)
-            if not replace and count > 0:
-                spread += joined_spread(
-                    stats.count[arm], stats.mean[arm], count, rows.total[row] / rows.count[row]
-                )
-            stats.spread[arm] = spread if replace else spread + stats.spread[arm]
-        if not replace:
-            count, total = count + stats.count[arm], total + stats.total[arm]
-        gained += count - stats.count[arm]
-        stats.count[arm], stats.total[arm], stats.mean[arm] = count, total, mean_of(count, total)
-    return gained
+        if 0 <= arm < policy.stats.n_arms:
+            one = Rows(1, &arm, rows.count + row, rows.total + row, NULL)
+            one.squares = rows.squares + row if rows.squares else NULL
+            bulk().write(&policy.stats, &one, arm, False)
+            pool_row(&policy.stats, &one)
+            answer_selections(policy, &one, False)
+            arm_changed(policy, arm)
+
+
+cdef void learn_rows(
+    Learner policy, const Rows* rows, Py_ssize_t first, Survey found, bint replace
+) noexcept:
+    cdef ArmStats* stats = &policy.stats
+    cdef double weight = stats.weight, arrived = found.count
+    count_latest(policy)  # now, so that it ages like one that probabilities() has counted
+    end_lease(policy)
+    if found.count > 0:
+        stats.lowest = min(stats.lowest, max(found.lowest, stats.low))
+        stats.highest = max(stats.highest, min(found.highest, stats.high))
+    if stats.growth > 1 and not replace:  # they age what came before, but not each other
+        discount_by(policy, pow(stats.growth, arrived))
+
+    if replace or rows.n * REPAIR_COST > stats.n_arms:
+        bulk().write(stats, rows, first, replace)
+        bulk().pool(stats)
+        answer_selections(policy, rows, replace)
+        invalidate(policy)
+    else:
+        add_in_turn(policy, rows)
+
+    if replace:
+        arrived = unscaled(stats, stats.weight - weight)
+    stats.rounds = max(stats.rounds + arrived, 0.0)
+    wait_for_pending(policy, max(arrived, 0.0))
+    policy.absorb()
 
 
 cdef int learn_totals(
@@ -174,42 +163,14 @@ cdef int learn_totals(
     if squares is not None:
         squares = float_column("squares", squares, n)
         rows.squares = <double*>data_of(squares)
-    cdef Survey found = survey(stats, &rows, True) if rows.squares else survey(stats, &rows, False)
-    cdef double arrived, offered = found.count
-    if isnan(offered):
+    cdef Survey given = bulk().survey(stats, &rows), kept = given
+    if isnan(given.count):
         refuse_rows(stats, &rows)
-    if replace:
+    cdef Py_ssize_t first = bulk().start_of_run(stats, &rows)
+    if first < 0 and replace:
         check_distinct(&rows, stats.n_arms)
-    if policy.labels.removed and any_removed(&rows):
-        found = survey_living(stats, &rows)
-
-    count_latest(policy)  # now, so that it ages like one that probabilities() has counted
-    if found.count > 0:
-        stats.lowest = min(stats.lowest, max(found.lowest, stats.low))
-        stats.highest = max(stats.highest, min(found.highest, stats.high))
-    if replace:
-        arrived = unscaled(stats, write_rows(stats[0], rows, True))
-    else:
-        arrived = found.count
-        policy.driver.dropped += offered - arrived
-        if stats.growth > 1:  # they arrive together, ageing what came before but not each other
-            discount_by(policy, pow(stats.growth, arrived))
-        write_rows(stats[0], rows, False)
-    if stats.n_pending > 0 or policy.driver.latest >= 0:
-        answer_selections(policy, &rows, replace)
-    stats.rounds = max(stats.rounds + arrived, 0.0)
-    wait_for_pending(policy, max(arrived, 0.0))
-    stats_pool(stats)
-    policy.absorb()
-    invalidate(policy)
+    if first < 0 and policy.labels.removed and any_removed(&rows):
+        kept = survey_living(stats, &rows)
+        policy.driver.dropped += 0.0 if replace else given.count - kept.count
+    learn_rows(policy, &rows, first, kept, replace)
     return 0
-
-
-cdef void answer_selections(Learner policy, const Rows* rows, bint replace) noexcept:
-    cdef Py_ssize_t row, arm
-    for row in range(rows.n):
-        arm = rows.arms[row]
-        if 0 <= arm < policy.stats.n_arms and (
-            policy.stats.pending[arm] > 0 or arm == policy.driver.latest
-        ):
-            settle_pending(policy, arm, INFINITY if replace else ceil(rows.count[row]))

@@ -6,6 +6,7 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
+from cbandit.core.bulk cimport bulk
 from cbandit.core.driver cimport count_latest
 from cbandit.core.feedback cimport wait_for_pending
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, Learner, invalidate
@@ -20,7 +21,7 @@ from cbandit.core.lifecycle cimport (
 )
 from cbandit.core.lineage cimport Ledger, contribution, keys_of, ledger_of, read_tally
 from cbandit.core.record cimport saved_name
-from cbandit.core.stats cimport ArmStats, stats_clear, stats_derive, stats_pool
+from cbandit.core.stats cimport ArmStats, stats_clear
 from cbandit.core.table cimport SETTING, SUMMED
 from cbandit.core.tally cimport Entry, Keys, Tally, make_tally
 from cbandit.stores.merging cimport Merger, Parcel, Roster, encode_parcel, is_alive, label_of
@@ -128,8 +129,8 @@ cdef void settle(ArmStats* stats) noexcept:
             stats_clear(stats, arm)
         elif stats.spread != NULL and stats.spread[arm] < rounding * stats.count[arm]:
             stats.spread[arm] = 0.0
-    stats_derive(stats)
-    stats_pool(stats)
+    bulk().derive(stats)
+    bulk().pool(stats)
 
 
 @cython.final

@@ -1,15 +1,19 @@
 """The calls that pass over all arms, against NumPy, at sizes on each side of their shortcuts."""
 
+import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import POLICIES, WEIGHTED, by_arm, each, play, state_of, trained
+from support import COUNTING, DISCOUNTING, POLICIES, WEIGHTED, by_arm, each, play, state_of, trained
 
 import cbandit as cb
 from cbandit.format import decode
 
-sizes = pytest.mark.parametrize("n_arms", [1, 7, 32, 33, 1001])
+sizes = pytest.mark.parametrize("n_arms", [1, 7, 64, 65, 1001])
 
 
 def made_up_totals(n_rows, seed=0):
@@ -55,6 +59,57 @@ def test_totals_forgetting_and_removal(n_arms, shuffled):
         assert_holds(policy, np.delete(first + second, 1, axis=1) / 4)
 
 
+def passes_over_arms():
+    policy, states = cb.GaussianThompson(1001, seed=0, discount=0.9999), []
+    for seed, method in enumerate([policy.set_totals, policy.add_totals] * 2):
+        method(np.arange(1001)[:: 1 if seed < 2 else -1], *made_up_totals(1001, seed) / 3)
+        policy.forget(0.7)
+        states += state_of(policy), cb.from_bytes(policy.to_bytes()).means.tobytes()
+    return b"".join(states)
+
+
+def test_both_builds_give_the_same_bits():
+    script = (
+        "import sys, test_columns; assert 'cbandit.core.bulk_kernels' in sys.modules;"
+        "sys.stdout.buffer.write(test_columns.passes_over_arms())"
+    )
+    folders = [Path(cb.__file__).parents[1], *Path(__file__).parents[:2]]
+    settings = {"CBANDIT_SIMD": "0", "PYTHONPATH": os.pathsep.join(map(str, folders))}
+    baseline = subprocess.check_output([sys.executable, "-c", script], env=os.environ | settings)
+    assert baseline == passes_over_arms()
+
+
+def test_a_few_totals_at_a_time():
+    policy, totals = cb.GaussianThompson(100), made_up_totals(200)
+    for rows in np.arange(200).reshape(-1, 2):
+        policy.add_totals(rows // 2, *totals[:, rows])
+    assert_holds(policy, totals[:, ::2] + totals[:, 1::2])
+
+
+def test_rows_that_only_start_and_end_like_a_run():
+    policy = cb.UCB(4)
+    policy.add_totals(np.array([0, 2, 2, 3]), [1, 2, 3, 4], [0] * 4)
+    assert policy.counts.tolist() == [1, 0, 5, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [(name, {}) for name in COUNTING] + [(name, {"discount": 0.999}) for name in DISCOUNTING],
+)
+def test_repairs_after_a_few_totals_equal_a_rebuild(name, settings):
+    policy, world = trained(POLICIES[name], 64, 20, **settings), np.random.default_rng(0)
+    for step in range(150):
+        waiting = policy.select_many(step % 3)
+        arms = [*waiting, policy.best_arm, world.integers(64)]
+        counts = world.integers(0, 40, len(arms))
+        sums = world.binomial(counts, world.random())
+        policy.add_totals(arms, counts, sums, sums)
+        rebuilt = policy.copy()
+        assert play(policy, 8, seed=step) == play(rebuilt, 8, seed=step)
+    scalars = decode(policy.to_bytes())["scalars"]
+    assert scalars["weight"] / scalars["scale"] == pytest.approx(policy.counts.sum())
+
+
 @pytest.mark.parametrize("method", ["add_totals", "set_totals"])
 def test_rows_of_removed_arms_leave_no_trace(method):
     policy, totals = cb.GaussianThompson(70), made_up_totals(70)
@@ -69,7 +124,7 @@ def test_rows_of_removed_arms_leave_no_trace(method):
     assert (policy.rounds, policy.dropped) == (kept[0].sum(), 5 * (method == "add_totals"))
 
 
-@pytest.mark.parametrize("row", [0, 31, 32, 69])
+@pytest.mark.parametrize("row", [0, 63, 64, 69])
 @pytest.mark.parametrize(
     ("part", "number"),
     [(0, -1), (0, np.nan), (0, 1e16), (1, 3), (1, -1), (1, np.nan), (2, 0.4), (2, np.inf)],
@@ -117,7 +172,9 @@ def test_forgetting_all_but_nothing_leaves_arms_untried():
     policy.add_totals(range(40), *made_up_totals(40))
     policy.forget(1e-200)
     assert np.isnan(policy.means).all()
-    assert not any(map(np.any, decode(policy.to_bytes())["columns"].values()))
+    record = decode(policy.to_bytes())
+    assert not any(map(np.any, record["columns"].values()))
+    assert record["scalars"]["weight"] == record["scalars"]["pooled_spread"] == 0
 
 
 @each([name for name in POLICIES if name not in WEIGHTED])
