@@ -135,28 +135,32 @@ cdef tuple sections(object data):
 
 
 cdef object restore(object value, object arrays, bint borrow):
-    """Undo `flatten`, in place. Its depth is within what the JSON parser could reach."""
-    cdef Py_ssize_t i
+    """Undo `flatten`."""
+    if is_scalar(value):
+        return value
+    Py_EnterRecursiveCall(" while reading a saved policy")
+    try:
+        return restore_compound(value, arrays, borrow)
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef object restore_compound(object value, object arrays, bint borrow):
     if type(value) is list:
-        for i, item in enumerate(<list>value):
-            if not is_scalar(item):
-                value[i] = restore(item, arrays, borrow)
-    elif type(value) is dict:
-        for key, item in (<dict>value).items():
-            if not is_scalar(item):
-                value[key] = restore(item, arrays, borrow)
-        if "$tuple" in value:
-            return tuple(value["$tuple"])
-        if "$dict" in value:
-            return dict(value["$dict"])
-        if "$array" in value:
-            name, shape, offset = value["$array"]
-            if name not in ARRAY_TYPES:
-                raise ValueError(f"unknown array type {name!r}")
-            stored = np.frombuffer(arrays, ARRAY_TYPES[name], prod(map(int, shape)), offset)
-            if not borrow:
-                stored = stored.astype(stored.dtype.newbyteorder("="))
-            return stored.reshape(shape)
+        return [restore(item, arrays, borrow) for item in <list>value]
+    value = {key: restore(item, arrays, borrow) for key, item in (<dict?>value).items()}
+    if "$tuple" in value:
+        return tuple(value["$tuple"])
+    if "$dict" in value:
+        return dict(value["$dict"])
+    if "$array" in value:
+        name, shape, offset = value["$array"]
+        if name not in ARRAY_TYPES:
+            raise ValueError(f"unknown array type {name!r}")
+        stored = np.frombuffer(arrays, ARRAY_TYPES[name], prod(map(int, shape)), offset)
+        if not borrow:
+            stored = stored.astype(stored.dtype.newbyteorder("="))
+        return stored.reshape(shape)
     return value
 
 
