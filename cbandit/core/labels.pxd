@@ -19,12 +19,13 @@ cdef class Labels:
     cdef Py_ssize_t n
     cdef list names  # None while the labels are 0..n-1
     cdef dict slots  # label -> slot, which does not change when other arms are removed
-    cdef int32_t* position_of_slot  # NULL while slots are positions
+    cdef int32_t* position_of_slot  # negative for a removed arm; NULL while slots are positions
     cdef Py_ssize_t n_slots
     cdef dict removed  # the labels of removed arms, as keys; None if there are none
     cdef object as_array  # `names` as an array, made when first needed
     cdef int32_t* by_number  # likewise, a hash table from int labels to positions; -1 if empty
-    cdef int hash_bits
+    cdef int32_t n_numbered  # each of the first slots has its own number as label, and no entry
+    cdef char hash_bits
     cdef char names_lent, slots_lent  # another object may hold them too: copy before changing
 
     cdef Py_ssize_t look_up(self, object label) except -2
@@ -41,6 +42,7 @@ cdef class Labels:
     cdef int remove(self, Py_ssize_t position) except -1
     cdef int before_change(self) except -1
     cdef int name_all(self, list names) except -1
+    cdef int name_numbers(self) except -1
 
 cdef Labels make_labels(object arms)
 cdef Positions make_positions(Py_ssize_t n)

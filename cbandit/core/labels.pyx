@@ -111,27 +111,20 @@ cdef class Labels:
         if len(slots) < len(names):
             twice = next(label for slot, label in enumerate(names) if slots[label] != slot)
             raise ValueError(f"the arm {twice!r} is listed twice: labels must be distinct")
-        self.names, self.slots, self.n_slots = names, slots, len(names)
+        self.names, self.slots, self.n_slots, self.n_numbered = names, slots, len(names), 0
+        return 0
+
+    cdef int name_numbers(self) except -1:
+        """The labels are about to stop being 0..n-1."""
+        self.names, self.slots = list(range(self.n)), {}
+        self.n_slots = self.n_numbered = <int32_t>self.n
         return 0
 
     cdef Py_ssize_t look_up(self, object label) except -2:
-        cdef PyObject* slot
-        cdef Py_ssize_t position
-        if type(label) is not str and type(label) is not int:
-            # Dataframes turn integer columns into floats at the slightest provocation.
-            is_whole = isinstance(label, (float, np.floating)) and label.is_integer()
-            label = int(label) if is_whole else checked_label(label)
-        if self.names is None:
-            if type(label) is int and 0 <= label < self.n:
-                return label
-        else:
-            slot = PyDict_GetItemWithError(self.slots, label)
-            if slot != NULL:
-                position = <object>slot
-                return self.position_of_slot[position] if self.position_of_slot else position
-        if self.removed is not None and label in self.removed:
-            return REMOVED
-        raise unknown_arm(self, label)
+        cdef Py_ssize_t position = -1
+        if type(label) is str or type(label) is int:
+            position = find(self, label)
+        return position if position >= 0 else look_further(self, label)
 
     cdef Positions look_up_many(self, str name, object labels):
         """The position of each row of a column, or REMOVED."""
@@ -201,7 +194,7 @@ cdef class Labels:
     cdef Labels copy(self):
         """Few copies ever change their arms, so they share the labels until one does."""
         cdef Labels twin = Labels.__new__(Labels)
-        twin.n, twin.n_slots = self.n, self.n_slots
+        twin.n, twin.n_slots, twin.n_numbered = self.n, self.n_slots, self.n_numbered
         twin.names, twin.slots, twin.as_array = self.names, self.slots, self.as_array
         self.names_lent = self.slots_lent = twin.names_lent = twin.slots_lent = True
         if self.removed is not None:
@@ -212,9 +205,7 @@ cdef class Labels:
         return twin
 
     cdef bint has(self, object label) except -1:
-        if self.names is None:
-            return type(label) is int and 0 <= label < self.n
-        return label in self.slots
+        return find(self, label) >= 0
 
     cdef int add(self, object label) except -1:
         """Append a checked label."""
@@ -224,7 +215,7 @@ cdef class Labels:
             raise ValueError(f"a policy has at most {MAX_ARMS:,} arms")
         self.before_change()
         if self.names is None and label != self.n:
-            self.name_all(list(range(self.n)))
+            self.name_numbers()
         if self.names is not None:
             if self.position_of_slot != NULL:
                 resize_block(&self.position_of_slot, (self.n_slots + 1) * sizeof(int32_t))
@@ -238,33 +229,60 @@ cdef class Labels:
         return 0
 
     cdef int remove(self, Py_ssize_t position) except -1:
+        """Later arms move down by one: in an array, which is far cheaper than in the dict."""
+        cdef Py_ssize_t slot, vacated
         self.before_change()
+        if self.names is None:
+            self.name_numbers()
+        elif self.n_slots > 2 * self.n:
+            self.name_all(self.names)
+            free_block(self.position_of_slot)
+            self.position_of_slot = NULL
+        if self.position_of_slot == NULL:
+            resize_block(&self.position_of_slot, self.n_slots * sizeof(int32_t))
+            for slot in range(self.n_slots):
+                self.position_of_slot[slot] = <int32_t>slot
         if self.removed is None:
             self.removed = {}
-        is_last_number = self.names is None and position == self.n - 1
-        self.removed[position if is_last_number else pop_name(self, position)] = None
+        label = self.names.pop(position)
+        self.removed[label] = None
+        vacated = self.slots.pop(label, label)
+        self.position_of_slot[vacated] = -1
+        for slot in range(vacated + 1, self.n_slots):
+            self.position_of_slot[slot] -= 1
         self.n -= 1
         return 0
 
 
-cdef object pop_name(Labels labels, Py_ssize_t position):
-    """Later arms move down by one: in an array, which is far cheaper than in the dict."""
-    cdef Py_ssize_t slot
+cdef inline Py_ssize_t position_in(Labels labels, Py_ssize_t slot) noexcept:
+    return labels.position_of_slot[slot] if labels.position_of_slot else slot
+
+
+cdef inline Py_ssize_t find(Labels labels, object label) except -2:
+    """The position of a checked label, or -1."""
+    cdef long long number = -1
+    cdef int overflow
+    if type(label) is int:
+        number = PyLong_AsLongLongAndOverflow(label, &overflow)
     if labels.names is None:
-        labels.name_all(list(range(labels.n)))
-    elif labels.n_slots > 2 * labels.n:
-        labels.name_all(labels.names)
-        free_block(labels.position_of_slot)
-        labels.position_of_slot = NULL
-    if labels.position_of_slot == NULL:
-        resize_block(&labels.position_of_slot, labels.n_slots * sizeof(int32_t))
-        for slot in range(labels.n_slots):
-            labels.position_of_slot[slot] = <int32_t>slot
-    label = labels.names.pop(position)
-    cdef int32_t* position_of_slot = labels.position_of_slot
-    for slot in range(<Py_ssize_t>labels.slots.pop(label) + 1, labels.n_slots):
-        position_of_slot[slot] -= 1
-    return label
+        return number if 0 <= number < labels.n else -1
+    if 0 <= number < labels.n_numbered and position_in(labels, number) >= 0:
+        return position_in(labels, number)
+    cdef PyObject* slot = PyDict_GetItemWithError(labels.slots, label)
+    return -1 if slot == NULL else position_in(labels, <object>slot)
+
+
+cdef Py_ssize_t look_further(Labels labels, object label) except -2:
+    if type(label) is not str and type(label) is not int:
+        # Dataframes turn integer columns into floats at the slightest provocation.
+        is_whole = isinstance(label, (float, np.floating)) and label.is_integer()
+        label = int(label) if is_whole else checked_label(label)
+    cdef Py_ssize_t position = find(labels, label)
+    if position >= 0:
+        return position
+    if labels.removed is not None and label in labels.removed:
+        return REMOVED
+    raise unknown_arm(labels, label)
 
 
 cdef bint fits_int64(object array) except -1:

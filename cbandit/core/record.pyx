@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport data_of, flag, whole
-from cbandit.core.labels cimport checked_label
+from cbandit.core.labels cimport checked_label, counts_up
 from cbandit.core.learner cimport invalidate
 from cbandit.core.lifecycle cimport init_keywords, make_blank
 from cbandit.core.lineage cimport lineage_record, restore_lineage
@@ -41,10 +41,11 @@ cdef type class_named(str name):
 
 
 cdef dict to_record(Learner policy):
+    cdef list names = policy.labels.lend_names()
     return {
         "policy": saved_name(type(policy)),
         "settings": init_keywords(policy),
-        "arms": policy.labels.lend_names() or policy.labels.n,
+        "arms": policy.labels.n if names is None or counts_up(names) else names,
         "removed": list(policy.labels.removed or ()),
         "generator": borrow_rng(&policy.rng, policy).state if policy.driver.seeded else None,
         "latest": policy.driver.latest,

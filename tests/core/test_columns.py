@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -220,11 +221,18 @@ def test_copies_do_not_see_each_others_changes_of_arms(original_changes):
         kept.update("d", 1.0)
 
 
-def test_removing_the_last_numbered_arm():
-    policy = cb.UCB(3)
-    policy.remove_arm(2)
-    policy.update_many(np.array([2, 1]), [1.0, 1.0])
-    assert (by_arm(policy), policy.dropped) == ({0: 0, 1: 1}, 1)
-    policy.add_arm(2)
-    policy.update(2, 1.0)
-    assert (by_arm(policy), policy.dropped) == ({0: 0, 1: 1, 2: 1}, 1)
+def test_numbered_arms_leave_and_return():
+    policy, counts, world = cb.Fixed(12), dict.fromkeys(range(12), 0), np.random.default_rng(0)
+    for arm, lucky in world.integers(-2, 15, (300, 2)).tolist():
+        if arm in counts:
+            policy.remove_arm(arm)
+            del counts[arm]
+        else:
+            policy.add_arm(arm)
+            counts[arm] = 0
+        policy = policy.copy()
+        with suppress(cb.UnknownArmError):
+            policy.update(lucky, 1.0)
+        if lucky in counts:
+            counts[lucky] += 1
+        assert list(by_arm(policy).items()) == list(counts.items())
