@@ -77,7 +77,9 @@ cdef int check_statistics(const ArmStats* stats, bint any_overdue) except -1:
     for arm in range(stats.n_arms if any_overdue else 0):
         if stats.overdue[arm] > stats.pending[arm]:
             raise ValueError("more selections are overdue than pending")
-    if not (1 <= stats.scale <= 1e100 and stats.rounds >= 0 and stats.weight >= 0):
+    if not 1 <= stats.scale <= 1e100 or min(stats.rounds, stats.weight) < 0 or (
+        stats.n_pending > 1e100
+    ):
         raise ValueError("the counts are impossible")
     return 0
 
@@ -86,8 +88,8 @@ cdef Learner rebuild(dict record, type cls):
     cdef Learner policy = make_blank(cls, record["arms"], {**record["settings"], "seed": 0})
     cdef dict columns = {**record["columns"]}, scalars = {**record["scalars"]}
     policy.schema.write(<void*>policy, policy.stats.n_arms, columns, scalars)
-    check_statistics(&policy.stats, columns["overdue"] is not None)
     bulk().derive(&policy.stats)
+    check_statistics(&policy.stats, columns["overdue"] is not None)
     policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
     policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
     policy.driver.latest_is_pending = flag("latest_is_pending", record["latest_is_pending"])
