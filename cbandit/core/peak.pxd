@@ -4,7 +4,7 @@
 # the top falls below the ceiling. Looking again uses maxima over blocks of 16, blocks of those
 # blocks, and so on; a change only marks its blocks as unknown.
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 
 from cbandit.core.intrinsics cimport unlikely
 
@@ -31,8 +31,8 @@ cdef inline void peak_mark(Peak* peak, Py_ssize_t item) noexcept nogil:
 
 cdef inline void peak_changed(Peak* peak, Py_ssize_t item) noexcept nogil:
     """Call after writing values[item]."""
-    if unlikely((item != peak.top) & (peak.values[item] > peak.ceiling)):
-        peak.ceiling = peak.values[item]
+    cdef double[2] rival = [peak.values[item], -INFINITY]  # a branch could not be predicted
+    peak.ceiling = max(peak.ceiling, rival[item == peak.top])
     peak_mark(peak, item)
 
 

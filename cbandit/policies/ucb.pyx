@@ -149,7 +149,7 @@ cdef class UCB(IndexPolicy):
         cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
         if arm == self.tournament.champion:
             rival = UCB.index(self, tournament_rival(&self.tournament), clock)
-            lease(self, arm, clock, rival, clock_growth(self))
+            lease(self, arm, clock, rival, rival * clock_growth(self), INFINITY)
         return arm
 
 
@@ -159,14 +159,14 @@ cdef inline double clock_growth(UCB self) noexcept nogil:
 
 
 cdef inline void lease(
-    UCB self, Py_ssize_t arm, double clock, double rival, double growth
+    UCB self, Py_ssize_t arm, double clock, double rival, double rise, double rounds
 ) noexcept nogil:
-    """A round raises the rivals' indices by a factor of at most 1 + growth, and lowers this arm's
+    """For these rounds the best rival's index gains at most `rise` a round. Each lowers this arm's
     bonus by a factor of at least 1 - 1 / (2 n)."""
     cdef double slope = self.slope[arm], bonus = clock * slope
-    cdef double rise = 0.5 * bonus * slope * slope + rival * growth
+    rise += 0.5 * bonus * slope * slope
     if clock > 0:
-        grant_lease(self, lease_above(&self.stats, arm, rival - bonus, rise, INFINITY))
+        grant_lease(self, lease_above(&self.stats, arm, rival - bonus, rise, rounds))
 
 
 cdef inline double ticks(UCB self) noexcept nogil:
@@ -196,6 +196,19 @@ cdef inline Pair two_indices(
     return pair_add(pair_add(pair_at(self.intercept + arm), pair_at(left_out + arm)), bonuses)
 
 
+cdef inline Pair rate_others(UCB self, double clock, Pair* indices) noexcept nogil:
+    """The best index besides the held arm's. All are written in pairs, of which the last holds the
+    last two arms, and so may overlap."""
+    cdef Py_ssize_t i, n = self.stats.n_arms, last = (n - 1) >> 1
+    cdef const double* left_out = ONE_LEFT_OUT + <Py_ssize_t>FEW_ARMS - self.held
+    cdef Pair clocks = pair_of(clock), best = two_indices(self, left_out, n - 2, clocks)
+    indices[last] = best
+    for i in range(last):
+        indices[i] = two_indices(self, left_out, 2 * i, clocks)
+        best = pair_max(best, indices[i])
+    return pair_max(best, pair_swap(best))
+
+
 cdef inline Py_ssize_t scan(UCB self) noexcept nogil:
     """The best arm, by the clock's tangent if that leaves no doubt.
 
@@ -207,25 +220,21 @@ cdef inline Py_ssize_t scan(UCB self) noexcept nogil:
     if unlikely(later < 0 or later > tangent.length):
         draw_tangent(self)
         later = 0.0
-    cdef double clock = tangent.clock + tangent.clock * tangent.growth * later
-    cdef Py_ssize_t i, held = self.held, n = self.stats.n_arms, n_pairs = (n - 1) >> 1
-    cdef const double* left_out = ONE_LEFT_OUT + <Py_ssize_t>FEW_ARMS - held
+    cdef double step = tangent.clock * tangent.growth, clock = tangent.clock + step * later
+    cdef Py_ssize_t i, held = self.held, n = self.stats.n_arms, last = (n - 1) >> 1
     cdef Pair[FEW_PAIRS] indices
-    cdef Pair clocks = pair_of(clock)
-    cdef Pair last = two_indices(self, left_out, n - 2, clocks), best = last  # may overlap
-    for i in range(n_pairs):
-        indices[i] = two_indices(self, left_out, 2 * i, clocks)
-        best = pair_max(best, indices[i])
-    best = pair_max(best, pair_swap(best))
+    cdef Pair best = rate_others(self, clock, indices)
 
     UCB.rate(self, held)
-    cdef double own = UCB.index(self, held, clock), rival = pair_first(best)
-    if own * tangent.sure > rival:
-        lease(self, held, clock * tangent.sure, rival, tangent.growth)
+    cdef double own = UCB.index(self, held, clock), rival = pair_first(best), rounds, rise
+    if own * tangent.sure > rival:  # the best of some lines is convex, so under its chord
+        rounds = 32.0 + self.t * (1.0 / 64.0)
+        rise = (pair_first(rate_others(self, clock + step * rounds, indices)) - rival) / rounds
+        lease(self, held, clock * tangent.sure, rival, rise, rounds)
         return held
     cdef Pair level = pair_multiply(best, pair_of(tangent.sure))
-    cdef uint64_t close = pair_reaches(last, level) >> (n & 1)
-    for i in range(n_pairs - 1, -1, -1):
+    cdef uint64_t close = pair_reaches(indices[last], level) >> (n & 1)
+    for i in range(last - 1, -1, -1):
         close = 4 * close + pair_reaches(indices[i], level)
     if unlikely(own >= pair_first(level)):
         return best_of(self, close | <uint64_t>1 << held)
