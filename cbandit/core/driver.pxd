@@ -3,7 +3,7 @@
 
 from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.learner cimport Learner, end_lease
-from cbandit.core.lease cimport clears_bar
+from cbandit.core.lease cimport has_luck
 
 
 # Select from n arms in increasing order, or from all if `arms` is NULL. Unless `propensity` is
@@ -37,7 +37,7 @@ cdef inline bint rule_decides(Learner policy) noexcept nogil:
 
 cdef inline bint lease_decides(Learner policy) noexcept nogil:
     """If so, this was the pick: it may have drawn from the generator."""
-    return likely(policy.driver.lease.arm >= 0) and clears_bar(&policy.driver.lease, &policy.rng)
+    return likely(policy.driver.lease.arm >= 0) and has_luck(&policy.driver.lease, &policy.rng)
 
 
 cdef inline Py_ssize_t pick_by_rule(Learner policy) except -1 nogil:

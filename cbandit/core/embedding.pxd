@@ -11,7 +11,7 @@ from cbandit.core.feedback cimport (
 )
 from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.learner cimport EVERY_ARM, Learner
-from cbandit.core.stats cimport is_familiar, stats_count
+from cbandit.core.stats cimport stats_count
 
 
 cdef int refuse_update(Learner policy, Py_ssize_t arm) except -1 nogil
@@ -23,6 +23,15 @@ cdef inline int check_update(Learner policy, Py_ssize_t arm, double reward) exce
     return check_reward(policy, reward, -1)
 
 
+cdef inline bint answers_lease(Learner policy, Py_ssize_t arm, double reward) noexcept nogil:
+    """If so there is nothing to check, and only the arm's count and total change."""
+    return (
+        likely(arm == policy.driver.lease.arm) and likely(arm == policy.driver.latest) and arm != -1
+        and likely(reward >= policy.driver.lease.least_reward)
+        and likely(reward <= policy.stats.highest)
+    )
+
+
 cdef inline Py_ssize_t choose(Learner policy, double* propensity) except -1 nogil:
     """Select an arm, and write the probability of that choice."""
     return select_among(policy, NULL, 0, propensity)
@@ -30,8 +39,8 @@ cdef inline Py_ssize_t choose(Learner policy, double* propensity) except -1 nogi
 
 cdef inline int update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil:
     """Learn from a reward. A policy that needs propensities takes only the latest selection's."""
-    if likely(arm == policy.driver.lease.arm) and arm != -1 and is_familiar(&policy.stats, reward):
-        policy.driver.latest = -1  # nothing to check, and only the statistics change
+    if answers_lease(policy, arm, reward):
+        policy.driver.latest = -1
         stats_count(&policy.stats, arm, reward, 1.0)
         review_lease(policy, arm)
         return 0

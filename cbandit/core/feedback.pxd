@@ -77,13 +77,16 @@ cdef inline int learn_in_turn(
 ) except -1 nogil:
     """All that is needed right after pick_by_rule, with nothing pending and no discount."""
     stats_add(&policy.stats, arm, reward)
+    if policy.driver.lease.arm >= 0:
+        if reward >= policy.driver.lease.least_reward:
+            review_lease(policy, arm)
+            return 0
+        policy.driver.lease.arm = -1
     if policy.traits.learns:
         policy.learn(arm, reward, propensity)
         if policy.traits.learn_touches:
             return 0
-    if policy.driver.lease.arm >= 0:
-        review_lease(policy, arm)
-    elif not policy.driver.stale:
+    if not policy.driver.stale:
         policy.touch(arm)
     return 0
 

@@ -125,9 +125,12 @@ cdef inline Py_ssize_t count_visible(Learner policy) noexcept nogil:
 
 
 cdef inline void grant_lease(Learner policy, Lease lease) noexcept nogil:
-    """For `pick`, in a policy with neither `learn` nor `spread`. None is granted where a round
-    takes more than the rule and the statistics, so that leased rounds need not look."""
-    if not (policy.stats.n_pending > 0 or policy.stats.growth > 1 or policy.driver.has_floor):
+    """For `pick`, in a policy without `spread`. None is granted where a round takes
+    more than the rule and the statistics, so that leased rounds need not look."""
+    if not (
+        policy.stats.n_pending > 0 or policy.stats.growth > 1 or policy.driver.has_floor
+        or policy.driver.hidden
+    ):
         policy.driver.lease = lease
 
 
@@ -135,7 +138,8 @@ cdef inline void end_lease(Learner policy) noexcept nogil:
     cdef Py_ssize_t arm = policy.driver.lease.arm
     if arm >= 0:
         policy.driver.lease.arm = -1
-        policy.touch(arm)
+        if not policy.traits.learn_touches:  # or `learn` would have heeded a reward
+            policy.touch(arm)
 
 
 cdef inline void invalidate(Learner policy) noexcept nogil:

@@ -7,7 +7,7 @@
 
 from libc.math cimport INFINITY
 
-from cbandit.core.intrinsics cimport likely, unlikely
+from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.table cimport Schema
 
 
@@ -63,15 +63,10 @@ cdef inline void stats_add_spread(ArmStats* stats, Py_ssize_t arm, double reward
     stats.pooled_total += stats.scale * reward
 
 
-cdef inline bint is_familiar(const ArmStats* stats, double reward) noexcept nogil:
-    """Whether it lies between two rewards seen before, and so within the reward range."""
-    return likely(stats.lowest <= reward) and likely(reward <= stats.highest)
-
-
 cdef inline void stats_count(
     ArmStats* stats, Py_ssize_t arm, double reward, double weight
 ) noexcept nogil:
-    """All of stats_add for a familiar reward, if there is no `spread`."""
+    """All of stats_add for a reward between `lowest` and `highest`, if there is no `spread`."""
     cdef double count = stats.count[arm] + weight, total = stats.total[arm] + weight * reward
     stats.weight += weight
     stats.rounds += 1.0

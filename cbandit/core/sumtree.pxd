@@ -49,5 +49,16 @@ cdef inline Py_ssize_t sumtree_find(const SumTree* tree, double position) noexce
     return node - width
 
 
+cdef inline double sumtree_before(const SumTree* tree, Py_ssize_t item) noexcept nogil:
+    """The position at which an item starts."""
+    cdef size_t node = tree.width + item
+    cdef double position = 0.0
+    while node > 1:
+        if node & 1:
+            position += tree.nodes[node - 1]
+        node >>= 1
+    return position
+
+
 cdef inline Py_ssize_t sumtree_draw(const SumTree* tree, Rng* rng) noexcept nogil:
     return sumtree_find(tree, rng_uniform(rng) * sumtree_total(tree))

@@ -11,7 +11,7 @@ from cbandit.core.learner cimport (
     invalidate,
     is_hidden,
 )
-from cbandit.core.lease cimport Lease, bar_above
+from cbandit.core.lease cimport Lease, limit_luck, limit_rounds, open_lease
 from cbandit.core.rng cimport rng_below, rng_uniform
 from cbandit.core.table cimport LOCAL, Schema
 from cbandit.core.tournament cimport (
@@ -75,15 +75,15 @@ cdef class EpsilonPolicy(IndexPolicy):
 
 
 cdef inline void lease_champion(EpsilonPolicy self, double share) noexcept nogil:
-    """The share of rounds that explore never grows. One that is to reach 0, and so stop drawing
-    from the generator, is first 1 or far below 1e-30."""
-    cdef Py_ssize_t arm = self.tournament.champion, rival = tournament_rival(&self.tournament)
-    cdef double last_count = self.stats.count[arm] + self.stats.rounds
-    if (share == 0 or 1e-30 < share < 0.5) and not (self.driver.hidden or self.traits.learns):
-        grant_lease(
-            self,
-            Lease(arm, bar_above(share) if share else 0, self.stats.mean[rival], 0.0, last_count),
-        )
+    """The share of rounds that explore never grows. Nor can it underflow to 0, which would draw
+    no word, before the rounds have doubled."""
+    cdef Lease lease = open_lease(&self.stats, self.tournament.champion)
+    lease.base = self.stats.mean[tournament_rival(&self.tournament)]
+    if share > 0:
+        limit_luck(&lease, share, 1.0)
+        limit_rounds(&lease, &self.stats, self.stats.rounds)
+    if (share == 0 or 1e-200 < share < 0.5) and not self.traits.learns:
+        grant_lease(self, lease)
 
 
 cdef class EpsilonGreedy(EpsilonPolicy):

@@ -9,7 +9,8 @@ from libc.math cimport INFINITY, ceil, exp, floor, frexp, ldexp, log, sqrt
 from cbandit.core.checks cimport flag, positive
 from cbandit.core.driver cimport prepare
 from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport EVERY_ARM, is_hidden, scratch_weights
+from cbandit.core.learner cimport EVERY_ARM, grant_lease, is_hidden, scratch_weights
+from cbandit.core.lease cimport Lease, limit_rounds
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, lock_policy, unlock_policy
 from cbandit.core.serving cimport update_from_row
 from cbandit.core.stats cimport to_unit
@@ -17,7 +18,13 @@ from cbandit.core.sumtree cimport sumtree_resize, sumtree_set, sumtree_total, su
 from cbandit.core.table cimport LOCAL, Schema
 from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport checked_horizon, set_up_bounded
-from cbandit.policies.weights cimport LossPolicy, draw_and_note, importance_weighted, total_loss
+from cbandit.policies.weights cimport (
+    LossPolicy,
+    draw_and_note,
+    importance_weighted,
+    lease_of_weight,
+    total_loss,
+)
 
 
 cdef class ExponentialPolicy(LossPolicy):
@@ -125,6 +132,15 @@ cdef class Exp3(ExponentialPolicy):
         self.rate = self.rate_at(self.rate_from, &self.rate_until)
         return ExponentialPolicy.refresh(self)
 
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        """A full reward is no loss, and changes no weight. Lease an arm that mostly brings one."""
+        self.keep_in_range()
+        cdef Py_ssize_t arm = draw_and_note(self)
+        cdef double mean = (self.stats.mean[arm] - self.stats.low) * self.stats.per_unit
+        if unlikely(mean * self.driver.latest_propensity > 0.7):
+            lease_favourite(self, arm)
+        return arm
+
     cdef double estimate(self, double loss, double propensity) noexcept nogil:
         """Exp3-IX adds half the rate that the latest round was played with."""
         cdef double until, t = max(self.stats.rounds - 1.0, 0.0)
@@ -143,6 +159,15 @@ cdef class Exp3(ExponentialPolicy):
             if not self.driver.stale:
                 sumtree_set(&self.tree, arm, ExponentialPolicy.weight(self, arm))
         return 0
+
+
+cdef void lease_favourite(Exp3 self, Py_ssize_t arm) noexcept nogil:
+    cdef double rounds = self.rate_until - self.stats.rounds - 1.0  # `learn` must see the last
+    cdef Lease lease = lease_of_weight(self, arm)
+    lease.least_reward = self.stats.high
+    limit_rounds(&lease, &self.stats, rounds)
+    if rounds >= 1:
+        grant_lease(self, lease)
 
 
 cdef class Hedge(ExponentialPolicy):

@@ -8,7 +8,7 @@ changes at the rate n x - successes; that bounds how soon two arms can change pl
 from libc.math cimport INFINITY, fabs, log, sqrt
 
 from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport lease_above
+from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.stats cimport doubted_mean, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
@@ -101,9 +101,11 @@ cdef void lease_champion(IMED self, Py_ssize_t arm, double clock) noexcept nogil
     cdef double speed = self.pulls[rival] * max(x - self.mean[rival], 1e-300)
     cdef double fall = min(0.75 * lead / speed, clock - tournament_span(&self.tournament).low)
     cdef double lowest = x / (1.0 + (1.0 - x) * fall)  # at least the mean at clock - fall
+    cdef Lease lease = open_lease(&self.stats, arm)
     if lead * pulls >= 8 and fall > 0 and 0 < x < 1:
-        lowest = max(lowest, self.peak.ceiling)
-        grant_lease(self, lease_above(&self.stats, arm, lowest, 0.0, 0.25 * lead * pulls))
+        limit_mean(&lease, &self.stats, max(lowest, self.peak.ceiling), 0.0)
+        limit_rounds(&lease, &self.stats, 0.25 * lead * pulls)
+        grant_lease(self, lease)
 
 
 cdef inline double linear_index(IMED self, Py_ssize_t arm) noexcept nogil:

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, expm1, log, sqrt
 
 from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport lease_above
+from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
 from cbandit.core.stats cimport doubted_mean, elapsed, exposure, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
 from cbandit.core.tournament cimport (
@@ -120,7 +120,7 @@ cdef class KLUCB(IndexPolicy):
             return IndexPolicy.pick(self)
         cdef double clock = KLUCB.clock(self, NULL, 0)
         cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
-        if arm == self.tournament.champion and not self.driver.hidden and self.stats.n_arms > 1:
+        if arm == self.tournament.champion and self.stats.n_arms > 1:
             lease_champion(self, arm, clock)
         return arm
 
@@ -188,9 +188,12 @@ cdef void lease_champion(KLUCB self, Py_ssize_t arm, double clock) noexcept nogi
     cdef double budget = level_of(self, pulls + rounds, clock) / (pulls + rounds)
     cdef double lowest = q - sqrt(2.0 * budget * variance)
     cdef double far = min(lowest * (1.0 - lowest), variance)
+    cdef Lease lease = open_lease(&self.stats, arm)
     if far > 0 and budget > 0:
         lowest = q - sqrt(6.0 * budget * far * variance / (variance + 2.0 * far))
-        grant_lease(self, lease_above(&self.stats, arm, lowest, 0.0, rounds))
+        limit_mean(&lease, &self.stats, lowest, 0.0)
+        limit_rounds(&lease, &self.stats, rounds)
+        grant_lease(self, lease)
 
 
 cdef inline double ceiling_at(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:

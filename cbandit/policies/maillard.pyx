@@ -8,18 +8,19 @@ much as moving it would.
 
 from libc.math cimport exp
 
-from cbandit.core.learner cimport is_hidden, list_visible, weigh_checked
+from cbandit.core.learner cimport grant_lease, is_hidden, list_visible, weigh_checked
+from cbandit.core.lease cimport Lease, limit_mean
 from cbandit.core.peak cimport Peak, peak_free
 from cbandit.core.policy cimport Policy
 from cbandit.core.rng cimport rng_uniform
 from cbandit.core.stats cimport doubted_mean, unscaled
-from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_weights
+from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_total, sumtree_weights
 from cbandit.core.table cimport CACHE, LOCAL, Schema
 from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport ANY_PULL, set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to
 from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
-from cbandit.policies.weights cimport WeightPolicy
+from cbandit.policies.weights cimport WeightPolicy, lease_of_weight
 
 
 cdef class Maillard(WeightPolicy):
@@ -106,10 +107,22 @@ cdef class Maillard(WeightPolicy):
             arm = sumtree_draw(&self.tree, &self.rng)
             weight = self.weight_against(arm, best)
             bound = sumtree_weights(&self.tree)[arm]
-            if weight >= 1 or not rng_uniform(&self.rng) * bound >= weight:
+            if weight >= 1:
+                lease_leader(self, arm)
+                return arm
+            if not rng_uniform(&self.rng) * bound >= weight:
                 return arm
             self.rejections += 1.0
             if self.rejections > self.stats.n_arms + 8:
                 if self.margin <= 1e-12:  # counts so large that no margin is small enough
                     return Policy.pick(self)
                 self.move_reference(best, 0.5 * self.margin)
+
+
+cdef inline void lease_leader(Maillard self, Py_ssize_t arm) noexcept nogil:
+    """While it has the best mean, and that is above the reference, the tree stays as it is."""
+    cdef Lease lease
+    if arm == self.peak.top and sumtree_total(&self.tree) < 1.5:
+        lease = lease_of_weight(self, arm)
+        limit_mean(&lease, &self.stats, max(self.reference, self.peak.ceiling), 0.0)
+        grant_lease(self, lease)

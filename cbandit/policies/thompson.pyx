@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, exp, log1p
 from cbandit.core.checks cimport pair
 from cbandit.core.intrinsics cimport likely
 from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport Lease, bar_above, lease_above
+from cbandit.core.lease cimport Lease, limit_luck, limit_mean, open_lease
 from cbandit.core.rng cimport rng_uniform
 from cbandit.core.samplers cimport beta_odds, log_gamma_variate
 from cbandit.core.table cimport SETTING, Schema
@@ -152,11 +152,11 @@ cdef class Thompson(SamplingPolicy):
         cdef double n = shapes.a + shapes.b, count = self.stats.count[arm]
         cdef double least = 0.95 * (shapes.a / n) + 0.05 * self.level
         cdef double drag = least * (self.prior_a[arm] + self.prior_b[arm]) - self.prior_a[arm]
-        cdef Lease lease
+        cdef Lease lease = open_lease(&self.stats, arm)
         risk += 1.000001 * lower_tail_bound(least, n, self.level)
-        if risk < 0.5 and count > 0 and not self.driver.hidden:
-            lease = lease_above(&self.stats, arm, least + max(drag, 0.0) / count, 0.0, INFINITY)
-            lease.bar = bar_above(risk)
+        if risk < 0.5 and count > 0:
+            limit_mean(&lease, &self.stats, least + max(drag, 0.0) / count, 0.0)
+            limit_luck(&lease, risk, 1.0)
             grant_lease(self, lease)
 
     cdef int integrate(

@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 from cbandit.core.checks cimport positive
 from cbandit.core.intrinsics cimport lowest_bit, unlikely
 from cbandit.core.learner cimport grant_lease, is_hidden
-from cbandit.core.lease cimport lease_above
+from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
 from cbandit.core.pairs cimport (
     Pair,
     pair_add,
@@ -149,7 +149,7 @@ cdef class UCB(IndexPolicy):
         cdef Py_ssize_t arm = tournament_draw(&self.tournament, clock, &self.rng)
         if arm == self.tournament.champion:
             rival = UCB.index(self, tournament_rival(&self.tournament), clock)
-            lease(self, arm, clock, rival, rival * clock_growth(self), INFINITY)
+            lease_leader(self, arm, clock, rival, rival * clock_growth(self), INFINITY)
         return arm
 
 
@@ -158,15 +158,17 @@ cdef inline double clock_growth(UCB self) noexcept nogil:
     return 0.0 if self.horizon else 0.5 / max(self.t * self.log_t, 1e-300)
 
 
-cdef inline void lease(
+cdef inline void lease_leader(
     UCB self, Py_ssize_t arm, double clock, double rival, double rise, double rounds
 ) noexcept nogil:
     """For these rounds the best rival's index gains at most `rise` a round. Each lowers this arm's
     bonus by a factor of at least 1 - 1 / (2 n)."""
     cdef double slope = self.slope[arm], bonus = clock * slope
-    rise += 0.5 * bonus * slope * slope
+    cdef Lease lease = open_lease(&self.stats, arm)
+    limit_mean(&lease, &self.stats, rival - bonus, rise + 0.5 * bonus * slope * slope)
+    limit_rounds(&lease, &self.stats, rounds)
     if clock > 0:
-        grant_lease(self, lease_above(&self.stats, arm, rival - bonus, rise, rounds))
+        grant_lease(self, lease)
 
 
 cdef inline double ticks(UCB self) noexcept nogil:
@@ -230,7 +232,7 @@ cdef inline Py_ssize_t scan(UCB self) noexcept nogil:
     if own * tangent.sure > rival:  # the best of some lines is convex, so under its chord
         rounds = 32.0 + self.t * (1.0 / 64.0)
         rise = (pair_first(rate_others(self, clock + step * rounds, indices)) - rival) / rounds
-        lease(self, held, clock * tangent.sure, rival, rise, rounds)
+        lease_leader(self, held, clock * tangent.sure, rival, rise, rounds)
         return held
     cdef Pair level = pair_multiply(best, pair_of(tangent.sure))
     cdef uint64_t close = pair_reaches(indices[last], level) >> (n & 1)

@@ -1,5 +1,12 @@
+from cbandit.core.lease cimport Lease, limit_luck, open_lease
 from cbandit.core.policy cimport Policy
-from cbandit.core.sumtree cimport SumTree, sumtree_draw, sumtree_total, sumtree_weights
+from cbandit.core.sumtree cimport (
+    SumTree,
+    sumtree_before,
+    sumtree_draw,
+    sumtree_total,
+    sumtree_weights,
+)
 
 
 # Draws arms in proportion to their weights, which it keeps in a sum tree.
@@ -25,6 +32,15 @@ cdef inline Py_ssize_t draw_and_note(WeightPolicy policy) noexcept nogil:
     cdef Py_ssize_t arm = sumtree_draw(tree, &policy.rng)
     policy.driver.latest_propensity = sumtree_weights(tree)[arm] / sumtree_total(tree)
     return arm
+
+
+cdef inline Lease lease_of_weight(WeightPolicy policy, Py_ssize_t arm) noexcept nogil:
+    """For the words that draw this arm from the tree as it stands. Its share must not be tiny."""
+    cdef Lease lease = open_lease(&policy.stats, arm)
+    cdef double per_weight = 1.0 / sumtree_total(&policy.tree)
+    cdef double start = per_weight * sumtree_before(&policy.tree, arm)
+    limit_luck(&lease, start, start + per_weight * sumtree_weights(&policy.tree)[arm])
+    return lease
 
 
 cdef inline double total_loss(LossPolicy policy, Py_ssize_t arm) noexcept nogil:

@@ -12,9 +12,9 @@ from cbandit.core.feedback cimport (
     learn_reward,
     review_lease,
 )
-from cbandit.core.intrinsics cimport likely
+from cbandit.core.intrinsics cimport likely, unlikely
 from cbandit.core.learner cimport EVERY_ARM, Learner
-from cbandit.core.lease cimport Lease, clears_bar, lease_holds
+from cbandit.core.lease cimport Lease, has_luck, lease_holds
 from cbandit.core.peak cimport peak_changed, peak_start, peak_value
 from cbandit.core.rng cimport Rng
 from cbandit.core.stats cimport ArmStats, stats_count
@@ -50,19 +50,25 @@ cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 n
     """A pick and its reward, with nothing in between; or as many of them as a lease allows."""
     cdef Py_ssize_t arm = policy.driver.lease.arm if lease_decides(policy) else pick_by_rule(policy)
     cdef double reward = 0.0
-    if policy.driver.lease.arm >= 0 and run.flips:
-        play_out_lease(run, arm, until)
-    else:
+    if policy.driver.lease.arm < 0 or not run.flips:
         pay(run, arm, &run.luck, &reward)
-        keep_score(run, arm, 1, is_greedy(run, arm), reward)
-        learn_in_turn(policy, arm, reward, latest_propensity(policy))
+    elif play_out_lease(run, arm, until, &reward):
+        review_lease(policy, arm)
+        return 0
+    keep_score(run, arm, 1, is_greedy(run, arm), reward)
+    learn_in_turn(policy, arm, reward, latest_propensity(policy))
     peak_changed(&run.best_mean, arm)
     return 0
 
 
-cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept nogil:
+cdef inline bint play_out_lease(
+    Run run, Py_ssize_t arm, int64_t until, double* uncovered
+) noexcept nogil:
     """These rounds are the same as any others, but work on local copies, which the compiler keeps
-    in registers. They stop early if the arm may have ceased to have the best mean."""
+    in registers. They stop early if the arm may have ceased to have the best mean.
+
+    Returns False if they end on a reward that the lease does not cover, and which is left to do.
+    """
     cdef ArmStats* original = &run.policy.stats
     cdef Lease lease = run.policy.driver.lease
     cdef Rng luck = run.luck, rng = run.policy.rng
@@ -76,21 +82,25 @@ cdef inline void play_out_lease(Run run, Py_ssize_t arm, int64_t until) noexcept
     if arm == run.best_mean.top:
         rival = least = run.best_mean.ceiling
     while True:
-        greedy += mean >= rival
         reward = flip(&luck, chance)
+        if unlikely(reward < lease.least_reward):
+            break
+        greedy += mean >= rival
         stats_count(&stats, 0, reward, 1.0)
         earned += reward
         played += 1
         if not (
             lease_holds(&lease, count, mean) and mean >= least and played < allowed
-            and clears_bar(&lease, &rng)
+            and has_luck(&lease, &rng)
         ):
             break
     run.luck, run.policy.rng = luck, rng
     original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
     original.weight, original.rounds = stats.weight, stats.rounds
     keep_score(run, arm, played, greedy, earned)
-    review_lease(run.policy, arm)
+    peak_changed(&run.best_mean, arm)
+    uncovered[0] = reward
+    return reward >= lease.least_reward
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:

@@ -17,6 +17,9 @@ LEASING = {
     "greedy-vanishing": partial(cb.EpsilonGreedy, epsilon=1e100, power=100),
     "first": partial(cb.EpsilonFirst, horizon=3000),
     "first-commits": partial(cb.EpsilonFirst, horizon=3000, commit=True),
+    "maillard": cb.Maillard,
+    "exp3": cb.Exp3,
+    "exp3-ix": partial(cb.Exp3, learning_rate=0.05, implicit=True),
     "thompson": cb.Thompson,
     "thompson-wary": partial(cb.Thompson, prior=(1, 60)),
     "thompson-hopeful": partial(cb.Thompson, prior=(30, 0.5)),
@@ -45,9 +48,10 @@ def test_a_policy_that_keeps_no_cache_draws_the_same(name, world, binary):
     twin = policy.copy()
     for t, row in enumerate(table.tolist()):
         twin = twin.copy()
-        arms = [policy.select() for _ in range(2 if t % 211 == 0 else 1)]
-        assert [twin.select() for _ in arms] == arms
-        for arm in arms:
-            policy.update(arm, row[arm])
-            twin.update(arm, row[arm])
+        choices = [(policy.select(), None)] if t % 211 else [policy.choose(), policy.choose()]
+        assert choices == ([(twin.select(), None)] if t % 211 else [twin.choose(), twin.choose()])
+        for arm, propensity in choices:
+            policy.update(arm, row[arm], propensity)
+            twin.update(arm, row[arm], propensity)
+    assert (policy.probabilities() == twin.probabilities()).all()
     assert policy.rng.random() == twin.rng.random()
