@@ -154,6 +154,7 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     if stats.n_pending > 0:
         for arm in range(stats.n_arms):
             stats_add_pending(stats, arm, -stats.pending[arm])
+            stats.overdue[arm] = 0.0
     cdef ArmStats local = stats[0]  # which the compiler can keep in registers
     local.spread = NULL
     for arm in range(local.n_arms):

@@ -238,7 +238,7 @@ cdef inline Py_ssize_t scan(UCB self) noexcept nogil:
     cdef uint64_t close = pair_reaches(indices[last], level) >> (n & 1)
     for i in range(last - 1, -1, -1):
         close = 4 * close + pair_reaches(indices[i], level)
-    if unlikely(own >= pair_first(level)):
+    if unlikely(own >= pair_first(level) or close == 0):  # only a NaN would leave no arm
         return best_of(self, close | <uint64_t>1 << held)
     return best_of(self, close) if unlikely(close & (close - 1) != 0) else lowest_bit(close)
 
