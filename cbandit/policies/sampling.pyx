@@ -34,7 +34,7 @@ from cbandit.policies.divergence cimport log_one_plus
 import numpy as np
 
 NO_THRESHOLD = 1e300  # above any draw
-cdef double CONTENDER = 0.5
+cdef double CONTENDER = 0.3  # the bound from which a plain draw is cheaper than thinning
 cdef enum:
     FEW_ARMS = 3  # thinning cannot beat drawing them all
 
@@ -205,7 +205,7 @@ cdef class SamplingPolicy(Policy):
             return win.arm
         self.lowest_win = min(self.lowest_win, win.value)
         self.work += work
-        if unlikely(self.work > 32 * self.stats.n_arms + 1024):
+        if unlikely(self.work > 32 * self.stats.n_arms + 640):
             self.set_threshold(self.lowest_win)
         return win.arm
 
