@@ -25,7 +25,16 @@ cdef enum:
     C_CONTIGUOUS = 0x1
     ALIGNED = 0x100
 
-cdef object ndarray = np.ndarray, FLOAT64 = np.dtype(np.float64)
+cdef object FLOAT64 = np.dtype(np.float64), probe = np.empty(3)
+cdef object ndarray = np.ndarray if header_matches(probe) else None  # or no array counts as plain
+
+
+cdef bint header_matches(object array) except -1:
+    cdef ArrayHeader* header = <ArrayHeader*><PyObject*>array
+    return (
+        <size_t>header.data == array.__array_interface__["data"][0] and header.ndim == 1
+        and header.dtype == <PyObject*>FLOAT64 and header.flags == array.flags.num
+    )
 
 
 cdef inline ArrayHeader* plain_header(object values) noexcept:
