@@ -258,3 +258,13 @@ def test_learning_during_a_sync_is_kept(tmp_path):
     assert policy.counts.tolist() == [2, 1, 0]
     sync_all(plain, policy, other)
     assert other.counts.tolist() == [2, 1, 0]
+
+
+def test_a_synced_hedge_with_overdue_selections_can_be_loaded(local):
+    waiting, busy = cb.Hedge(2, horizon=99), cb.Hedge(2, horizon=99)
+    waiting.select_many(3)
+    for _ in range(200):
+        busy.update_all([0, 1])
+    sync_all(local, busy, waiting)
+    waiting.update_all([0, 1])
+    assert cb.from_bytes(waiting.to_bytes()).rounds == 201
