@@ -5,10 +5,9 @@ cimport cython
 import os
 import struct
 from math import prod
+from zlib import crc32
 
 import numpy as np
-
-from cbandit.checksum import crc32
 
 
 cdef extern from "Python.h":

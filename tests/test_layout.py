@@ -11,7 +11,6 @@ import cbandit
 
 PACKAGE = Path(__file__).parents[1] / "cbandit"
 ORDER = [
-    "checksum",
     "format",
     "core",
     "theory",

@@ -26,8 +26,8 @@ from cbandit.core.tally cimport (
 
 import json
 from os import urandom
+from zlib import crc32
 
-from cbandit.checksum import crc32
 from cbandit.stores.errors import MergeError, StoreError
 
 cdef bytes MAGIC = b"CBSTORE"
