@@ -13,7 +13,7 @@ from cbandit.core.bulk cimport (
     squares_are_possible,
     sum_is_possible,
 )
-from cbandit.core.columns cimport bits_of
+from cbandit.core.columns cimport bits_of, sum_of
 from cbandit.core.intrinsics cimport prefetch
 from cbandit.core.stats cimport ArmStats, joined_spread, mean_of, stats_clear
 
@@ -26,22 +26,6 @@ cdef enum:
 
 cdef inline Py_ssize_t lanes_for(Py_ssize_t rows) noexcept nogil:
     return min(rows, <Py_ssize_t>LANES)
-
-
-cdef inline double sum_of(const double* cells, Py_ssize_t n) noexcept nogil:
-    cdef double[16] sums  # few enough lanes to stay in registers
-    cdef double total = 0.0
-    cdef Py_ssize_t i, lane, whole = n - n % 16
-    for lane in range(16):
-        sums[lane] = 0.0
-    for i in range(0, whole, 16):
-        for lane in range(16):
-            sums[lane] += cells[i + lane]
-    for lane in range(16 if whole else 0):
-        total += sums[lane]
-    for i in range(whole, n):
-        total += cells[i]
-    return total
 
 
 cdef void derive(ArmStats* stats) noexcept nogil:

@@ -1,4 +1,4 @@
-# Checking and copying a column of doubles.
+# Checking, summing and copying a column of doubles.
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
@@ -15,3 +15,19 @@ cdef inline uint64_t bits_of(double value) noexcept nogil:
     cdef uint64_t bits = 0
     memcpy(&bits, &value, sizeof(double))
     return bits
+
+
+cdef inline double sum_of(const double* cells, Py_ssize_t n) noexcept nogil:
+    cdef double[16] sums  # few enough lanes to stay in registers
+    cdef double total = 0.0
+    cdef Py_ssize_t i, lane, whole = n - n % 16
+    for lane in range(16):
+        sums[lane] = 0.0
+    for i in range(0, whole, 16):
+        for lane in range(16):
+            sums[lane] += cells[i + lane]
+    for lane in range(16 if whole else 0):
+        total += sums[lane]
+    for i in range(whole, n):
+        total += cells[i]
+    return total

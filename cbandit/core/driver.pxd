@@ -23,10 +23,14 @@ cdef int distribution(
 # out[arm] = its share of the next `draws` selections, which it may make: use it on a copy.
 cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
 
+cdef enum:
+    REPAIR_COST = 16  # of one arm's caches, in arms of a rebuild
+
 cdef int prepare(Learner policy) except -1 nogil
 cdef void count_latest(Learner policy) noexcept nogil
 cdef void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil
+cdef void arms_changed(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
 cdef int refuse_pick(Learner policy, Py_ssize_t arm) except -1 nogil
 
 

@@ -11,6 +11,7 @@ from cbandit.core.learner cimport (
     Driver,
     any_visible,
     count_visible,
+    draw_by_weight,
     end_lease,
     invalidate,
     is_hidden,
@@ -83,6 +84,15 @@ cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil:
     review_untried(policy, arm)
     if not policy.driver.stale:
         policy.touch(arm)
+
+
+cdef void arms_changed(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    if n * REPAIR_COST > policy.stats.n_arms + 128:
+        invalidate(policy)
+        return
+    for i in range(n):
+        arm_changed(policy, arms[i])
 
 
 cdef void count_latest(Learner policy) noexcept nogil:
@@ -172,13 +182,16 @@ cdef Py_ssize_t draw(
         arm = nth_untried(policy, arms, rng_below(&policy.rng, untried))
     else:
         prepare(policy)
-        arm = policy.pick_among(arms, n) if arms else policy.pick()
+        if arms and <void*>policy.pick_among == <void*>Learner.pick_among:
+            arm = draw_by_weight(policy, arms, n, &chance)
+        else:
+            arm = policy.pick_among(arms, n) if arms else policy.pick()
         if <size_t>arm >= <size_t>policy.stats.n_arms or is_hidden(policy, arm):
             return refuse_pick(policy, arm)
     if propensity or policy.traits.needs_propensity:
         if untried:
             chance = is_untried(policy, arm) / <double>untried
-        else:
+        elif chance == 0:
             chance = rule_chance(policy, arms, n, arm)
         chance = min(floored(policy, n, chance), 1.0)
         if propensity:
@@ -216,13 +229,11 @@ cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) exce
 
 cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) noexcept nogil:
     cdef Driver* driver = &policy.driver
-    cdef Py_ssize_t i
     if driver.pool:
         invalidate(policy)
     free_block(driver.hidden)
     driver.hidden, driver.pool, driver.n_hidden = NULL, NULL, 0
-    for i in range(n):
-        arm_changed(policy, picked[i])
+    arms_changed(policy, picked, n)
 
 
 cdef int set_aside(Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm) except -1 nogil:
@@ -285,13 +296,12 @@ cdef int distribution(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
 ) except -1 nogil:
     cdef Py_ssize_t i, untried = untried_among(policy, arms, n)
-    cdef double* weights = scratch_weights(policy)
+    cdef bint everyone = arms == NULL
+    cdef double* weights = out if everyone else scratch_weights(policy)
     cdef double total = <double>untried
-    if arms == NULL:
+    if everyone:
         n = list_visible(policy)
         arms = policy.driver.scratch_arms
-    else:
-        memset(out, 0, policy.stats.n_arms * sizeof(double))
     if untried:
         for i in range(n):
             weights[i] = is_untried(policy, arms[i])
@@ -299,7 +309,11 @@ cdef int distribution(
         prepare(policy)
         total = weigh_checked(policy, arms, n, weights)
     for i in range(n):
-        out[arms[i]] = floored(policy, n, weights[i] / total)
+        weights[i] = floored(policy, n, weights[i] / total)
+    if not everyone:
+        memset(out, 0, policy.stats.n_arms * sizeof(double))
+        for i in range(n):
+            out[arms[i]] = weights[i]
     return 0
 
 

@@ -113,6 +113,10 @@ cdef double* scratch_weights(Learner policy) except NULL nogil
 cdef double weigh_checked(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
 ) except -1 nogil
+# The default `pick_among`, which also writes the probability of its pick.
+cdef Py_ssize_t draw_by_weight(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* chance
+) except -1 nogil
 cdef Py_ssize_t any_visible(Learner policy) noexcept nogil  # uniformly at random
 
 

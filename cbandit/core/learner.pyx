@@ -5,12 +5,16 @@ from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy
 
 from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.columns cimport all_finite, sum_of
 from cbandit.core.lock cimport lock_end
 from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.rng cimport rng_below, rng_uniform
 from cbandit.core.sumtree cimport sumtree_free
 
 import numpy as np
+
+cdef enum:
+    STRIDE = 128  # weights that a draw passes over at once
 
 
 cdef object python_hook(Learner policy, str name, str purpose):
@@ -51,14 +55,8 @@ cdef class Learner:
         return self.pick_among(self.driver.scratch_arms, n)
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil:
-        cdef double* weights = scratch_weights(self)
-        cdef double position = weigh_checked(self, arms, n, weights)
-        cdef Py_ssize_t i, chosen = 0
-        position *= rng_uniform(&self.rng)
-        for i in range(n):  # ends on the last arm of positive weight that starts before position
-            chosen = i if (position >= 0) & (weights[i] > 0) else chosen
-            position -= weights[i]
-        return arms[chosen]
+        cdef double chance = 0.0
+        return draw_by_weight(self, arms, n, &chance)
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
         cdef Py_ssize_t i = 0, n = list_visible(self)
@@ -128,6 +126,11 @@ cdef Py_ssize_t list_visible(Learner policy) except -1 nogil:
     cdef Py_ssize_t i, arm, n = 0
     cdef const Py_ssize_t* pool = policy.driver.pool
     scratch_weights(policy)
+    if policy.driver.hidden == NULL:
+        n = policy.stats.n_arms
+        for arm in range(n):
+            policy.driver.scratch_arms[arm] = arm
+        return n
     for i in range(policy.driver.pool_size if pool else policy.stats.n_arms):
         arm = pool[i] if pool else i
         if not is_hidden(policy, arm):
@@ -150,16 +153,37 @@ cdef Py_ssize_t any_visible(Learner policy) noexcept nogil:
 cdef double weigh_checked(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
 ) except -1 nogil:
-    cdef double total = 0.0, least = 0.0
     cdef Py_ssize_t i
     policy.weigh(arms, n, out)
-    for i in range(n):
-        total += out[i]
-        least = min(least, out[i])
-    if least < 0 or not 0 < total < INFINITY:
+    cdef double total = sum_of(out, n)
+    if not (0 < total < INFINITY and (policy.traits.built_in or all_finite(out, n, 0.0))):
         with gil:
+            least = min([out[i] for i in range(n)])
             raise ValueError(
                 f"{type(policy).__name__}.weigh() must give finite weights, none negative and "
                 f"not all zero; their sum is {total} and the least is {least}"
             )
     return total
+
+
+cdef Py_ssize_t draw_by_weight(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* chance
+) except -1 nogil:
+    cdef double* weights = scratch_weights(policy)
+    cdef double passed, total = weigh_checked(policy, arms, n, weights)
+    cdef double position = total * rng_uniform(&policy.rng)
+    cdef Py_ssize_t i, chosen, start = 0
+    while start + STRIDE < n:
+        passed = sum_of(weights + start, STRIDE)
+        if position < passed:
+            break
+        position -= passed
+        start += STRIDE
+    chosen = start
+    for i in range(start, min(start + STRIDE, n)):  # to the last that starts before the position
+        chosen = i if (position >= 0) & (weights[i] > 0) else chosen
+        position -= weights[i]
+    while weights[chosen] == 0:  # rounding carried it past the last positive weight
+        chosen -= 1
+    chance[0] = weights[chosen] / total
+    return arms[chosen]

@@ -12,14 +12,11 @@ from cbandit.core.bulk cimport (
     sum_is_possible,
 )
 from cbandit.core.checks cimport data_of, float_column
-from cbandit.core.driver cimport arm_changed, count_latest
+from cbandit.core.driver cimport REPAIR_COST, arm_changed, count_latest
 from cbandit.core.feedback cimport discount_by, settle_pending, wait_for_pending
 from cbandit.core.labels cimport REMOVED, Positions
 from cbandit.core.learner cimport STATISTICS, end_lease, invalidate
 from cbandit.core.stats cimport ArmStats, joined_spread, unscaled
-
-cdef enum:
-    REPAIR_COST = 16  # of one arm's caches, in arms of a rebuild
 
 
 cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:

@@ -5,6 +5,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from cbandit.core.columns cimport bits_of
 from cbandit.core.vector cimport ROW, Kernels
 
 cdef extern from *:
@@ -16,12 +17,6 @@ cdef extern from *:
 
 cdef enum:
     LANES = 4  # a sum is kept as this many partial sums, whatever the width of a register
-
-
-cdef inline uint64_t to_bits(double value) noexcept nogil:
-    cdef uint64_t bits = 0
-    memcpy(&bits, &value, sizeof(double))
-    return bits
 
 
 cdef inline double from_bits(uint64_t bits) noexcept nogil:
@@ -45,7 +40,7 @@ cdef inline double split_exp(double x, double* power) noexcept nogil:
         (1 / 3628800.0 + r * (1 / 39916800.0)) + r2 * (1 / 479001600.0 + r * (1 / 6227020800.0))
     )
     cdef double series = r + r2 * (low + r4 * (middle + r4 * high))
-    power[0] = 0.0 if x < -708.0 else from_bits(to_bits(biased) << 52)
+    power[0] = 0.0 if x < -708.0 else from_bits(bits_of(biased) << 52)
     return 0.0 if x < -708.0 else series
 
 
@@ -58,9 +53,9 @@ cdef inline double exp_of(double x) noexcept nogil:
 cdef inline double log1p_of(double x) noexcept nogil:
     """log(1 + x) = k log 2 + 2 atanh(s), with 2^k the power nearest to 1 + x in ratio."""
     cdef double two_52 = 4503599627370496.0
-    cdef uint64_t biased = to_bits((1 + x) * 1.4142135623730951) >> 52
+    cdef uint64_t biased = bits_of((1 + x) * 1.4142135623730951) >> 52
     cdef double power = from_bits(biased << 52)
-    cdef double k = from_bits(biased | to_bits(two_52)) - (two_52 + 1023)
+    cdef double k = from_bits(biased | bits_of(two_52)) - (two_52 + 1023)
     cdef double s = (x + (1 - power)) / ((1 + x) + power)
     cdef double s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
     cdef double low = (2 / 3.0 + s2 * (2 / 5.0)) + s4 * (2 / 7.0 + s2 * (2 / 9.0))

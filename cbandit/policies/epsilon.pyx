@@ -23,12 +23,14 @@ from cbandit.core.tournament cimport (
     tournament_rival,
 )
 from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_unbounded
-from cbandit.policies.index cimport IndexPolicy
+from cbandit.policies.index cimport IndexPolicy, mark_best
 
 cdef double BEYOND_ANY_MEAN = 1e300
 
 
-cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
+cdef inline int duel(
+    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
+) noexcept nogil:
     """An arm with no reward has mean -inf, and so ranks below every other."""
     cdef const double* scores = (<EpsilonPolicy>judge).ranking[0]
     return (scores[a] > scores[b]) - (scores[a] < scores[b])
@@ -63,11 +65,8 @@ cdef class EpsilonPolicy(IndexPolicy):
         return share / count_visible(self) + (1.0 - share) * IndexPolicy.chance(self, arm)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
-        cdef double share = self.exploration(), ties = 0.0
-        cdef Py_ssize_t i
-        IndexPolicy.weigh(self, arms, n, out)
-        for i in range(n):
-            ties += out[i]
+        cdef double share = self.exploration()
+        cdef Py_ssize_t i, ties = mark_best(self, duel, 0.0, arms, n, out)
         cdef double explored = share / n, exploited = (1.0 - share) / ties
         for i in range(n):
             out[i] = explored + exploited * out[i]

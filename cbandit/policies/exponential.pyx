@@ -7,6 +7,7 @@ weights are taken relative to a base that moves up to the least loss when they g
 from libc.math cimport INFINITY, ceil, exp, floor, frexp, ldexp, log, sqrt
 
 from cbandit.core.checks cimport flag, positive
+from cbandit.core.columns cimport sum_of
 from cbandit.core.driver cimport prepare
 from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.learner cimport EVERY_ARM, grant_lease, is_hidden, scratch_weights
@@ -77,11 +78,10 @@ cdef class ExponentialPolicy(LossPolicy):
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double least, total = 0.0
+        cdef double least
         for i in range(n):
             out[i] = sumtree_weights(&self.tree)[arms[i]]
-            total += out[i]
-        if not 1e-100 < total < 1e100:
+        if not 1e-100 < sum_of(out, n) < 1e100:
             least = self.least_loss(arms, n)
             for i in range(n):
                 out[i] = exp(self.rate * (least - total_loss(self, arms[i])))

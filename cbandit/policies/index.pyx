@@ -1,14 +1,11 @@
 """The base of the policies that play the arm with the best index."""
 
-from libc.string cimport memset
-
 from cbandit.core.checks cimport data_of
 from cbandit.core.driver cimport count_latest, prepare
 from cbandit.core.learner cimport is_hidden
 from cbandit.core.lifecycle cimport lock_policy, unlock_policy
 from cbandit.core.stats cimport exposure
 from cbandit.core.tournament cimport (
-    Span,
     tournament_chance,
     tournament_changed,
     tournament_draw,
@@ -62,18 +59,11 @@ cdef class IndexPolicy(Policy):
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         cdef double clock = self.clock(arms, n)
-        cdef Py_ssize_t i, best = 0
-        cdef Span span = Span(clock, clock)
-        cdef int verdict
+        cdef Py_ssize_t i
         if self.scans:
             for i in range(n):
                 self.rate(arms[i])
-        out[0] = 1.0
-        for i in range(1, n):
-            verdict = self.tournament.duel(<void*>self, arms[i], arms[best], clock, &span)
-            out[i] = verdict >= 0
-            best = i if verdict > 0 else best
-        memset(out, 0, best * sizeof(double))
+        mark_best(self, self.tournament.duel, clock, arms, n, out)
         return 0
 
     cdef object index_array(self, double untried):

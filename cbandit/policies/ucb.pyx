@@ -33,7 +33,7 @@ from cbandit.core.tournament cimport (
     tournament_rival,
 )
 from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_bounded
-from cbandit.policies.index cimport IndexPolicy
+from cbandit.policies.index cimport IndexPolicy, mark_best
 
 cdef enum:
     FEW_ARMS = 64  # up to here, looking at every arm beats the tournament
@@ -47,7 +47,9 @@ cdef double[2 * FEW_ARMS] ONE_LEFT_OUT  # zeros, and -inf in the middle
 ONE_LEFT_OUT[<int>FEW_ARMS] = -INFINITY
 
 
-cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
+cdef inline int duel(
+    void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span
+) noexcept nogil:
     cdef const double* intercept = (<UCB>judge).intercept
     cdef const double* slope = (<UCB>judge).slope
     cdef double lead = intercept[a] - intercept[b], gain = slope[a] - slope[b]
@@ -109,10 +111,11 @@ cdef class UCB(IndexPolicy):
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         """A scan compares whole indices, which rounding may tie where a duel would not."""
-        if not self.scans:
-            return IndexPolicy.weigh(self, arms, n, out)
         cdef double best = 0.0, clock = UCB.clock(self, NULL, 0)
         cdef Py_ssize_t i
+        if not self.scans:
+            mark_best(self, duel, clock, arms, n, out)
+            return 0
         UCB.rate(self, self.held)
         for i in range(n):
             out[i] = UCB.index(self, arms[i], clock)

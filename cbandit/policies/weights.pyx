@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from cbandit.core.driver cimport arm_changed
+from cbandit.core.driver cimport arms_changed
 from cbandit.core.learner cimport is_hidden
 from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport (
@@ -100,7 +100,8 @@ cdef class LossPolicy(WeightPolicy):
         cdef double credit = (
             times * self.observed_loss / max(self.stats.rounds, self.driver.selections, 1.0)
         )
-        if self.traits.needs_propensity:
-            for i in range(n):
-                self.loss[arms[i]] -= credit
-                arm_changed(self, arms[i])
+        if not self.traits.needs_propensity:
+            return
+        for i in range(n):
+            self.loss[arms[i]] -= credit
+        arms_changed(self, arms, n)

@@ -214,3 +214,14 @@ def test_tiny_probability_is_relatively_accurate():
     policy = cb.Thompson(2)
     policy.add_totals([0, 1], [1e14, 40], [5e13, 0])
     assert policy.probabilities()[1] == pytest.approx(2.0**-41, rel=1e-3, abs=0)
+
+
+def test_a_draw_from_a_long_list_of_weights():
+    """It passes over whole stretches of arms, of which some have no weight at all."""
+    weights = np.random.default_rng(0).random(700) * (np.arange(700) // 150 % 2 == 0)
+    weights[650:] = 0
+    policy, among = cb.Fixed(700, weights=weights, seed=0), np.arange(1, 700)
+    expected = np.append(0, weights[1:]) / weights[1:].sum()
+    arms, propensities = zip(*[policy.choose(among) for _ in range(30_000)], strict=True)
+    assert_draws(arms, expected)
+    np.testing.assert_allclose(propensities, expected[list(arms)], rtol=1e-12)
