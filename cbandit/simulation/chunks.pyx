@@ -76,7 +76,7 @@ cdef object checked_slots(object values, Py_ssize_t n_arms):
 cdef class Chunk:
     cdef Control control
     cdef Learner template
-    cdef Run run
+    cdef Run run, partner  # which plays by turns with it, or is None
     cdef list phases  # of (end, environment)
     cdef bint enters_once  # one phase, whose environment needs no copy for each run
     cdef uint64_t seed
@@ -91,67 +91,81 @@ cdef class Chunk:
 
     cdef int enter_phase(self, Py_ssize_t number) except -1:
         self.phase_end, environment = self.phases[number]
-        own = deepcopy(environment) if is_stateful(environment) else environment
-        return self.run.enter_phase(own, self.best_totals != NULL)
+        for run in self.run, self.partner:
+            if run is not None:
+                own = deepcopy(environment) if is_stateful(environment) else environment
+                (<Run>run).enter_phase(own, self.best_totals != NULL)
+        return 0
 
-    cdef double hindsight_regret(self, Py_ssize_t step) noexcept nogil:
-        cdef double best = self.best_totals[step] if self.best_totals else self.run.best_total()
-        return best - self.run.received
+    cdef double hindsight_regret(self, Run run, Py_ssize_t step) noexcept nogil:
+        return (self.best_totals[step] if self.best_totals else run.best_total()) - run.received
 
-    cdef void record_step(self, Py_ssize_t step, double share) noexcept nogil:
-        """Add the run to the curves. `share` is 1 / (the runs so far), for Welford's update."""
+    cdef void record_step(self, Run run, int64_t number, Py_ssize_t step) noexcept nogil:
+        """Add the run to the curves, by Welford's update."""
         cdef double* point = self.curves + N_CURVES * step
-        if self.run.environment.mean == NULL:
-            self.run.regret = self.hindsight_regret(step)
-        cdef double surprise = self.run.regret - point[<int>REGRET]
-        point[<int>REGRET] += surprise * share
-        point[<int>REGRET_SPREAD] += surprise * (self.run.regret - point[<int>REGRET])
-        point[<int>RECEIVED] += self.run.received
-        point[<int>MIN_PULLS] += self.run.min_pulls()
-        point[<int>GREEDY_ROUNDS] += self.run.greedy_rounds
+        if run.environment.mean == NULL:
+            run.regret = self.hindsight_regret(run, step)
+        cdef double surprise = run.regret - point[<int>REGRET]
+        point[<int>REGRET] += surprise / (number + 1)
+        point[<int>REGRET_SPREAD] += surprise * (run.regret - point[<int>REGRET])
+        point[<int>RECEIVED] += run.received
+        point[<int>MIN_PULLS] += run.min_pulls()
+        point[<int>GREEDY_ROUNDS] += run.greedy_rounds
 
-    cdef void record_end(self, int64_t number) noexcept nogil:
+    cdef void record_end(self, Run run, int64_t number) noexcept nogil:
         cdef Py_ssize_t arm, n_arms = self.template.stats.n_arms
-        self.final_regrets[number] = self.run.regret
-        self.realized_regrets[number] = self.hindsight_regret(self.n_steps - 1)
+        self.final_regrets[number] = run.regret
+        self.realized_regrets[number] = self.hindsight_regret(run, self.n_steps - 1)
         for arm in range(n_arms):
-            self.pulls[number * n_arms + self.run.arms[arm].slot] = self.run.arms[arm].pulls
+            self.pulls[number * n_arms + run.arms[arm].slot] = run.arms[arm].pulls
 
-    cdef int play_run(self, int64_t number) except -1 nogil:
-        """Runs are numbered within the chunk. Returns 1 if asked to stop."""
-        cdef Py_ssize_t step = 0, phase = 0
+    cdef int play_together(self, int64_t number, int n_runs) except -1 nogil:
+        """One run or two, numbered within the chunk. Returns 1 if asked to stop."""
+        cdef void* runs[2]
+        runs[0], runs[1] = <void*>self.run, <void*>self.partner
+        cdef Py_ssize_t i, step = 0, phase = 0
         cdef int64_t until, t = 0, phase_start = 0
-        cdef double share = 1.0 / (number + 1)
-        self.run.start(self.template, self.seed, self.first_run + number)
+        for i in range(n_runs):
+            (<Run>runs[i]).start(self.template, self.seed, self.first_run + number + i)
         while step < self.n_steps:
             if t == phase_start and not self.enters_once:
                 with gil:
                     self.enter_phase(phase)
             until = min(self.steps[step], self.phase_end, t + self.report_every)
-            play(self.run, until)
-            self.unreported += until - t
+            play(<Run>runs[0], <Run>runs[n_runs - 1], until)
+            self.unreported += n_runs * (until - t)
             t = until
             if t == self.steps[step]:
-                self.record_step(step, share)
+                for i in range(n_runs):
+                    self.record_step(<Run>runs[i], number + i, step)
                 step += 1
             if t == self.phase_end:
-                self.run.leave_phase(t - phase_start)
+                for i in range(n_runs):
+                    (<Run>runs[i]).leave_phase(t - phase_start)
                 phase, phase_start = phase + 1, t
             if self.unreported >= self.report_every:
                 atomic_add(&self.control.played, self.unreported)
                 self.unreported = 0
                 if atomic_load(&self.control.stopped):
                     return 1
-        self.record_end(number)
+        for i in range(n_runs):
+            self.record_end(<Run>runs[i], number + i)
         return 0
 
     cdef int play_runs(self, int64_t n_runs) except -1 nogil:
-        cdef int64_t number
-        for number in range(n_runs):
-            if self.play_run(number):
+        cdef int64_t number = 0, together = 1 if self.partner is None else 2
+        while number < n_runs:
+            if self.play_together(number, min(together, n_runs - number)):
                 return 1
+            number += together
         atomic_add(&self.control.played, self.unreported)
         return 0
+
+
+cdef bint gains_from_pairs(Learner policy) noexcept:
+    """Each round of Exp3 waits for the last: draw, divide, exponentiate, sum. A second run fills
+    those waits. Other policies gain nothing, and large ones lose by sharing the cache."""
+    return policy.traits.notes_chance and not policy.traits.scripted and policy.stats.n_arms <= 4096
 
 
 cdef Learner locked_clone(Learner policy):
@@ -190,9 +204,10 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     chunk.final_regrets = <double*>data_of(regrets)
     chunk.realized_regrets = chunk.final_regrets + n_runs
 
-    chunk.run = make_run(
-        clone(chunk.template), <Py_ssize_t*>data_of(slots), horizon, delay, batch_size
-    )
+    cdef const Py_ssize_t* slot = <Py_ssize_t*>data_of(slots)
+    chunk.run = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
+    if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
+        chunk.partner = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
     # A round may scan every arm, or call Python: count on that between looks at `control`.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])

@@ -1,6 +1,5 @@
 """The run loop: select, draw a reward, keep score, learn. It uses the driver of live calls."""
 
-from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from cbandit.core.driver cimport lease_decides, pick_by_rule, rule_decides, select_arm
@@ -12,14 +11,13 @@ from cbandit.core.feedback cimport (
     learn_reward,
     review_lease,
 )
-from cbandit.core.intrinsics cimport likely, unlikely
+from cbandit.core.intrinsics cimport likely
 from cbandit.core.learner cimport EVERY_ARM, Learner
-from cbandit.core.lease cimport Lease, has_luck, lease_holds
 from cbandit.core.peak cimport peak_changed, peak_start, peak_value
 from cbandit.core.rng cimport Rng
-from cbandit.core.stats cimport ArmStats, stats_count
 from cbandit.environments.environment cimport flip
-from cbandit.simulation.run cimport ArmScore, Run
+from cbandit.simulation.leased cimport play_out_lease
+from cbandit.simulation.run cimport ArmScore, Run, keep_score
 
 
 cdef inline int pay(Run run, Py_ssize_t arm, Rng* luck, double* reward) except -1 nogil:
@@ -32,18 +30,6 @@ cdef inline int pay(Run run, Py_ssize_t arm, Rng* luck, double* reward) except -
 
 cdef inline bint is_greedy(Run run, Py_ssize_t arm) noexcept nogil:
     return run.best_mean.values[arm] >= peak_value(&run.best_mean)
-
-
-cdef inline void keep_score(
-    Run run, Py_ssize_t arm, int64_t rounds, int64_t greedy_rounds, double reward
-) noexcept nogil:
-    cdef ArmScore* score = run.arms + arm
-    run.greedy_rounds += greedy_rounds
-    run.regret += rounds * score.gap
-    run.received += reward
-    score.earned += reward
-    score.pulls += rounds
-    run.t += rounds
 
 
 cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 nogil:
@@ -59,48 +45,6 @@ cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 n
     learn_in_turn(policy, arm, reward, latest_propensity(policy))
     peak_changed(&run.best_mean, arm)
     return 0
-
-
-cdef inline bint play_out_lease(
-    Run run, Py_ssize_t arm, int64_t until, double* uncovered
-) noexcept nogil:
-    """These rounds are the same as any others, but work on local copies, which the compiler keeps
-    in registers. They stop early if the arm may have ceased to have the best mean.
-
-    Returns False if they end on a reward that the lease does not cover, and which is left to do.
-    """
-    cdef ArmStats* original = &run.policy.stats
-    cdef Lease lease = run.policy.driver.lease
-    cdef Rng luck = run.luck, rng = run.policy.rng
-    cdef double count = original.count[arm], total = original.total[arm], mean = original.mean[arm]
-    cdef double reward, chance = run.arms[arm].mean, earned = 0.0
-    cdef double rival = peak_value(&run.best_mean), least = -INFINITY
-    cdef int64_t played = 0, greedy = 0, allowed = until - run.t
-    cdef ArmStats stats
-    stats.count, stats.total, stats.mean = &count, &total, &mean
-    stats.weight, stats.rounds = original.weight, original.rounds
-    if arm == run.best_mean.top:
-        rival = least = run.best_mean.ceiling
-    while True:
-        reward = flip(&luck, chance)
-        if unlikely(reward < lease.least_reward):
-            break
-        greedy += mean >= rival
-        stats_count(&stats, 0, reward, 1.0)
-        earned += reward
-        played += 1
-        if not (
-            lease_holds(&lease, count, mean) and mean >= least and played < allowed
-            and has_luck(&lease, &rng)
-        ):
-            break
-    run.luck, run.policy.rng = luck, rng
-    original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
-    original.weight, original.rounds = stats.weight, stats.rounds
-    keep_score(run, arm, played, greedy, earned)
-    peak_changed(&run.best_mean, arm)
-    uncovered[0] = reward
-    return reward >= lease.least_reward
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
@@ -162,12 +106,25 @@ cdef int full_round(Run run) except -1 nogil:
     return 0
 
 
-cdef int play(Run run, int64_t until) except -1 nogil:
-    while not (run.plain and rule_decides(run.policy) and run.policy.stats.n_pending == 0):
-        if run.t >= until:
-            return 0
+cdef inline int play_until_plain(Run run, int64_t until) except -1 nogil:
+    """Once rounds need nothing but the rule, that holds for good."""
+    while run.t < until and not (
+        run.plain and rule_decides(run.policy) and run.policy.stats.n_pending == 0
+    ):
         full_round(run)
-    run.policy.driver.selections += until - run.t  # once that holds, it holds for good
-    while run.t < until:
-        play_in_turn(run, run.policy, until)
+    run.policy.driver.selections += until - run.t
     return 0
+
+
+cdef int play(Run first, Run second, int64_t until) except -1 nogil:
+    cdef void* run = <void*>first
+    cdef void* other = <void*>second
+    play_until_plain(first, until)
+    if second is not first:
+        play_until_plain(second, until)
+    while True:
+        if likely((<Run>run).t < until):
+            play_in_turn(<Run>run, (<Run>run).policy, until)
+        elif (<Run>other).t == until:
+            return 0
+        run, other = other, run

@@ -49,3 +49,15 @@ cdef class Run:
 cdef Run make_run(
     Learner policy, const Py_ssize_t* slots, int64_t horizon, int64_t delay, int64_t batch_size
 )
+
+
+cdef inline void keep_score(
+    Run run, Py_ssize_t arm, int64_t rounds, int64_t greedy_rounds, double reward
+) noexcept nogil:
+    cdef ArmScore* score = run.arms + arm
+    run.greedy_rounds += greedy_rounds
+    run.regret += rounds * score.gap
+    run.received += reward
+    score.earned += reward
+    score.pulls += rounds
+    run.t += rounds

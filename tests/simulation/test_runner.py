@@ -39,6 +39,19 @@ def test_run_depends_on_the_seed_and_its_number_alone(make):
     assert (few.realized_regret != other.realized_regret).any()
 
 
+@pytest.mark.parametrize("runs", [2, 5])
+def test_runs_of_exp3_played_in_pairs_equal_runs_played_alone(runs):
+    """An instance of a Python subclass is never paired."""
+
+    class Alone(cb.Exp3):
+        pass
+
+    world = cb.Piecewise([(2000, cb.Bernoulli([0.2, 0.95, 0.5])), (500, cb.Bernoulli([1, 0, 0]))])
+    paired, alone = (cb.simulate(kind(3), world, runs=runs, seed=0) for kind in (cb.Exp3, Alone))
+    for field in "pulls", "regret", "regret_stderr", "realized_regret", "greedy_share":
+        assert (getattr(paired, field) == getattr(alone, field)).all()
+
+
 def test_unseeded_result_can_be_repeated():
     result = cb.simulate(cb.Thompson(4), WORLD, 100)
     assert_identical(result, cb.simulate(cb.Thompson(4), WORLD, 100, seed=result.seed))
