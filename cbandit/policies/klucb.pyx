@@ -170,27 +170,33 @@ cdef void tighten(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
 
 
 cdef void lease_champion(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
-    """Let the rivals rise by a quarter of its lead, to q. It stays ahead while n kl(mean, q) is
-    under the level, and the chord of 1 / V bounds kl(q - d, q) by a multiple of d^2."""
+    """Leave a quarter of its lead for the rivals to rise, to q, and a quarter for its own pulls.
+
+    The index is concave in the mean and in the budget. So as they fall, it keeps its ratio to the
+    mean, and what it adds to the mean shrinks no faster than the budget.
+    """
     cdef Py_ssize_t rival = tournament_rival(&self.tournament)
     if not (self.since[arm] <= clock and self.since[rival] <= clock):
         return
     cdef double top = ceiling_at(self, rival, clock), pulls = pulls_of(self, arm)
+    cdef double lead = self.floor[arm] - top, t = elapsed(&self.stats)
     cdef double wait = min(
-        0.25 * (self.floor[arm] - top) / self.climb[rival],
-        tournament_span(&self.tournament).high - clock,
-        0.03 * pulls / elapsed(&self.stats),
+        0.25 * lead / self.climb[rival], tournament_span(&self.tournament).high - clock
     )
-    cdef double rounds = wait * elapsed(&self.stats)  # ln(t + j) <= ln t + j / t
-    if not rounds >= 3:
+    cdef double rounds = min(  # ln(t + j) <= ln t + j / t
+        wait * t, 0.25 * pulls * lead / (self.floor[arm] - self.origin[arm] + lead)
+    )
+    cdef double mean = doubted_mean(&self.stats, arm), level = level_of(self, pulls, clock)
+    if not (rounds >= 2 and mean > 0 and level > 0):
         return
-    cdef double q = -expm1(-top - wait * self.climb[rival]), variance = q * (1.0 - q)
-    cdef double budget = level_of(self, pulls + rounds, clock) / (pulls + rounds)
-    cdef double lowest = q - sqrt(2.0 * budget * variance)
-    cdef double far = min(lowest * (1.0 - lowest), variance)
+    top += rounds / t * self.climb[rival]
+    cdef double q = -expm1(-top), left = self.floor[arm] - top
+    cdef double index = q + (1.0 - q) * left / (1.0 + left)  # at most its own
+    cdef double kept = max(level_of(self, pulls + rounds, clock), 0.0) * pulls
+    kept /= level * (pulls + rounds)
+    cdef double lowest = q / (1.0 + kept * (index / mean - 1.0))
     cdef Lease lease = open_lease(&self.stats, arm)
-    if far > 0 and budget > 0:
-        lowest = q - sqrt(6.0 * budget * far * variance / (variance + 2.0 * far))
+    if lowest <= mean:
         limit_mean(&lease, &self.stats, lowest, 0.0)
         limit_rounds(&lease, &self.stats, rounds)
         grant_lease(self, lease)
