@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,9 +19,10 @@ import numpy as np
 
 import cbandit
 from benchmarks.harness import Missing, Table, at_most, duration, race
+from benchmarks.players import Means
+from benchmarks.roster import BANDITS, INSTANCES, make
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "embedding"
-ARMS = 10
 HORIZON = 200_000  # long enough that starting a simulation is under 1% of it
 TIME_IMPORTS = """
 from time import perf_counter
@@ -57,32 +59,28 @@ def build_example(folder: str) -> Any:
 
 def rounds(example: Any, effort: float) -> Table:
     table = Table(
-        f"One round on {ARMS} Bernoulli arms, in a run of {HORIZON:,}",
-        ["Policy", "Embedded", "Simulator", "Ratio"],
+        f"One round on 10 Bernoulli arms, in a run of {HORIZON:,}",
+        ["Policy", "Instance", "Embedded", "Simulator", "Ratio"],
     )
-    for kind in (
-        cbandit.EpsilonGreedy,
-        cbandit.UCB,
-        cbandit.Exp3,
-        cbandit.Thompson,
-        example.Gradient,
-    ):
-        inside, simulator = race_rounds(kind, example.play, effort)
-        name = kind.__name__ + (" (the example's own)" if kind is example.Gradient else "")
-        table.add(name, duration(inside), duration(simulator), at_most(inside / simulator, 1.5))
+    kinds = {name: partial(make, name) for name in BANDITS}
+    for name, kind in (kinds | {"Gradient (the example's own)": example.Gradient}).items():
+        for instance, means in INSTANCES.items():
+            inside, simulator = race_rounds(kind, example.play, means, effort)
+            ratio = at_most(inside / simulator, 1.5)
+            table.add(name, instance, duration(inside), duration(simulator), ratio)
     return table
 
 
-def race_rounds(kind: Any, play: Any, effort: float) -> tuple[float, float]:
-    world = cbandit.Bernoulli(np.linspace(0.1, 0.9, ARMS))
+def race_rounds(kind: Any, play: Any, means: Means, effort: float) -> tuple[float, float]:
+    world, n_arms = cbandit.Bernoulli(means), len(means)
 
     def embedded(runs: int) -> None:
         for seed in range(runs):
-            play(kind(ARMS, seed=seed), world, HORIZON, seed + 1)
+            play(kind(n_arms, seed=seed), world, HORIZON, seed + 1)
 
     def simulated(runs: int) -> None:
         for seed in range(runs):
-            cbandit.simulate(kind(ARMS), world, HORIZON, 1, seed=seed, threads=1, progress=False)
+            cbandit.simulate(kind(n_arms), world, HORIZON, 1, seed=seed, threads=1, progress=False)
 
     times = race({"embedded": embedded, "simulated": simulated}, effort)
     return times["embedded"] / HORIZON, times["simulated"] / HORIZON

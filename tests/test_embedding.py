@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import by_arm, column
+from support import BANDITS, by_arm, column, each
 
 import cbandit as cb
 from cbandit.core.samplers import sample
@@ -22,7 +22,7 @@ from cbandit.format import decode
 from cbandit.stores import MergeError, SQLiteStore
 
 TESTS = Path(__file__).parent
-MEANS = [0.3, 0.7, 0.5]
+MEANS = [0.3, 0.9, 0.5]
 
 
 def run_python(*arguments, cwd):
@@ -83,11 +83,12 @@ def play_in_python(policy, rounds, seed):
 
 
 @pytest.mark.parametrize("settings", [{}, {"min_probability": 0.05}])
-@pytest.mark.parametrize("kind", [cb.UCB, cb.Exp3, cb.Thompson, cb.EpsilonGreedy, cb.TsallisINF])
-def test_the_embedded_loop_plays_as_python_calls_do(mybandits, kind, settings):
-    embedded, called = kind(3, seed=1, **settings), kind(3, seed=1, **settings)
+@each(BANDITS)
+def test_the_embedded_loop_plays_as_python_calls_do(mybandits, make, settings):
+    embedded, called = make(3, seed=1, **settings), make(3, seed=1, **settings)
     assert mybandits.play(embedded, cb.Bernoulli(MEANS), 2000, 5) == play_in_python(called, 2000, 5)
     assert embedded.counts.tolist() == called.counts.tolist()
+    assert embedded.probabilities().tolist() == called.probabilities().tolist()
     assert embedded.select_many(50).tolist() == called.select_many(50).tolist()
 
 

@@ -55,10 +55,12 @@ cdef class EpsilonPolicy(IndexPolicy):
         if share > 0 and rng_uniform(&self.rng) < share:
             return any_visible(self)
         cdef const double* scores = self.ranking[0]
-        if tournament_is_settled(cup) and scores[cup.champion] > scores[tournament_rival(cup)]:
+        cdef Py_ssize_t arm = cup.champion
+        if not (tournament_is_settled(cup) and scores[arm] > scores[tournament_rival(cup)]):
+            arm = tournament_draw(cup, 0.0, &self.rng)
+        if arm == cup.champion:
             lease_champion(self, share)
-            return cup.champion
-        return tournament_draw(cup, 0.0, &self.rng)
+        return arm
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
         cdef double share = self.exploration()

@@ -74,10 +74,10 @@ def test_common_random_numbers(environment):
 
 
 @each()
-@pytest.mark.parametrize("n_arms", [3, 40])
-def test_loop_for_bernoulli_arms_equals_the_general_one(make, n_arms):
+@pytest.mark.parametrize("sixty_fourths", [[1, 2, 3], [20, 62, 40], range(1, 41)], ids=str)
+def test_loop_for_bernoulli_arms_equals_the_general_one(make, sixty_fourths):
     """Both worlds pay 1 when the round's uniform is below the mean."""
-    means = np.arange(1, n_arms + 1) / 64
+    means, n_arms = np.array(sixty_fourths) / 64, len(sixty_fourths)
     worlds = cb.Bernoulli(means), cb.Categorical([1, 0], np.column_stack([means, 1 - means]))
     first, second = (cb.simulate(make(n_arms), world, 5000, 2, seed=0) for world in worlds)
     for field in "pulls", "regret", "reward_per_round", "min_pulls", "greedy_share":
