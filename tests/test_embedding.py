@@ -129,8 +129,8 @@ def test_the_new_policy_has_the_python_interface(mybandits, tmp_path):
     for twin in twins:
         assert type(twin) is mybandits.Gradient
         assert (twin.arms, twin.settings["step"]) == (("b", "c", "d"), 0.3)
-    for each in policy, *twins:
-        mybandits.play(each, cb.Bernoulli(MEANS), 100, 0)
+    for player in policy, *twins:
+        mybandits.play(player, cb.Bernoulli(MEANS), 100, 0)
     for twin in twins:
         assert twin.probabilities().tolist() == policy.probabilities().tolist()
 
