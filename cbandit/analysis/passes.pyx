@@ -45,6 +45,7 @@ def locate(known, logged):
     if isinstance(known, Learner):
         known = (<Learner>known).labels
     cdef Labels labels = make_labels(known)
+    labels.removed = None  # to a log, those are arms like any others that the policy lacks
     cdef Positions found
     cdef Py_ssize_t start, stop
     logged = column("arms", logged)

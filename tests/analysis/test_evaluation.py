@@ -1,5 +1,6 @@
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,17 @@ def test_many_labels_are_told_apart_whether_rows_share_their_objects_or_not(shar
     result = cb.evaluate(dict(zip(names, shares, strict=False)), logged, rewards, propensities)
     weights = np.pad(shares, (0, 2000))[arms] / propensities
     assert result.ips.value == pytest.approx(np.mean(weights * rewards), rel=1e-9)
+
+
+@pytest.mark.parametrize("names", [np.arange(3), np.array(["a", "b", "c"])])
+@pytest.mark.parametrize("convert", [np.asarray, np.ndarray.tolist])
+@pytest.mark.parametrize("judge", [cb.evaluate, partial(cb.replay, seed=0)])
+def test_a_removed_arm_is_like_one_that_the_policy_never_had(names, convert, judge):
+    arms, *rest = make_log(np.random.default_rng(0), 500, [4, 1, 5], [0.2, 0.9, 0.5])
+    pruned, plain = cb.Thompson(names), cb.Thompson(names[[0, 2]])
+    pruned.remove_arm(names[1])
+    log = convert(names[arms]), *rest
+    assert str(judge(pruned, *log)) == str(judge(plain, *log))
 
 
 def test_a_policy_is_judged_as_it_stands_and_is_left_alone():
