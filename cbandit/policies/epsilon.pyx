@@ -76,14 +76,14 @@ cdef class EpsilonPolicy(IndexPolicy):
 
 
 cdef inline void lease_champion(EpsilonPolicy self, double share) noexcept nogil:
-    """The share of rounds that explore never grows. Nor can it underflow to 0, which would draw
-    no word, before the rounds have doubled."""
+    """The share of rounds that explore never grows. Nor can it become 0, which would draw no
+    word, before the rounds have doubled: t^power is under 1e200, and far from overflowing."""
     cdef Lease lease = open_lease(&self.stats, self.tournament.champion)
     lease.base = self.stats.mean[tournament_rival(&self.tournament)]
     if share > 0:
         limit_luck(&lease, share, 1.0)
         limit_rounds(&lease, &self.stats, self.stats.rounds)
-    if (share == 0 or 1e-200 < share < 0.5) and not self.traits.learns:
+    if (share == 0 or 1e-100 < share < 0.5) and not self.traits.learns:
         grant_lease(self, lease)
 
 

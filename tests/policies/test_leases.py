@@ -55,3 +55,21 @@ def test_a_policy_that_keeps_no_cache_draws_the_same(name, world, binary):
             twin.update(arm, row[arm], propensity)
     assert (policy.probabilities() == twin.probabilities()).all()
     assert policy.rng.random() == twin.rng.random()
+
+
+def assert_same_draws(policy, reward_of, rounds):
+    """With nothing but rounds, so that leases run their full length."""
+    twin = policy.copy()
+    for _ in range(rounds):
+        twin = twin.copy()
+        arm = policy.select()
+        assert arm == twin.select()
+        reward = reward_of(arm)
+        policy.update(arm, reward)
+        twin.update(arm, reward)
+    assert policy.rng.random() == twin.rng.random()
+
+
+def test_exploration_that_vanishes_by_overflow():
+    """t ** 100 is infinite from t = 1210, and a round then draws no word."""
+    assert_same_draws(cb.EpsilonGreedy(3, epsilon=1e100, power=100, seed=0), float, 2000)
