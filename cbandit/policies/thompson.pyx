@@ -154,7 +154,8 @@ cdef class Thompson(SamplingPolicy):
         cdef double drag = least * (self.prior_a[arm] + self.prior_b[arm]) - self.prior_a[arm]
         cdef Lease lease = open_lease(&self.stats, arm)
         risk += 1.000001 * lower_tail_bound(least, n, self.level)
-        if risk < 0.5 and count > 0:
+        # shortfall_bound needs b >= 1. Unless the prior gives that, rounding could take it away.
+        if risk < 0.5 and count > 0 and (self.prior_b[arm] >= 1 or shapes.b >= 2):
             limit_mean(&lease, &self.stats, least + max(drag, 0.0) / count, 0.0)
             limit_luck(&lease, risk, 1.0)
             grant_lease(self, lease)

@@ -73,3 +73,11 @@ def assert_same_draws(policy, reward_of, rounds):
 def test_exploration_that_vanishes_by_overflow():
     """t ** 100 is infinite from t = 1210, and a round then draws no word."""
     assert_same_draws(cb.EpsilonGreedy(3, epsilon=1e100, power=100, seed=0), float, 2000)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_posterior_shape_that_rounds_to_either_side_of_1(seed):
+    """Half a failure from the prior, and half from a reward in the middle of the range."""
+    policy = cb.Thompson(4, prior=(0.5, 0.5), reward_range=(0.1, 0.7), seed=seed)
+    policy.update(0, 0.4)
+    assert_same_draws(policy, lambda arm: 0.1 if arm else 0.7, 1000)
