@@ -6,12 +6,12 @@ overlap. Since s is increasing and concave in ln t, a bracket found earlier stil
 its floor stays a floor, and its ceiling rises along the ray from ln t = 0.
 """
 
-from libc.math cimport INFINITY, expm1, log, sqrt
+from libc.math cimport INFINITY, expm1, fabs, log, sqrt
 
 from cbandit.core.checks cimport flag
 from cbandit.core.learner cimport grant_lease
 from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
-from cbandit.core.stats cimport doubted_mean, elapsed, exposure, pulls_exposed
+from cbandit.core.stats cimport ArmStats, doubted_mean, elapsed, exposure, pulls_exposed
 from cbandit.core.table cimport CACHE, Schema
 from cbandit.core.tournament cimport (
     Span,
@@ -234,9 +234,13 @@ cdef inline int settle_duel(
 
 
 cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
-    cdef double mean = doubted_mean(&(<KLUCB>judge).stats, a)
-    if mean == doubted_mean(&(<KLUCB>judge).stats, b) and (
-        mean >= 1 or exposure(&(<KLUCB>judge).stats, a) == exposure(&(<KLUCB>judge).stats, b)
-    ):
-        return 0  # at any clock
+    """With equal pulls the mean decides, at any clock. Brackets could not tell means that differ by
+    rounding alone, and their verdict would depend on when they were found."""
+    cdef const ArmStats* stats = &(<KLUCB>judge).stats
+    cdef double mean_a = doubted_mean(stats, a), mean_b = doubted_mean(stats, b)
+    if fabs(mean_a - mean_b) < 1e-9:
+        if mean_a == mean_b and (mean_a >= 1 or exposure(stats, a) == exposure(stats, b)):
+            return 0
+        if exposure(stats, a) == exposure(stats, b):
+            return 1 if mean_a > mean_b else -1
     return settle_duel(<KLUCB>judge, a, b, clock, span)

@@ -81,3 +81,11 @@ def test_a_posterior_shape_that_rounds_to_either_side_of_1(seed):
     policy = cb.Thompson(4, prior=(0.5, 0.5), reward_range=(0.1, 0.7), seed=seed)
     policy.update(0, 0.4)
     assert_same_draws(policy, lambda arm: 0.1 if arm else 0.7, 1000)
+
+
+@pytest.mark.parametrize("plus", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_means_that_differ_by_rounding_alone(plus, seed):
+    """The same rewards in another order: their indices are closer than Newton's method can tell."""
+    policy, luck = cb.KLUCB(30, plus=plus, seed=seed), np.random.default_rng(seed)
+    assert_same_draws(policy, lambda _: 0.7 if luck.random() < 0.3 else 0.1, 1000)
