@@ -175,8 +175,9 @@ cdef inline void lease_leader(
 
 
 cdef inline double ticks(UCB self) noexcept nogil:
-    """Without a discount, t moves in step with this until the next refresh."""
-    return self.stats.rounds + self.stats.n_pending
+    """Without a discount, t moves in step with this until the next refresh. So it does with
+    `rounds`, but after forget() that may be too large to show the steps."""
+    return self.stats.weight + self.stats.n_pending
 
 
 cdef void draw_tangent(UCB self) noexcept nogil:

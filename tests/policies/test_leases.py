@@ -89,3 +89,10 @@ def test_means_that_differ_by_rounding_alone(plus, seed):
     """The same rewards in another order: their indices are closer than Newton's method can tell."""
     policy, luck = cb.KLUCB(30, plus=plus, seed=seed), np.random.default_rng(seed)
     assert_same_draws(policy, lambda _: 0.7 if luck.random() < 0.3 else 0.1, 1000)
+
+
+def test_a_clock_that_moves_when_the_count_of_rounds_is_too_large_to():
+    policy, luck = cb.UCB(20, seed=0), np.random.default_rng(0)
+    policy.add_totals(range(20), [1e15] * 20, luck.random(20) * 1e15)
+    policy.forget(1e-15)
+    assert_same_draws(policy, lambda arm: float(luck.random() < arm / 20), 1000)
