@@ -216,3 +216,15 @@ def test_absurd_structure_with_a_valid_checksum(make):
         load_and_use(variant)
 
     in_child(replace_or_delete)
+
+
+def test_a_revision_of_huge_discounted_rewards_can_be_loaded():
+    """The newest reward weighs 2^250 here, so the product of two totals would overflow."""
+    policy = cb.GaussianThompson(2, discount=0.5, seed=0)
+    policy.update_many([0] * 250, [1e90] * 250)
+    policy = policy.copy()
+    policy.revise(0, 1e90, 0.0)
+    for _ in range(10):  # until the oldest ancestors are folded together
+        policy = policy.copy()
+        policy.update(1, 0.0)
+    assert cb.from_bytes(policy.to_bytes()).means[0] == pytest.approx(0.5e90)

@@ -84,7 +84,7 @@ cdef inline double joined_spread(
     if fabs(count) < NO_COUNT:
         return 0.0
     if fabs(other_count) < NO_COUNT:
-        return -other_total * (2.0 * total + other_total) / count
+        return -other_total * ((2.0 * total + other_total) / count)
     cdef double mean = total / count, other_mean = other_total / other_count
     if fabs(count + other_count) < NO_COUNT:
         return (total + other_total) * (mean + other_mean)
