@@ -45,6 +45,7 @@ cdef bint play_out_lease(
     run.luck, run.policy.rng = luck, rng
     original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
     original.weight, original.rounds = stats.weight, stats.rounds
+    original.highest = max(original.highest, min(earned, 1.0) if played else -INFINITY)
     keep_score(run, arm, played, greedy, earned)
     peak_changed(&run.best_mean, arm)
     uncovered[0] = reward
