@@ -129,8 +129,8 @@ cdef inline Py_ssize_t count_visible(Learner policy) noexcept nogil:
 
 
 cdef inline void grant_lease(Learner policy, Lease lease) noexcept nogil:
-    """For `pick`, in a policy without `spread`. None is granted where a round takes
-    more than the rule and the statistics, so that leased rounds need not look."""
+    """For `pick`, in a policy without `spread`. None is granted where a round takes more than
+    the rule and the statistics, so that leased rounds need not look."""
     if not (
         policy.stats.n_pending > 0 or policy.stats.growth > 1 or policy.driver.has_floor
         or policy.driver.hidden

@@ -15,8 +15,7 @@ cdef class SamplingPolicy(Policy):
     cdef bint integrated_visible  # that set is all the visible arms
 
     cdef double draw(self, Py_ssize_t arm) noexcept nogil
-    # A bound q on the probability that a draw exceeds the threshold; 1 if
-    # there is no useful one.
+    # A bound q on the probability that a draw exceeds the threshold; 1 if none is of use.
     cdef double tail_bound(self, Py_ssize_t arm) noexcept nogil
     # With probability (the true chance) / q, a draw given that it exceeds the threshold;
     # otherwise a value that does not exceed it. Values up to `lead` lose, and need not be right.

@@ -6,6 +6,8 @@ and a Poisson process along the hazards -ln(1 - q) hits it with probability exac
 that are hit are looked at. If nothing exceeds the threshold after all, the other arms are drawn
 conditionally on falling short of it. The winner has the textbook distribution whatever the
 threshold, which only decides the cost.
+
+A lone contender is thinned too, from below: if nothing is hit on either side, it wins undrawn.
 """
 
 from libc.math cimport INFINITY, log
@@ -167,7 +169,8 @@ cdef class SamplingPolicy(Policy):
         cdef Py_ssize_t i, arm, last_hit = -1, work = 1 + self.n_contenders
         cdef double value, hit, next_hit = INFINITY, total = sumtree_total(&self.hazards)
         if self.n_contenders == 1 and total < 0.5:
-            # A uniform is the first hit x with probability exp(-x), and otherwise there is none.
+            # The first hit has density exp(-x): propose a uniform x, and keep it if an exponential
+            # exceeds it. That exponential is then the next hit.
             hit = rng_uniform(&self.rng)
             if hit >= total:
                 win.value = draw_unopposed(self, win.arm, hit)

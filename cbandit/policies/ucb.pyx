@@ -1,7 +1,8 @@
 """UCB: the largest mean + sqrt(alpha ln t / (2 n)).
 
 Each arm's index is a line in the clock c = sqrt(alpha ln t / 2), with intercept mean and slope
-1 / sqrt(n). Two lines cross at most once, which is all that a kinetic tournament needs.
+1 / sqrt(n). Two lines cross at most once, which is all that a kinetic tournament needs. A few
+arms are scanned instead.
 """
 
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
@@ -175,8 +176,8 @@ cdef inline void lease_leader(
 
 
 cdef inline double ticks(UCB self) noexcept nogil:
-    """Without a discount, t moves in step with this until the next refresh. So it does with
-    `rounds`, but after forget() that may be too large to show the steps."""
+    """Without a discount, t moves in step with this until the next refresh. After forget(),
+    `rounds` could be too large to show the steps."""
     return self.stats.weight + self.stats.n_pending
 
 
