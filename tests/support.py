@@ -1,8 +1,10 @@
 """What the tests of the policies share."""
 
 import multiprocessing
+import os
 import warnings
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -35,6 +37,9 @@ BANDITS = tuple(name for name in POLICIES if name != "hedge")
 COUNTING = tuple(name for name in BANDITS if name not in WEIGHTED)  # they learn from totals
 DISCOUNTING = tuple(name for name in COUNTING if name != "fixed")
 INDEXED = ("ucb", "ucb-horizon", "klucb", "klucb-plus", "imed")
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+needs_duckdb = pytest.mark.skipif(not find_spec("duckdb"), reason="some platforms have no DuckDB")
 
 
 def each(names=POLICIES):

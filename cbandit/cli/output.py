@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
+from cbandit.cli import require
 from cbandit.simulation.results import printable
 
 BAD_INPUT = 2  # the exit status, as for a mistyped option
@@ -23,7 +24,7 @@ def reported_errors() -> Iterator[None]:
         raise  # the reader has seen enough; Typer exits quietly
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, ModuleNotFoundError) as error:
         _fail(error)
     except MemoryError:
         _fail("there is not enough memory for a job of this size")
@@ -42,6 +43,7 @@ def check_plot_path(path: Path | None) -> None:
         raise ValueError(f"--plot {path}: end the name with one of {', '.join(PLOT_FORMATS)}")
     if not path.parent.is_dir():
         raise ValueError(f"--plot {path}: the folder {path.parent} does not exist")
+    require("--plot", "matplotlib")
 
 
 def print_json(document: Any) -> None:

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from support import needs_duckdb
 from typer.testing import CliRunner
 
 import cbandit as cb
@@ -44,17 +45,17 @@ def columns(frame):
     return frame.arm, frame.reward, frame.propensity
 
 
-def test_every_format_gives_what_the_library_does(log, tmp_path):
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", pytest.param("parquet", marks=needs_duckdb)])
+def test_every_format_gives_what_the_library_does(log, tmp_path, ending):
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress((tmp_path / "log.csv").read_bytes()))
     log.to_parquet("log.parquet")
     expected = cb.evaluate(cb.Fixed([1, 2, 10]), *columns(log), level=0.9)
     replayed = cb.replay(cb.UCB([1, 2, 10], alpha=1), *columns(log), level=0.9, seed=3)
     options = "--target", "uniform", "--level", 0.9, "--policy", "ucb:alpha=1", "--seed", 3
-    for name in "log.csv", "log.csv.gz", "log.parquet":
-        found = document(name, *options)
-        for estimator in "ips", "snips", "dr":
-            assert found["evaluation"][estimator] == pytest.approx(expected.to_dict()[estimator])
-        assert found["replays"]["ucb:alpha=1"] == replayed.to_dict() | {"arms": ["1", "2", "10"]}
+    found = document(f"log.{ending}", *options)
+    for estimator in "ips", "snips", "dr":
+        assert found["evaluation"][estimator] == pytest.approx(expected.to_dict()[estimator])
+    assert found["replays"]["ucb:alpha=1"] == replayed.to_dict() | {"arms": ["1", "2", "10"]}
 
 
 def test_open_bandit_dataset(data_folder):

@@ -175,6 +175,18 @@ def test_a_missing_extra_is_named(monkeypatch):
         cli.main()
 
 
+@pytest.mark.parametrize(
+    ("package", "arguments"),
+    [("duckdb", "arms.parquet --mean rate"), ("matplotlib", f"{RATES} --plot regret.png")],
+)
+def test_only_what_uses_a_missing_package_is_refused(monkeypatch, package, arguments):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert "Best arm: red" in run(f"{RATES} {QUICK}").stdout
+    refused = run(f"{arguments} {QUICK}")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert f"needs {package}" in refused.stderr
+
+
 def test_a_plain_run_loads_neither_matplotlib_nor_duckdb():
     command = [sys.executable, "-X", "importtime", "-m", "cbandit", "simulate"]
     outcome = subprocess.run(

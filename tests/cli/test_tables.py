@@ -1,11 +1,13 @@
 """Every table here is made up."""
 
 import gzip
+import os
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import needs_duckdb
 
 from cbandit.cli.tables import read_table
 
@@ -122,9 +124,11 @@ def test_spellings_of_one_name_are_merged(saved, other):
     assert texts(table.labels["arm"]) == ["é b", "é b", "c", "é b"]
 
 
+@needs_duckdb
 def test_parquet_path_and_column_names_are_only_text(tmp_path):
     columns = {"RATE": [0.5, 0.25], "Name": ["red", "Café, blue"], "shown": [2000, 30]}
-    path = tmp_path / "it's [a]*.parquet"
+    star = "" if os.name == "nt" else "*"  # Windows forbids it in a name
+    path = tmp_path / f"it's [a] decoy{star}.parquet"
     pq.write_table(pa.table(columns | {'"; --': [True, False]}), path)
     pq.write_table(pa.table(columns), tmp_path / "it's a decoy.parquet")
     assert_clean(read(path))
@@ -144,6 +148,7 @@ def test_parquet_path_and_column_names_are_only_text(tmp_path):
         ([], "no rows"),
     ],
 )
+@needs_duckdb
 def test_parquet_gaps(tmp_path, rows, message):
     schema = pa.schema({"name": pa.string(), "shown": pa.int8(), "rate": pa.float32()})
     pq.write_table(pa.Table.from_pylist(rows, schema), tmp_path / "arms.parquet")
@@ -151,6 +156,7 @@ def test_parquet_gaps(tmp_path, rows, message):
         read(tmp_path / "arms.parquet")
 
 
+@needs_duckdb
 def test_text_named_parquet(saved):
     with pytest.raises(ValueError, match="cannot be read as Parquet"):
         read(saved(CLEAN, "arms.parquet"))

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cbandit.cli import require
 from cbandit.cli.tables.table import Labels, Request, Table
 
 
 def read_parquet(path: Path, request: Request) -> Table:
+    require("reading Parquet", "duckdb")
     import duckdb
 
     # An absolute, escaped path is neither a URL nor a pattern to DuckDB.
