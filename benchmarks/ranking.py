@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from math import ceil
 from statistics import geometric_mean
-from time import process_time
+from time import get_clock_info, process_time
 from typing import Any
 
 import numpy as np
@@ -121,7 +121,8 @@ def play(name: str, settings: dict[str, Any], scenario: Scenario) -> Outcome:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = list(pool.map(regrets, range(len(scenario.worlds)), scenario.worlds))
     rounds = scenario.runs * sum(world.horizon for world in scenario.worlds)
-    return Outcome(np.concatenate(found), 1e9 * (process_time() - start) / rounds)
+    taken = process_time() - start or get_clock_info("process_time").resolution  # under a tick
+    return Outcome(np.concatenate(found), 1e9 * taken / rounds)
 
 
 def against_best(

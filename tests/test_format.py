@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import each, in_child, trained
+from support import each, in_child, needs_fork, trained
 
 import cbandit as cb
 from cbandit.format import VERSION, decode, encode
 
 repeatable = settings(derandomize=True, database=None, deadline=None)
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 SAVED = trained(cb.Thompson, ["a", "b", 3]).to_bytes()
 PLAIN_DATA = st.recursive(

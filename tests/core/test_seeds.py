@@ -1,12 +1,11 @@
 """With a seed, a policy resumes its exact stream wherever it goes; without, it never does."""
 
 import copy
-import os
 import pickle
 
 import numpy as np
 import pytest
-from support import BANDITS, DISCOUNTING, each, in_child, play, trained
+from support import BANDITS, DISCOUNTING, each, in_child, needs_fork, play, trained
 
 import cbandit as cb
 
@@ -134,7 +133,7 @@ def test_reseed():
     assert play(policy.copy(), 9) != play(policy.copy(), 9)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 def test_seed_rule_after_fork():
     seeded, unseeded = cb.Thompson(1000, seed=0), cb.Thompson(1000)
 

@@ -1,18 +1,16 @@
 """One policy shared by many threads, and forked while they use it."""
 
-import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import BANDITS, each, in_child
+from support import BANDITS, each, in_child, needs_fork
 
 import cbandit as cb
 
 BATCH = 5000  # long enough that the GIL is released
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Stores that are down, lose replies, come back empty or hold something else."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from support import in_child
+from support import in_child, needs_fork
 
 import cbandit as cb
 from cbandit.stores import (
@@ -137,7 +138,7 @@ def test_bad_arguments(tmp_path, local):
             RedisStore(client, "bandit")
 
 
-def test_sqlite_file_that_is_locked_deleted_or_foreign(tmp_path):
+def test_sqlite_file_that_is_locked_or_foreign(tmp_path):
     store = SQLiteStore(tmp_path / "db", "bandit", timeout=0.02)
     store.sync(policy := taught())
     with closing(sqlite3.connect(store.path)) as other:
@@ -146,13 +147,19 @@ def test_sqlite_file_that_is_locked_deleted_or_foreign(tmp_path):
             store.sync(taught(1, policy))
     store.sync(policy)
     assert rounds_in(store) == 2
+    (tmp_path / "arms.csv").write_text("arm,reward\n" * 99)
+    with pytest.raises(StoreUnavailableError, match="not a database"):
+        SQLiteStore(tmp_path / "arms.csv", "bandit").sync(policy)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not let an open file be deleted")
+def test_sqlite_file_that_is_deleted(tmp_path):
+    store = SQLiteStore(tmp_path / "db", "bandit")
+    store.sync(policy := taught())
     for path in tmp_path.iterdir():
         path.unlink()
     with pytest.raises(StoreResetError):
         store.sync(policy)
-    (tmp_path / "arms.csv").write_text("arm,reward\n" * 99)
-    with pytest.raises(StoreUnavailableError, match="not a database"):
-        SQLiteStore(tmp_path / "arms.csv", "bandit").sync(policy)
 
 
 def test_redis_outage_loses_nothing(server):
@@ -235,6 +242,7 @@ def test_redis_key_deleted_during_a_sync(server):
     assert not contents(store)
 
 
+@needs_fork
 def test_sync_from_a_signal_handler_during_a_sync_does_not_hang(tmp_path):
     class Interrupted(SQLiteStore):
         def _exchange(self, exchange):

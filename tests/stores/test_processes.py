@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import in_child
+from support import in_child, needs_fork
 
 import cbandit as cb
 from cbandit.stores import RedisStore, SQLiteStore, StoreUnavailableError
 
 pytestmark = [
-    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
+    needs_fork,
     pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
 ]
 WORKERS, BATCHES, BATCH, ARMS = 8, 50, 2500, 10  # a million updates
