@@ -151,6 +151,11 @@ def _check_copies(make: _Maker) -> None:
     future = _play(policy, 60)
     for name, twin in twins.items():
         _require(_play(twin, 60) == future, f"the {name} plays differently from the original")
+    policy.select_many(30)
+    _require(
+        np.array_equal(policy.probabilities(), policy.copy().probabilities()),
+        "a cache is out of date while selections are pending",
+    )
 
 
 def _check_batches(make: _Maker) -> None:

@@ -1,6 +1,9 @@
 """Calls every public C name, under Cython's default directives, for test_embedding.py."""
 
+cimport cython
+
 from cbandit cimport (
+    CACHE,
     LOCAL,
     ArmStats,
     Policy,
@@ -55,6 +58,44 @@ cdef class Choosy(Policy):
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         for i in range(n):
             out[i] = 1.0
+        return 0
+
+
+cdef class Wary(Policy):
+    """Tries each arm once, then weighs it by a cached 1 / pulls. It fails on a reward of 1/2."""
+
+    cdef double lessons
+    cdef double* share
+
+    def __init__(self, arms, **shared):
+        super().__init__(arms, **shared)
+        self.traits.trial_pulls = 1
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.share, "share", CACHE)
+        return schema.scalar(&self.lessons, "lessons", LOCAL)
+
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
+        self.lessons += 1
+        if reward == 0.5:
+            raise ArithmeticError("cannot learn that")
+        return 0
+
+    cdef int age(self, double factor) except -1:
+        return 0
+
+    @cython.cdivision(True)
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        self.share[arm] = 1.0 / max(exposure(&self.stats, arm), 1e-9)
+
+    cdef int refresh(self) except -1 nogil:
+        for arm in range(self.stats.n_arms):
+            self.touch(arm)
+        return 0
+
+    cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
+        for i in range(n):
+            out[i] = self.share[arms[i]]
         return 0
 
 

@@ -182,6 +182,35 @@ def test_a_sync_whose_admit_fails_changes_nothing(probe, tmp_path, removed):
     assert column(second, "number")[-2:].tolist() == [1, 2]
 
 
+def test_a_cache_follows_pending_selections(probe):
+    policy = probe.Wary(3, seed=0)
+    policy.update_many([0, 1, 2, 2], [1, 0, 0, 1])
+    policy.select_many(30)
+    shares = 1 / (policy.counts + policy.pending)
+    np.testing.assert_allclose(policy.probabilities(), shares / shares.sum())
+
+
+@pytest.mark.parametrize(("discount", "factor"), [(1.0, 0.9), (0.9, 1.0)])
+def test_ageing_does_not_repeat_a_single_trial(probe, discount, factor):
+    policy = probe.Wary(3, discount=discount)
+    policy.update_many([0, 1, 1], [1, 0, 0])
+    assert policy.probabilities().tolist() == [0, 0, 1]
+    policy.update(2, 0)
+    policy.forget(factor)
+    np.testing.assert_allclose(policy.probabilities(), 1 / policy.counts / sum(1 / policy.counts))
+
+
+def test_a_reward_that_a_compiled_hook_rejects_changes_nothing(probe):
+    policy = probe.Wary(3, seed=0)
+    policy.update_many([0, 1, 2], [1, 0, 0])
+    arm, before = policy.select(), policy.to_bytes()
+    with pytest.raises(ArithmeticError):
+        policy.update(arm, 0.5)
+    with pytest.raises(ArithmeticError):
+        policy.update_many([0, 1], [1, 0.5])
+    assert policy.to_bytes() == before
+
+
 def test_compiled_subclasses_simulate_as_python_ones_do(mybandits):
     world = pickle.loads(pickle.dumps(mybandits.Seasons(3, 40)))
     compiled = cb.simulate(mybandits.Gradient(3, step=0.2), world, 200, 4, seed=6)

@@ -34,6 +34,7 @@ cdef struct Bulk:
 
 cdef const Bulk* bulk() noexcept nogil
 cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil
+cdef bint next_reward_rescales(const ArmStats* stats) noexcept nogil
 
 
 # What a row must meet. A relative 1e-6 is allowed, since databases often sum in single precision.

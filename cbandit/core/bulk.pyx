@@ -19,6 +19,10 @@ cdef const Bulk* bulk() noexcept nogil:
     return chosen
 
 
+cdef bint next_reward_rescales(const ArmStats* stats) noexcept nogil:
+    return stats.scale * stats.growth >= LARGEST_SCALE
+
+
 cdef bint stats_age(ArmStats* stats, double growth) noexcept nogil:
     """Make future rewards weigh `growth` times more. True if every arm had to be rewritten."""
     cdef Py_ssize_t arm

@@ -41,10 +41,11 @@ from cbandit.core.sumtree cimport (
 
 
 cdef inline bint is_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
-    return (
-        exposure(&policy.stats, arm) < policy.traits.trial_pulls * policy.stats.scale
-        and not is_hidden(policy, arm)
-    )
+    """A single trial is over for as long as any of it remains, or ageing would undo it at once."""
+    cdef double pulls = exposure(&policy.stats, arm), trials = policy.traits.trial_pulls
+    if trials > 1:
+        return pulls < trials * policy.stats.scale and not is_hidden(policy, arm)
+    return pulls <= 0 < trials and not is_hidden(policy, arm)
 
 
 cdef inline void read_untried_total(Driver* driver) noexcept nogil:
@@ -105,7 +106,7 @@ cdef void count_latest(Learner policy) noexcept nogil:
         if policy.traits.heeds_only_doubt:
             before = doubted_mean(&policy.stats, arm)
         stats_add_pending(&policy.stats, arm, 1.0)
-        if policy.traits.heeds_pending and not (
+        if (policy.traits.heeds_pending or not policy.traits.built_in) and not (
             policy.traits.heeds_only_doubt and doubted_mean(&policy.stats, arm) == before
         ):
             arm_changed(policy, arm)
@@ -217,9 +218,13 @@ cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) exce
     """Hide every arm outside the pool; none, if it is NULL."""
     cdef Driver* driver = &policy.driver
     cdef Py_ssize_t i
-    resize_block(&driver.hidden, policy.stats.n_arms)
-    memset(driver.hidden, pool != NULL, policy.stats.n_arms)
+    if driver.n_flags < policy.stats.n_arms:
+        resize_block(&driver.flags, policy.table.capacity)
+        memset(driver.flags, False, policy.table.capacity)
+        driver.n_flags = policy.table.capacity
+    driver.hidden = driver.flags
     if pool:
+        memset(driver.hidden, True, policy.stats.n_arms)
         for i in range(n):
             driver.hidden[pool[i]] = False
         driver.pool, driver.pool_size, driver.n_hidden = pool, n, policy.stats.n_arms - n
@@ -229,9 +234,12 @@ cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) exce
 
 cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) noexcept nogil:
     cdef Driver* driver = &policy.driver
+    cdef Py_ssize_t i
     if driver.pool:
+        memset(driver.flags, False, policy.stats.n_arms)
         invalidate(policy)
-    free_block(driver.hidden)
+    for i in range(n):
+        driver.flags[picked[i]] = False
     driver.hidden, driver.pool, driver.n_hidden = NULL, NULL, 0
     arms_changed(policy, picked, n)
 

@@ -30,6 +30,7 @@ cdef int revise_reward(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1
 
+cdef bint next_reward_changes_all(Learner policy) noexcept nogil  # not only its own arm
 cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil
 cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from cbandit.core.bulk cimport stats_age
+from cbandit.core.bulk cimport next_reward_rescales, stats_age
 from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.learner cimport STATISTICS, invalidate
@@ -194,6 +194,15 @@ cdef int revise_reward(
     return 0
 
 
+cdef inline double write_off_margin(const ArmStats* stats) noexcept nogil:
+    return max(stats.n_arms, <Py_ssize_t>LEAST_WAIT)
+
+
+cdef bint next_reward_changes_all(Learner policy) noexcept nogil:
+    cdef const ArmStats* stats = &policy.stats
+    return stats.waited + 1.0 >= write_off_margin(stats) or next_reward_rescales(stats)
+
+
 cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil:
     """What a reward needs outside strict alternation, or under a discount."""
     end_lease(policy)
@@ -226,7 +235,7 @@ cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm
     stats.waited = stats.waited + rewards if stats.n_pending > 0 else 0.0
-    if stats.waited < max(stats.n_arms, <Py_ssize_t>LEAST_WAIT):
+    if stats.waited < write_off_margin(stats):
         return
     for arm in range(stats.n_arms):
         if stats.overdue[arm] > 0:
@@ -239,5 +248,5 @@ cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
 cdef void discount_by(Learner policy, double growth) noexcept nogil:
     if stats_age(&policy.stats, growth):
         invalidate(policy)
-    elif policy.traits.trial_pulls >= 1:  # any arm's count may have sunk below it
+    elif policy.traits.trial_pulls > 1:  # any arm's count may have sunk below it
         policy.driver.n_untried = -1

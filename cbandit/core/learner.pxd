@@ -31,7 +31,7 @@ ctypedef struct Traits:  # a policy's __init__ may change these after Policy.__i
     bint notes_chance  # its `pick` writes the pick's probability to driver.latest_propensity
     bint scripted  # it is a Python class, with attributes to copy and perhaps hooks to call
     bint takes_range, takes_discount  # its __init__ has these keywords
-    double trial_pulls  # arms with fewer pulls are played first, in random order
+    double trial_pulls  # arms with fewer are played first, in random order; 1 means any at all
 
 
 ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
@@ -42,9 +42,10 @@ ctypedef struct Driver:  # private to driver.pyx and feedback.pyx
     Py_ssize_t n_untried  # -1 if it must be counted again
     double floor, latest_propensity, selections, dropped
     SumTree untried
-    char* hidden  # during a call that hides arms, a flag for each; otherwise NULL
+    char* flags  # kept from call to call, and all false between them
+    char* hidden  # `flags` during a call that hides arms; otherwise NULL
     const Py_ssize_t* pool  # then, a list that includes every visible arm, or NULL for all
-    Py_ssize_t pool_size, n_hidden
+    Py_ssize_t n_flags, pool_size, n_hidden
     Py_ssize_t* scratch_arms
     double* scratch_weights
     Py_ssize_t scratch_size

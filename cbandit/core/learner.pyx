@@ -42,6 +42,7 @@ cdef class Learner:
     def __dealloc__(self):
         lock_end(&self.lock)
         free_block(self.table.cells)
+        free_block(self.driver.flags)
         free_block(self.driver.scratch_arms)
         free_block(self.driver.scratch_weights)
         sumtree_free(&self.driver.untried)

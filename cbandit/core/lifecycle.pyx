@@ -55,6 +55,7 @@ cdef int read_python_class(Learner policy, type compiled) except -1:
     if hooks:
         policy.traits.learns = "learn" in hooks
         policy.traits.needs_propensity = bool(getattr(cls, "needs_propensity", False))
+        policy.traits.heeds_pending = bool(getattr(cls, "heeds_pending", False))
     return 0
 
 

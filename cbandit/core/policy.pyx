@@ -140,14 +140,14 @@ cdef class Policy(Learner):
         """A list of k distinct arms: each is selected from those not yet in the list."""
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
-            return serving.select_arrays(self, draws, among, True, False)[0].tolist()
+            return serving.select_arrays(self, draws, among, True, False)[0]
 
     def choose_top(self, k, among=None):
         """Like select_top(), but gives Choices. A propensity is given the earlier picks."""
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
             arms, chances = serving.select_arrays(self, draws, among, True, True)
-        return [serving.make_choice(arm, p) for arm, p in zip(arms.tolist(), chances.tolist())]
+        return [serving.make_choice(arm, p) for arm, p in zip(arms, chances.tolist())]
 
     def probabilities(self, among=None):
         """The distribution of the next select(), in the order of `arms`."""
@@ -178,7 +178,7 @@ cdef class Policy(Learner):
                 return
             if propensity is None and self.traits.needs_propensity:
                 chance = assumed_propensity(self, position)
-            if self.traits.scripted and self.traits.learns:
+            if serving.learning_can_fail(self):
                 serving.update_or_undo(self, position, value, chance)
             else:
                 learn_reward(self, position, value, chance)

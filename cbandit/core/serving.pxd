@@ -18,3 +18,7 @@ cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double ch
 cdef int update_from_row(Learner policy, object rewards) except -1
 cdef object best_label(Learner policy)
 cdef object mean_array(Learner policy)
+
+
+cdef inline bint learning_can_fail(Learner policy) noexcept:
+    return not policy.traits.built_in and policy.traits.learns

@@ -5,14 +5,24 @@ from libc.math cimport INFINITY
 
 from cbandit.core.bulk cimport bulk
 from cbandit.core.checks cimport data_of, float_column
-from cbandit.core.driver cimport distribution, forecast, select_among, select_batch
-from cbandit.core.feedback cimport check_batch, check_reward, learn_batch, learn_every_arm
+from cbandit.core.driver cimport count_latest, distribution, forecast, select_among, select_batch
+from cbandit.core.feedback cimport (
+    check_batch,
+    check_reward,
+    learn_batch,
+    learn_every_arm,
+    learn_reward,
+    next_reward_changes_all,
+)
 from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.labels cimport Positions, label_at
-from cbandit.core.learner cimport EVERY_ARM
+from cbandit.core.learner cimport EVERY_ARM, invalidate
 from cbandit.core.lifecycle cimport clone, copy_state
+from cbandit.core.memory cimport free_block, resize_block
 from cbandit.core.numbers cimport Numbers, open_numbers
+from cbandit.core.rng cimport Rng
 from cbandit.core.stats cimport ArmStats
+from cbandit.core.table cimport Schema
 
 from collections.abc import Mapping
 
@@ -58,6 +68,8 @@ cdef tuple select_arrays(
     else:
         with nogil:
             select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
+    if distinct:  # a list, which needs no array of all the labels
+        return [label_at(policy.labels, chosen[i]) for i in range(draws)], propensities
     return policy.labels.take(positions), propensities
 
 
@@ -101,32 +113,45 @@ cdef int update_from_arrays(
     if propensities is not None:
         propensities = open_numbers(&chance, "propensities", propensities, rows.n)
     check_batch(policy, rows.items, &reward, &chance, rows.n)
-    return learn_or_undo(policy, rows.items, &reward, &chance, rows.n)
-
-
-cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
-    cdef Numbers rewards = Numbers(&reward, b"d"), chances = Numbers(&chance, b"d")
-    return learn_or_undo(policy, &arm, &rewards, &chances, 1)
-
-
-cdef int learn_or_undo(
-    Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    Py_ssize_t n,
-) except -1:
-    """A subclass's `learn` may raise on any row, after the statistics have changed."""
-    cdef bint fallible = policy.traits.learns and not policy.traits.built_in
-    cdef Learner before = clone(policy) if fallible else None
+    # A subclass's `learn` may raise on any row, and only a copy can undo the rows before it.
+    cdef Learner before = clone(policy) if learning_can_fail(policy) else None
     try:
-        if n < LONG_WORK or policy.traits.scripted:
-            learn_batch(policy, arms, rewards, propensities, n)
+        if rows.n < LONG_WORK or policy.traits.scripted:
+            learn_batch(policy, rows.items, &reward, &chance, rows.n)
         else:
             with nogil:
-                learn_batch(policy, arms, rewards, propensities, n)
+                learn_batch(policy, rows.items, &reward, &chance, rows.n)
     except BaseException:
-        if fallible:
+        if before is not None:
             copy_state(policy, before)
         raise
     return 0
+
+
+cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
+    """A subclass's `learn` may raise after the statistics have changed. Only the rows that change
+    are set aside, so the cost grows neither with the arms nor with the subclass's own state."""
+    if policy.driver.latest != arm:
+        count_latest(policy)
+    cdef Schema schema = policy.schema
+    cdef Py_ssize_t first = arm, rows = 1, latest = policy.driver.latest
+    cdef bint latest_is_pending = policy.driver.latest_is_pending
+    cdef Rng rng = policy.rng
+    cdef double* before = NULL
+    if next_reward_changes_all(policy):
+        first, rows = 0, policy.stats.n_arms
+    resize_block(&before, (schema.n_columns * rows + schema.n_scalars) * sizeof(double))
+    schema.transfer_rows(<void*>policy, first, rows, before, False)
+    try:
+        return learn_reward(policy, arm, reward, chance)
+    except BaseException:
+        schema.transfer_rows(<void*>policy, first, rows, before, True)
+        policy.driver.latest, policy.driver.latest_is_pending = latest, latest_is_pending
+        policy.rng = rng
+        invalidate(policy)
+        raise
+    finally:
+        free_block(before)
 
 
 cdef int update_from_row(Learner policy, object rewards) except -1:

@@ -36,6 +36,9 @@ cdef class Schema:
     cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1
     cdef void remove_row(self, void* owner, Py_ssize_t rows, Py_ssize_t row) noexcept
     cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil
+    cdef void transfer_rows(
+        self, void* owner, Py_ssize_t first, Py_ssize_t rows, double* packed, bint inward
+    ) noexcept
     cdef Shape shape(self, Role role) noexcept
     cdef void transfer(
         self, void* owner, Py_ssize_t rows, Role role, double* packed, bint inward

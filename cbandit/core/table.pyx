@@ -58,8 +58,10 @@ cdef inline double* move(double* field, double* packed, Py_ssize_t n, bint inwar
 
 
 cdef int enrol(dict fields, str name, Role role) except -1:
-    if name in fields or len(fields) == 64:
-        raise ValueError(f"cannot declare {name!r}: a policy has at most 64 distinct names a kind")
+    if name in fields:
+        raise ValueError(f"cannot declare {name!r}: the names {', '.join(fields)} are taken")
+    if len(fields) == 64:
+        raise ValueError(f"cannot declare {name!r}: a policy has at most 64 columns and 64 scalars")
     fields[name] = role
     return 0
 
@@ -122,6 +124,16 @@ cdef class Schema:
         for j in range(self.n_scalars):
             offset = self.scalar_offsets[j]
             scalar_of(owner, offset)[0] = scalar_of(source, offset)[0]
+
+    cdef void transfer_rows(
+        self, void* owner, Py_ssize_t first, Py_ssize_t rows, double* packed, bint inward
+    ) noexcept:
+        """Copy these rows of each column, and then every scalar, to `packed` or inward from it."""
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            packed = move(column_of(self, owner, j) + first, packed, rows, inward)
+        for j in range(self.n_scalars):
+            packed = move(scalar_of(owner, self.scalar_offsets[j]), packed, 1, inward)
 
     cdef Shape shape(self, Role role) noexcept:
         return self.shapes[<int>role]

@@ -11,4 +11,4 @@ cdef int set_up_unbounded(
 cdef double checked_horizon(object horizon) except -1
 cdef list per_arm(Policy policy, str name, object values, object default)
 
-cdef double ANY_PULL  # as `trial_pulls`: each arm is played once before the rule takes over
+cdef double LEAST_PULLS  # in place of 0, it keeps an untried arm's index finite

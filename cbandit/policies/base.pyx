@@ -4,7 +4,7 @@ from cbandit.core.checks cimport whole
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, set_up
 
-ANY_PULL = 1e-200
+LEAST_PULLS = 1e-200
 
 
 cdef int set_up_bounded(

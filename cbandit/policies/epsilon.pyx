@@ -22,7 +22,7 @@ from cbandit.core.tournament cimport (
     tournament_is_settled,
     tournament_rival,
 )
-from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_unbounded
+from cbandit.policies.base cimport checked_horizon, set_up_unbounded
 from cbandit.policies.index cimport IndexPolicy, mark_best
 
 cdef double BEYOND_ANY_MEAN = 1e300
@@ -103,7 +103,7 @@ cdef class EpsilonGreedy(EpsilonPolicy):
         set_up_unbounded(self, arms, seed, min_probability, discount)
         self.epsilon, self.power = rate, decay
         self.tournament.duel, self.ranking, self.constant = duel, &self.stats.mean, decay == 0
-        self.traits.trial_pulls = ANY_PULL
+        self.traits.trial_pulls = 1
 
     cdef dict parameters(self):
         return {"epsilon": self.epsilon, "power": self.power}

@@ -19,7 +19,7 @@ from cbandit.core.tournament cimport (
     tournament_rival,
     tournament_span,
 )
-from cbandit.policies.base cimport ANY_PULL, set_up_bounded
+from cbandit.policies.base cimport LEAST_PULLS, set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to, x_log_x
 from cbandit.policies.index cimport IndexPolicy
 from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
@@ -40,7 +40,7 @@ cdef class IMED(IndexPolicy):
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
         self.tournament.duel = duel
         self.scans = self.stats.growth > 1
-        self.traits.trial_pulls, self.traits.heeds_pending = ANY_PULL, True
+        self.traits.trial_pulls, self.traits.heeds_pending = 1, True
         self.best = -1.0
 
     def __dealloc__(self):
@@ -75,7 +75,7 @@ cdef class IMED(IndexPolicy):
         return self.log_best - self.log_rest
 
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
-        self.pulls[arm] = max(pulls_exposed(&self.stats, arm), ANY_PULL)
+        self.pulls[arm] = max(pulls_exposed(&self.stats, arm), LEAST_PULLS)
         self.mean[arm] = doubted_mean(&self.stats, arm)
         self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
 

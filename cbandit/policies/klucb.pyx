@@ -20,7 +20,7 @@ from cbandit.core.tournament cimport (
     tournament_rival,
     tournament_span,
 )
-from cbandit.policies.base cimport ANY_PULL, set_up_bounded
+from cbandit.policies.base cimport LEAST_PULLS, set_up_bounded
 from cbandit.policies.divergence cimport log_one_plus, x_log_x
 from cbandit.policies.index cimport IndexPolicy
 
@@ -86,7 +86,7 @@ cdef class KLUCB(IndexPolicy):
         self.plus = is_plus
         self.tournament.duel = duel
         self.scans = self.stats.growth > 1
-        self.traits.trial_pulls, self.traits.heeds_pending = ANY_PULL, True
+        self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 
     def indices(self):
         """Each arm's upper confidence bound, with rewards scaled to [0, 1]; inf if untried."""
@@ -126,7 +126,7 @@ cdef class KLUCB(IndexPolicy):
 
 
 cdef inline double pulls_of(KLUCB self, Py_ssize_t arm) noexcept nogil:
-    return max(pulls_exposed(&self.stats, arm), ANY_PULL)
+    return max(pulls_exposed(&self.stats, arm), LEAST_PULLS)
 
 
 cdef inline double level_of(KLUCB self, double pulls, double clock) noexcept nogil:

@@ -17,7 +17,7 @@ from cbandit.core.stats cimport doubted_mean, unscaled
 from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_total, sumtree_weights
 from cbandit.core.table cimport CACHE, LOCAL, Schema
 from cbandit.core.vector cimport kernels
-from cbandit.policies.base cimport ANY_PULL, set_up_bounded
+from cbandit.policies.base cimport set_up_bounded
 from cbandit.policies.divergence cimport kl_up_to
 from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
 from cbandit.policies.weights cimport WeightPolicy, lease_of_weight
@@ -37,7 +37,7 @@ cdef class Maillard(WeightPolicy):
     def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
                  discount=1.0):
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
-        self.traits.trial_pulls = ANY_PULL
+        self.traits.trial_pulls = 1
         self.traits.heeds_pending = self.traits.heeds_only_doubt = True
         self.reference, self.margin = 1.0, 0.01
 

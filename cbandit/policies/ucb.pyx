@@ -33,7 +33,7 @@ from cbandit.core.tournament cimport (
     tournament_draw,
     tournament_rival,
 )
-from cbandit.policies.base cimport ANY_PULL, checked_horizon, set_up_bounded
+from cbandit.policies.base cimport LEAST_PULLS, checked_horizon, set_up_bounded
 from cbandit.policies.index cimport IndexPolicy, mark_best
 
 cdef enum:
@@ -83,7 +83,7 @@ cdef class UCB(IndexPolicy):
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
         self.alpha, self.horizon = width, rounds
         self.tournament.duel = duel
-        self.traits.trial_pulls, self.traits.heeds_pending = ANY_PULL, True
+        self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 
     def indices(self):
         """Each arm's upper confidence bound, with rewards scaled to [0, 1]; inf if untried."""
@@ -105,7 +105,7 @@ cdef class UCB(IndexPolicy):
 
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
         self.intercept[arm] = unit_mean(&self.stats, arm)
-        self.slope[arm] = 1.0 / sqrt(max(exposure(&self.stats, arm), ANY_PULL))
+        self.slope[arm] = 1.0 / sqrt(max(exposure(&self.stats, arm), LEAST_PULLS))
 
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:
         return self.intercept[arm] + clock * self.slope[arm]

@@ -1,7 +1,10 @@
 """Mistakes in a Python subclass give clear errors, and leave the policy usable."""
 
+import threading
+
 import numpy as np
 import pytest
+from support import state_of
 
 import cbandit as cb
 
@@ -54,6 +57,44 @@ def test_reward_that_a_hook_rejects_changes_nothing():
     with pytest.raises(ArithmeticError):
         policy.update(1, 0.5)
     assert policy.to_bytes() == before
+
+
+@pytest.mark.parametrize("discount", [1.0, 0.1])
+def test_a_rejected_reward_undoes_write_offs_and_rescaling(discount):
+    policy, twin = (Tally(5, seed=0, discount=discount) for _ in range(2))
+    for step in range(400):
+        for player in policy, twin:
+            player.select_many(int(step % 50 == 0), among=[3, 4])  # 8 in all, never answered
+            arm = player.select([0, 1, 2])
+        with pytest.raises(ArithmeticError):
+            policy.update((arm + step % 2) % 5, 0.5)
+        for player in policy, twin:
+            player.probabilities()  # the failed call may have counted the selection as pending
+        assert state_of(policy) == state_of(twin)
+        for player in policy, twin:
+            player.update(arm, step % 3 == 0)
+    assert 0 < policy.pending.sum() < 8
+
+
+def test_one_reward_copies_no_attributes():
+    policy = Tally(2)
+    policy.guard = threading.Lock()  # which cannot be copied
+    for _ in range(150):
+        policy.update(0, 1)
+    assert len(policy.lessons) == policy.rounds == 150
+
+
+def test_allocation_follows_a_rule_that_heeds_pending_selections():
+    class Fewest(cb.Policy):
+        heeds_pending = True
+
+        def weigh(self, arms):
+            pulls = (self.counts + self.pending)[arms]
+            return pulls == pulls.min()
+
+    policy = Fewest(2, seed=0)
+    policy.update_many([0, 0], [1, 1])
+    assert policy.allocation(10) == {0: 0.4, 1: 0.6}
 
 
 def test_missing_hooks_are_named():
