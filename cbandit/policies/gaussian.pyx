@@ -6,7 +6,7 @@ arm whose first rewards happen to be equal (no purchase yet) is not frozen out. 
 on the rewards' unit or offset.
 
 For thinning, T = R cos(angle), where P(R > r) = (1 + r^2 / dof)^(-dof / 2) (Bailey, 1994). The
-pooled variance moves every round, so the bounds use a cap on it.
+pooled variance and mean move every round, so the bounds use caps on them.
 """
 
 from libc.math cimport M_PI, cos, exp, expm1, log1p, sqrt
@@ -30,7 +30,7 @@ cdef class GaussianThompson(SamplingPolicy):
     It plays each arm twice, then the largest draw from the Student-t posteriors of the means.
     """
 
-    cdef double variance_cap
+    cdef double variance_cap, mean_cap
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, discount=1.0):
         set_up_unbounded(self, arms, seed, min_probability, discount)
@@ -46,22 +46,31 @@ cdef class GaussianThompson(SamplingPolicy):
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.stats.spread, "spread", SUMMED)
         schema.scalar(&self.variance_cap, "variance_cap", LOCAL)
+        schema.scalar(&self.mean_cap, "mean_cap", LOCAL)
         return SamplingPolicy.declare(self, schema)
 
     cdef inline double pooled_variance(self) noexcept nogil:
         return self.stats.pooled_spread / self.stats.weight if self.stats.weight > 0 else 0.0
 
+    cdef inline double pooled_mean(self) noexcept nogil:
+        return self.stats.pooled_total / self.stats.weight
+
     cdef inline Posterior posterior(self, Py_ssize_t arm, double pooled) noexcept nogil:
-        """An arm still waiting for its second reward is treated as if it had two."""
+        """An arm still waiting for its second reward is treated as if it had two; and for its
+        first, as if they had the pooled mean."""
         cdef double n = max(unscaled(&self.stats, self.stats.count[arm]), 2.0)
         if not pooled > 0:  # all rewards are equal, and any unit is as good as another
             return Posterior(0.0, sqrt(1.0 / n), n - 1.0)
         cdef double own = self.stats.spread[arm] / (self.stats.scale * (n - 1.0))
-        cdef double mean = (
-            self.stats.mean[arm] if self.stats.count[arm] > 0
-            else self.stats.pooled_total / self.stats.weight
-        )
+        cdef double mean = self.stats.mean[arm] if self.stats.count[arm] > 0 else self.pooled_mean()
         return Posterior(mean, sqrt(max(own, pooled) / n), n - 1.0)
+
+    cdef inline Posterior widest(self, Py_ssize_t arm) noexcept nogil:
+        """While the caps hold, the arm's posterior has no larger location or scale than this."""
+        cdef Posterior capped = self.posterior(arm, self.variance_cap)
+        if self.variance_cap > 0 and not self.stats.count[arm] > 0:
+            capped.location = self.mean_cap
+        return capped
 
     cdef double draw(self, Py_ssize_t arm) noexcept nogil:
         cdef Posterior belief = self.posterior(arm, self.pooled_variance())
@@ -74,18 +83,22 @@ cdef class GaussianThompson(SamplingPolicy):
                 threshold = NO_THRESHOLD  # it was in another unit
             self.variance_cap = 1.15 * pooled
             self.set_threshold(threshold)
+        cdef double room = self.mean_cap - self.pooled_mean()
+        if pooled > 0 and (room < 0 or room * room > self.variance_cap):
+            self.mean_cap = self.pooled_mean() + 0.5 * sqrt(pooled)
+            self.sort_arms()
         return SamplingPolicy.pick(self)
 
     cdef double tail_bound(self, Py_ssize_t arm) noexcept nogil:
         """Exceeding the threshold takes a large radius and a positive cosine."""
-        cdef Posterior widest = self.posterior(arm, self.variance_cap)
+        cdef Posterior widest = self.widest(arm)
         cdef double radius = (self.threshold - widest.location) / widest.scale
-        if radius < 0.8 or self.stats.count[arm] == 0:
+        if radius < 0.8:
             return 1.0
         return 0.5 * exp(-0.5 * widest.dof * log1p(radius * radius / widest.dof))
 
     cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil:
-        cdef Posterior widest = self.posterior(arm, self.variance_cap)
+        cdef Posterior widest = self.widest(arm)
         cdef Posterior belief = self.posterior(arm, self.pooled_variance())
         cdef double least = (self.threshold - widest.location) / widest.scale
         cdef double growth = expm1(2.0 * exponential(&self.rng) / belief.dof)

@@ -192,6 +192,25 @@ def test_a_lone_leader_loses_as_often_as_it_should(count, wins, shortfall, rival
     assert_frequencies(runs.pulls.sum(axis=0), [*thompson_chances(counts, sums), 0])
 
 
+@pytest.mark.parametrize("late_mean", [0.0, 0.25, 0.5, 3.0])
+def test_gaussian_arms_without_a_reward_follow_the_pooled_mean(late_mean):
+    """Rewards that come late move that mean, by less than its cap allows or by more."""
+    policy = cb.GaussianThompson(8, seed=2)
+    counts, means = np.array([400.0, 400.0, 3.0]), np.array([0.0, 0.1, 0.2])
+    policy.add_totals([0, 1, 2], counts, counts * means, counts * (means**2 + 1))
+    policy.select_many(2000)
+    counts[0], means[0] = 800, late_mean / 2
+    policy.add_totals([0], [400], [400 * late_mean], [400 * (late_mean**2 + 1)])
+
+    squares = counts * (means**2 + 1 + np.array([late_mean**2 / 4, 0, 0]))
+    overall = counts @ means / counts.sum()
+    pooled = squares.sum() / counts.sum() - overall**2
+    variances = np.maximum((squares - counts * means**2) / (counts - 1), pooled)
+    known = np.column_stack([counts - 1, means, np.sqrt(variances / counts)])
+    parameters = np.vstack([known, [[1, overall, np.sqrt(pooled / 2)]] * 5])
+    assert_draws(policy.select_many(DRAWS), win_chances(stats.t.cdf, stats.t.ppf, parameters))
+
+
 def test_gaussian_thompson_ignores_unit_and_offset():
     rewards = np.random.default_rng(0).normal(np.tile([0, 0.2, 0.4, 0.1, 0.3], 12))
     chances = []
