@@ -108,6 +108,11 @@ cpdef tuple pair(str name, object value):
     return real(name, first), real(name, second)
 
 
+cdef bint is_whole_category(object values) except -1:
+    """A pandas column of categories, with no cell missing."""
+    return hasattr(getattr(values, "cat", None), "codes") and not values.hasnans
+
+
 cpdef object column(str name, object values):
     """A list or a one-dimensional array, from any sequence or dataframe column."""
     if isinstance(values, list) or plain_header(values):
@@ -116,6 +121,8 @@ cpdef object column(str name, object values):
         if isinstance(values, (str, bytes, Mapping)) or not hasattr(values, "__iter__"):
             raise TypeError(f"{name} must be a list or an array, not {values!r}")
         return list(values)
+    if type(values) is not np.ndarray and is_whole_category(values):
+        return np.asarray(values.cat.categories).take(values.cat.codes)  # not a new str a row
     array = np.asarray(values)
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {array.shape}")
