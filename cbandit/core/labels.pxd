@@ -39,7 +39,7 @@ cdef class Labels:
     cdef Labels copy(self)
     cdef bint has(self, object label) except -1
     cdef int add(self, object label) except -1
-    cdef int remove(self, Py_ssize_t position) except -1
+    cdef int remove(self, const Py_ssize_t* positions, Py_ssize_t n) except -1  # increasing
     cdef int before_change(self) except -1
     cdef int name_all(self, list names) except -1
     cdef int name_numbers(self) except -1

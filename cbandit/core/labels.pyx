@@ -228,9 +228,9 @@ cdef class Labels:
         self.n += 1
         return 0
 
-    cdef int remove(self, Py_ssize_t position) except -1:
-        """Later arms move down by one: in an array, which is far cheaper than in the dict."""
-        cdef Py_ssize_t slot, vacated
+    cdef int remove(self, const Py_ssize_t* positions, Py_ssize_t n) except -1:
+        """Later arms move down: in an array, which is far cheaper than in the dict."""
+        cdef Py_ssize_t i, slot, vacated, end
         self.before_change()
         if self.names is None:
             self.name_numbers()
@@ -244,13 +244,20 @@ cdef class Labels:
                 self.position_of_slot[slot] = <int32_t>slot
         if self.removed is None:
             self.removed = {}
-        label = self.names.pop(position)
-        self.removed[label] = None
-        vacated = self.slots.pop(label, label)
-        self.position_of_slot[vacated] = -1
-        for slot in range(vacated + 1, self.n_slots):
-            self.position_of_slot[slot] -= 1
-        self.n -= 1
+        end = self.n_slots
+        for i in reversed(range(n)):
+            label = self.names[positions[i]]
+            self.removed[label] = None
+            vacated = self.slots.pop(label, label)
+            self.position_of_slot[vacated] = -1
+            for slot in range(vacated + 1, end):
+                self.position_of_slot[slot] -= <int32_t>(i + 1)
+            end = vacated
+        if n == 1:
+            del self.names[positions[0]]
+        else:
+            self.names = [label for label in self.names if label not in self.removed]
+        self.n -= n
         return 0
 
 

@@ -19,7 +19,7 @@ cdef int add_arm(Learner policy, object label, dict settings) except -1
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1
 # Their parts, with no checks and no hooks. The caller ends by pooling the statistics.
 cdef int append_row(Learner policy, object label) except -1
-cdef int retire_row(Learner policy, Py_ssize_t arm) except -1
+cdef int retire_rows(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1
 
 # The caller holds the source's lock. Both copy the generator as it is.
 cdef Learner clone(Learner source)

@@ -7,7 +7,7 @@ from cbandit.core.checks cimport pair, real_between
 from cbandit.core.driver cimport count_latest
 from cbandit.core.labels cimport Labels, checked_label, make_labels
 from cbandit.core.learner cimport EACH_REWARD, invalidate
-from cbandit.core.lineage cimport inherit, name_writer, note_revival
+from cbandit.core.lineage cimport inherit, name_writer, note_removal, note_revival
 from cbandit.core.lock cimport lock_is_mine, lock_start
 from cbandit.core.rng cimport rng_reseed
 from cbandit.core.stats cimport stats_clear, stats_declare, stats_start
@@ -153,7 +153,7 @@ cdef int add_arm(Learner policy, object label, dict settings) except -1:
     try:
         policy.admit(arm, settings)
     except BaseException:
-        drop_row(policy, arm)
+        drop_rows(policy, &arm, 1)
         if not was_removed:
             del labels.removed[label]
         raise
@@ -163,20 +163,27 @@ cdef int add_arm(Learner policy, object label, dict settings) except -1:
     return 0
 
 
-cdef int drop_row(Learner policy, Py_ssize_t arm) except -1:
-    policy.labels.remove(arm)
-    policy.stats.n_pending -= policy.stats.pending[arm]
-    policy.schema.remove_row(<void*>policy, policy.stats.n_arms, arm)
-    policy.stats.n_arms -= 1
+cdef int drop_rows(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1:
+    cdef Py_ssize_t i
+    policy.labels.remove(arms, n)
+    note_removal(policy)
+    for i in range(n):
+        policy.stats.n_pending -= policy.stats.pending[arms[i]]
+    policy.schema.remove_rows(<void*>policy, policy.stats.n_arms, arms, n)
+    policy.stats.n_arms -= n
     invalidate(policy)
     return 0
 
 
-cdef int retire_row(Learner policy, Py_ssize_t arm) except -1:
+cdef int retire_rows(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1:
+    """One arm or more, in increasing order, in a single pass over the rest."""
+    cdef Py_ssize_t i
     count_latest(policy)
-    drop_row(policy, arm)
-    if policy.driver.latest >= arm:
-        policy.driver.latest = policy.driver.latest - 1 if policy.driver.latest > arm else -1
+    drop_rows(policy, arms, n)
+    for i in reversed(range(n)):
+        if policy.driver.latest == arms[i]:
+            policy.driver.latest = -1
+        policy.driver.latest -= policy.driver.latest > arms[i]
     return 0
 
 
@@ -185,7 +192,7 @@ cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
         raise ValueError("a policy needs at least one arm: add the new arm before removing this")
     if hasattr(policy, "dismiss"):
         getattr(policy, "dismiss")(arm)
-    retire_row(policy, arm)
+    retire_rows(policy, &arm, 1)
     bulk().pool(&policy.stats)
     return 0
 
@@ -229,7 +236,7 @@ cdef Learner clone(Learner source):
 cdef int roll_back(Learner policy, Learner before) except -1:
     cdef Py_ssize_t arm
     for arm in range(before.stats.n_arms, policy.stats.n_arms):  # spare rows must be zeros
-        policy.schema.remove_row(<void*>policy, arm + 1, arm)
+        policy.schema.remove_rows(<void*>policy, arm + 1, &arm, 1)
     policy.labels, policy.stats.n_arms = before.labels, before.stats.n_arms
     return copy_state(policy, before)
 

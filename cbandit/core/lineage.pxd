@@ -18,6 +18,7 @@ cdef class Ledger:  # a policy has none until it needs one
     cdef double revision  # of those contents
     cdef bint rewritten  # set_totals() has overwritten what came from a store
     cdef bytes signature  # cached by cbandit.stores
+    cdef object removals  # likewise, until an arm is removed
 
 
 cdef void name_writer(Learner policy) noexcept
@@ -27,6 +28,7 @@ cdef Tally read_tally(Learner policy, Keys keys)
 cdef Entry contribution(Learner policy, Tally now)
 cdef int inherit(Learner heir, Learner source) except -1  # they hold the same statistics
 
+cdef void note_removal(Learner policy) noexcept
 cdef int note_revival(Learner policy, object label) except -1
 cdef int revise_shared(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity

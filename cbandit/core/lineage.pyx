@@ -167,6 +167,11 @@ cdef int inherit(Learner heir, Learner source) except -1:
     return 0
 
 
+cdef void note_removal(Learner policy) noexcept:
+    if policy.ledger is not None:
+        (<Ledger>policy.ledger).removals = None
+
+
 cdef int note_revival(Learner policy, object label) except -1:
     cdef Ledger ledger = ledger_of(policy)
     cdef dict revivals = dict(ledger.revivals or ())

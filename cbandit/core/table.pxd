@@ -34,7 +34,9 @@ cdef class Schema:
     cdef int scalar(self, double* field, str name, Role role) except -1
 
     cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1
-    cdef void remove_row(self, void* owner, Py_ssize_t rows, Py_ssize_t row) noexcept
+    cdef void remove_rows(
+        self, void* owner, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n
+    ) noexcept
     cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil
     cdef void transfer_rows(
         self, void* owner, Py_ssize_t first, Py_ssize_t rows, double* packed, bint inward

@@ -107,14 +107,18 @@ cdef class Schema:
         table.capacity = room
         return 0
 
-    cdef void remove_row(self, void* owner, Py_ssize_t rows, Py_ssize_t row) noexcept:
+    cdef void remove_rows(
+        self, void* owner, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n
+    ) noexcept:
+        """The n rows that leave are in increasing order."""
         cdef double* cells
-        cdef Py_ssize_t j
+        cdef Py_ssize_t i, j, start, end
         for j in range(self.n_columns):
             cells = column_of(self, owner, j)
-            if self.carried[j]:
-                overwrite(cells + row, cells + row + 1, rows - row - 1)
-            fill(cells + rows - 1, 1, 0.0)
+            for i in range(n if self.carried[j] else 0):
+                start, end = leaving[i] + 1, leaving[i + 1] if i + 1 < n else rows
+                overwrite(cells + start - (i + 1), cells + start, end - start)
+            fill(cells + rows - n, n, 0.0)
 
     cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil:
         cdef Py_ssize_t j, offset

@@ -9,13 +9,14 @@ cimport cython
 from cbandit.core.bulk cimport bulk
 from cbandit.core.driver cimport count_latest
 from cbandit.core.feedback cimport wait_for_pending
+from cbandit.core.labels cimport Positions, make_positions
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, Learner, invalidate
 from cbandit.core.lifecycle cimport (
     append_row,
     clone,
     init_keywords,
     lock_policy,
-    retire_row,
+    retire_rows,
     roll_back,
     unlock_policy,
 )
@@ -24,7 +25,16 @@ from cbandit.core.record cimport saved_name
 from cbandit.core.stats cimport ArmStats, stats_clear
 from cbandit.core.table cimport SETTING, SUMMED
 from cbandit.core.tally cimport Entry, Keys, Tally, make_tally
-from cbandit.stores.merging cimport Merger, Parcel, Roster, encode_parcel, is_alive, label_of
+from cbandit.stores.merging cimport (
+    Merger,
+    Parcel,
+    Removals,
+    Roster,
+    encode_parcel,
+    is_alive,
+    label_of,
+    make_removals,
+)
 
 import json
 
@@ -69,15 +79,23 @@ cdef bytes checked_signature(Learner policy, Ledger ledger):
     return ledger.signature
 
 
+cdef Removals removals_of(Learner policy, Ledger ledger):
+    cdef dict times
+    if ledger.removals is None:
+        times = dict(ledger.revivals or ())
+        for label in policy.labels.removed or ():
+            times[label] = times.get(label, 0) + 1
+        ledger.removals = make_removals(times)
+    return <Removals>ledger.removals
+
+
 cdef Roster read_roster(Learner policy, Ledger ledger):
     cdef Roster roster = Roster.__new__(Roster)
     cdef Keys keys = keys_of(policy)
     roster.signature = checked_signature(policy, ledger)
     roster.settings = make_tally(keys, policy.schema.shape(SETTING))
     policy.schema.transfer(<void*>policy, keys.n, SETTING, roster.settings.cells, False)
-    roster.removals = dict(ledger.revivals or ())
-    for label in policy.labels.removed or ():
-        roster.removals[label] = roster.removals.get(label, 0) + 1
+    roster.removals = removals_of(policy, ledger)
     roster.lowest, roster.highest = policy.stats.lowest, policy.stats.highest
     return roster
 
@@ -88,11 +106,13 @@ cdef Py_ssize_t place_of(Learner policy, str name, int role) except -2:
 
 cdef int change_arms(Learner policy, Keys mine, Roster roster) except -1:
     """Remove and add arms. The others keep their order, which may differ between workers."""
-    cdef Py_ssize_t arm
-    cdef tuple keys = mine.as_tuple()
-    for arm in reversed(range(mine.n)):
-        if not is_alive(keys[arm], roster.removals):
-            retire_row(policy, arm)
+    cdef Py_ssize_t arm, n_leaving = 0
+    cdef Positions leaving = make_positions(mine.n)
+    for arm, key in enumerate(mine.as_tuple()):
+        leaving.items[n_leaving] = arm
+        n_leaving += not is_alive(key, roster.removals.times)
+    if n_leaving:
+        retire_rows(policy, leaving.items, n_leaving)
     for key in roster.settings.keys.as_tuple():
         if mine.row_of(key) < 0:
             append_row(policy, label_of(key))
@@ -110,7 +130,7 @@ cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) 
             roll_back(policy, before)
         raise
     cdef dict revivals = {}, removed = {}
-    for label, times in roster.removals.items():
+    for label, times in roster.removals.times.items():
         if not policy.labels.has(label):
             removed[label], times = None, times - 1
         if times:
@@ -232,9 +252,12 @@ cdef class Exchange(Merger):
         cdef Entry own = contribution(policy, read_tally(policy, keys))
         cdef Entry sent = self.entry_of(own.writer)
         cdef Tally unsent = own.tally if sent is None else own.tally.joined(sent.tally, -1.0)
-        if roster.removals != mine.removals or roster.settings.keys.n != keys.n:
+        if roster.settings.keys.n != keys.n or (
+            roster.removals is not mine.removals and roster.removals.times != mine.removals.times
+        ):
             follow_roster(policy, ledger, keys, roster)
             keys = keys_of(policy)
+        ledger.removals = roster.removals
         count_latest(policy)
         cdef Tally totals = self.totals.on(keys).joined(unsent, 1.0)
         cdef Tally settings = roster.settings.on(keys)

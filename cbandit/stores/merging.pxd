@@ -2,10 +2,15 @@ from cbandit.core.table cimport Shape
 from cbandit.core.tally cimport Keys, Tally
 
 
+cdef class Removals:  # never changed, so a sync that finds the same ones does no work for each
+    cdef dict times  # label -> how often it has been removed
+    cdef bytes text  # the same, as it is stored
+
+
 cdef class Roster:  # what workers must agree on, or merge by taking the larger
     cdef bytes signature  # the class and its parameters, as JSON
     cdef Tally settings  # its keys are the arms that have not been removed
-    cdef dict removals  # label -> how often it has been removed
+    cdef Removals removals
     cdef double lowest, highest
 
 
@@ -39,6 +44,7 @@ cdef class Merger:
     cdef dict changed_entries(self)
 
 
+cdef Removals make_removals(dict times)
 cdef bytes encode_parcel(Parcel parcel)
 cdef object label_of(object key)
 cdef bint is_alive(object key, dict removals) except -1

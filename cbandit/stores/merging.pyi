@@ -3,6 +3,9 @@ from typing import final
 from typing_extensions import disjoint_base
 
 @final
+class Removals: ...
+
+@final
 class Roster: ...
 
 @final

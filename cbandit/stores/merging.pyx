@@ -58,6 +58,12 @@ cdef Reader unseal(bytes data):
 
 @cython.final
 @cython.no_gc
+cdef class Removals:
+    pass
+
+
+@cython.final
+@cython.no_gc
 cdef class Roster:
     pass
 
@@ -68,9 +74,26 @@ cdef class Parcel:
     pass
 
 
+cdef Removals make_removals(dict times):
+    cdef Removals removals = Removals.__new__(Removals)
+    removals.times = times
+    removals.text = json.dumps(list(times.items())).encode() if times else b""
+    return removals
+
+
+cdef Removals read_removals(bytes text):
+    cdef Removals removals = Removals.__new__(Removals)
+    removals.text = text
+    removals.times = {
+        checked_label(label): whole("removals", times, 1, 1LL << 53)
+        for label, times in (json.loads(text) if text else ())
+    }
+    return removals
+
+
 cdef int put_roster(list parts, Roster roster) except -1:
     put_text(parts, roster.signature)
-    put_text(parts, json.dumps(list(roster.removals.items())).encode() if roster.removals else b"")
+    put_text(parts, roster.removals.text)
     put_number(parts, roster.lowest)
     put_number(parts, roster.highest)
     return put_tally(parts, roster.settings, None)
@@ -82,10 +105,7 @@ cdef Roster read_roster(Reader reader, Roster mine):
     if roster.signature != mine.signature:
         refuse_signature(json.loads(roster.signature), json.loads(mine.signature))
     cdef bytes removals = reader.text()
-    roster.removals = {
-        checked_label(label): whole("removals", times, 1, 1LL << 53)
-        for label, times in (json.loads(removals) if removals else ())
-    }
+    roster.removals = mine.removals if removals == mine.removals.text else read_removals(removals)
     roster.lowest = reader.number()
     roster.highest = reader.number()
     roster.settings = reader.tally(mine.settings.shape, mine.settings.keys)
@@ -174,15 +194,15 @@ cdef class Merger:
         if the second adds nothing. But a handicap of 0 gives way: it comes from a worker that was
         made with an arm which others added later, and whose history it does not have."""
         cdef Keys keys = first.settings.keys, others = second.settings.keys
-        cdef dict removals = first.removals
-        cdef dict newer = {
-            label: times for label, times in second.removals.items()
-            if times > removals.get(label, 0)
+        cdef Removals removals = first.removals
+        cdef dict newer = {} if second.removals is removals else {
+            label: times for label, times in second.removals.times.items()
+            if times > removals.times.get(label, 0)
         }
         if newer:
-            removals = removals | newer
+            removals = make_removals(removals.times | newer)
         if newer or not keys.same(others):
-            keys = living_keys(keys, others, removals, self.floor)
+            keys = living_keys(keys, others, removals.times, self.floor)
         cdef Tally settings = first.settings.on(keys), theirs = second.settings.on(keys)
         cdef Py_ssize_t row, j
         if self.handicap >= 0:

@@ -115,6 +115,28 @@ def test_arm_changes_reach_everyone(store):
         assert worker.dropped == 1
 
 
+@pytest.mark.parametrize("labels", [range(40), [f"arm {n}" for n in range(40)]], ids=["int", "str"])
+def test_many_removals_arrive_at_once(local, labels):
+    world = np.random.default_rng(0)
+    first, second = cb.Exp3(labels, seed=0), cb.Exp3(labels, seed=1)
+    counts = dict(zip(labels, range(40), strict=True))
+    rows = [arm for arm, count in counts.items() for _ in range(count)]
+    second.update_many(rows, np.ones(len(rows)), np.ones(len(rows)))
+    for n_leaving in 13, 1, 15, 8:
+        sync_all(local, first, second)
+        latest = second.select()
+        for arm in world.choice([arm for arm in counts if arm != latest], n_leaving, False):
+            first.remove_arm(arm)
+            del counts[arm]
+        sync_all(local, first, second)
+        second.update(latest, 1.0)  # with no propensity, so it must still be the latest
+        for arm in counts:
+            second.update(arm, 1.0, 0.5)
+            counts[arm] += 1 + (arm == latest)
+        assert list(by_arm(second).items()) == list(counts.items())
+        assert not second.pending.any()
+
+
 def test_arm_added_again_starts_afresh(local):
     first, behind = cb.UCB(2), cb.UCB(2)
     first.update(0, 1.0)
