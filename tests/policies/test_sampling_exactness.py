@@ -192,23 +192,21 @@ def test_a_lone_leader_loses_as_often_as_it_should(count, wins, shortfall, rival
     assert_frequencies(runs.pulls.sum(axis=0), [*thompson_chances(counts, sums), 0])
 
 
-@pytest.mark.parametrize("late_mean", [0.0, 0.25, 0.5, 3.0])
-def test_gaussian_arms_without_a_reward_follow_the_pooled_mean(late_mean):
-    """Rewards that come late move that mean, by less than its cap allows or by more."""
-    policy = cb.GaussianThompson(8, seed=2)
-    counts, means = np.array([400.0, 400.0, 3.0]), np.array([0.0, 0.1, 0.2])
-    policy.add_totals([0, 1, 2], counts, counts * means, counts * (means**2 + 1))
-    policy.select_many(2000)
-    counts[0], means[0] = 800, late_mean / 2
-    policy.add_totals([0], [400], [400 * late_mean], [400 * (late_mean**2 + 1)])
+@pytest.mark.parametrize("shift", [0.0, 0.4, 50.0, -50.0])
+def test_gaussian_arms_without_a_reward_follow_the_pooled_mean(shift):
+    """The shift moves that mean by less than its cap allows, or by more."""
+    policy, counts = cb.GaussianThompson(12, seed=2), np.array([2000.0, 8.0])
+    for offset in 0.0, shift:
+        means = np.array([0.0, 4.0]) + offset
+        policy.set_totals([0, 1], counts, counts * means, counts * (means**2 + 1))
+        arms = policy.select_many(DRAWS)
 
-    squares = counts * (means**2 + 1 + np.array([late_mean**2 / 4, 0, 0]))
     overall = counts @ means / counts.sum()
-    pooled = squares.sum() / counts.sum() - overall**2
-    variances = np.maximum((squares - counts * means**2) / (counts - 1), pooled)
+    pooled = 1 + counts @ (means - overall) ** 2 / counts.sum()
+    variances = np.maximum(counts / (counts - 1), pooled)
     known = np.column_stack([counts - 1, means, np.sqrt(variances / counts)])
-    parameters = np.vstack([known, [[1, overall, np.sqrt(pooled / 2)]] * 5])
-    assert_draws(policy.select_many(DRAWS), win_chances(stats.t.cdf, stats.t.ppf, parameters))
+    parameters = np.vstack([known, [[1, overall, np.sqrt(pooled / 2)]] * 10])
+    assert_draws(arms, win_chances(stats.t.cdf, stats.t.ppf, parameters))
 
 
 def test_gaussian_thompson_ignores_unit_and_offset():
