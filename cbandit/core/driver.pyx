@@ -41,7 +41,7 @@ from cbandit.core.sumtree cimport (
 
 
 cdef inline bint is_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """A single trial is over for as long as any of it remains, or ageing would undo it at once."""
+    """For a single trial any count will do, or a discount would take it below 1 at once."""
     cdef double pulls = exposure(&policy.stats, arm), trials = policy.traits.trial_pulls
     if trials > 1:
         return pulls < trials * policy.stats.scale and not is_hidden(policy, arm)
