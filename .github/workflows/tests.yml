@@ -33,8 +33,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { os: ubuntu-latest, python: "3.11", pins: "numpy==1.26.0" }
+        include:  # the newest PyArrow refuses NumPy 1, but does not say so to pip
+          - { os: ubuntu-latest, python: "3.11", pins: "numpy==1.26.0 pyarrow==21.0.0" }
           - { os: ubuntu-24.04-arm, python: "3.15" }
           - { os: macos-latest, python: "3.15" }
           - { os: windows-latest, python: "3.15" }
