@@ -90,13 +90,21 @@ cdef class Wary(Policy):
 
     cdef int refresh(self) except -1 nogil:
         for arm in range(self.stats.n_arms):
-            self.touch(arm)
+            Wary.touch(self, arm)
         return 0
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         for i in range(n):
             out[i] = self.share[arms[i]]
         return 0
+
+
+cdef class Careless(Wary):
+    """Leaves its cache as it is while an arm has pending selections."""
+
+    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
+        if self.stats.pending[arm] == 0:
+            Wary.touch(self, arm)
 
 
 def draws(seed):

@@ -190,6 +190,12 @@ def test_a_cache_follows_pending_selections(probe):
     np.testing.assert_allclose(policy.probabilities(), shares / shares.sum())
 
 
+def test_a_cache_that_ignores_pending_selections_is_caught(probe):
+    cb.testing.check_policy(probe.Wary)
+    with pytest.raises(AssertionError, match="while selections are pending"):
+        cb.testing.check_policy(probe.Careless)
+
+
 @pytest.mark.parametrize(("discount", "factor"), [(1.0, 0.9), (0.9, 1.0)])
 def test_ageing_does_not_repeat_a_single_trial(probe, discount, factor):
     policy = probe.Wary(3, discount=discount)
