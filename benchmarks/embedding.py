@@ -21,6 +21,7 @@ import cbandit
 from benchmarks.harness import Missing, Table, at_most, duration, race
 from benchmarks.players import Means
 from benchmarks.roster import BANDITS, INSTANCES, make
+from benchmarks.simulation import compiled, per_round, two_threads
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "embedding"
 HORIZON = 200_000  # long enough that starting a simulation is under 1% of it
@@ -39,7 +40,9 @@ def run(effort: float) -> Iterator[Table]:
     if find_spec("Cython") is None:
         raise Missing("building the example needs Cython")
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield rounds(build_example(folder), effort)
+        example = build_example(folder)
+        yield rounds(example, effort)
+        yield threads(example, effort)
 
 
 def build_example(folder: str) -> Any:
@@ -68,6 +71,15 @@ def rounds(example: Any, effort: float) -> Table:
             inside, simulator = race_rounds(kind, example.play, means, effort)
             ratio = at_most(inside / simulator, 1.5)
             table.add(name, instance, duration(inside), duration(simulator), ratio)
+    return table
+
+
+def threads(example: Any, effort: float) -> Table:
+    table = Table("Simulating the example's own policy", ["Policy", "two threads against one"])
+    means = INSTANCES["hard"]
+    policy = example.Gradient(len(means))
+    round_time = per_round({"one": compiled(policy, means)}, effort)["one"]
+    table.add("Gradient", two_threads(policy, means, round_time, effort))
     return table
 
 

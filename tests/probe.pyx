@@ -1,6 +1,8 @@
 """Calls every public C name, under Cython's default directives, for test_embedding.py."""
 
 cimport cython
+from libc.stdint cimport int64_t
+from libc.time cimport time
 
 from cbandit cimport (
     CACHE,
@@ -33,6 +35,7 @@ from cbandit cimport (
     update_all,
     update_with,
 )
+from cbandit.core.intrinsics cimport atomic_load, atomic_store
 
 
 refused_arms = set()
@@ -105,6 +108,39 @@ cdef class Careless(Wary):
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         if self.stats.pending[arm] == 0:
             Wary.touch(self, arm)
+
+
+cdef enum:
+    WAITING = 1
+    STARTED
+    FINISHED
+
+
+cdef class Race:
+    """One thread calls play(), and another hold_gil(), which says whether play() could finish."""
+
+    cdef int64_t stage
+
+    def play(self, Policy policy):
+        cdef double propensity
+        cdef Py_ssize_t arm, step
+        with nogil:
+            atomic_store(&self.stage, WAITING)
+            while atomic_load(&self.stage) != STARTED:
+                pass
+            for step in range(200):
+                arm = choose(policy, &propensity) if step & 1 else select(policy)
+                update(policy, arm, (arm + step) & 1)
+            atomic_store(&self.stage, FINISHED)
+
+    def hold_gil(self, pause):
+        while atomic_load(&self.stage) != WAITING:
+            pause()
+        cdef int64_t give_up = time(NULL) + 10
+        atomic_store(&self.stage, STARTED)
+        while atomic_load(&self.stage) != FINISHED and time(NULL) < give_up:
+            pass
+        return atomic_load(&self.stage) == FINISHED
 
 
 def draws(seed):

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import BANDITS, by_arm, column, each
+from support import BANDITS, DISCOUNTING, by_arm, column, each
 
 import cbandit as cb
 from cbandit.core.samplers import sample
@@ -232,6 +233,29 @@ def test_compiled_subclasses_simulate_on_any_number_of_threads(mybandits):
     assert not uses_python(policy, [(1, world)])
     one, three = (cb.simulate(policy, world, 20_000, 40, seed=7, threads=n) for n in (1, 3))
     assert one.final_regret.tolist() == three.final_regret.tolist()
+
+
+def plays_while_another_thread_holds_the_gil(probe, policy):
+    race = probe.Race()
+    with ThreadPoolExecutor(1) as pool:
+        playing = pool.submit(race.play, policy)
+        finished = race.hold_gil(lambda: time.sleep(0.001))
+        playing.result()
+    return finished
+
+
+def test_rounds_of_the_new_policy_never_take_the_gil(mybandits, probe):
+    assert plays_while_another_thread_holds_the_gil(probe, mybandits.Gradient(5, seed=0))
+
+
+@each(BANDITS)
+def test_rounds_never_take_the_gil(probe, make):
+    assert plays_while_another_thread_holds_the_gil(probe, make(5, seed=0, min_probability=0.01))
+
+
+@each(DISCOUNTING)
+def test_discounted_rounds_never_take_the_gil(probe, make):
+    assert plays_while_another_thread_holds_the_gil(probe, make(5, seed=0, discount=0.9))
 
 
 def test_the_generator_is_the_one_python_sees(probe):

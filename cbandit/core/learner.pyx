@@ -151,19 +151,23 @@ cdef Py_ssize_t any_visible(Learner policy) noexcept nogil:
             return arm
 
 
+cdef int refuse_weights(Learner policy, const double* out, Py_ssize_t n, double total) except -1:
+    """Apart, since a nogil function with a Python variable takes the GIL on every call."""
+    least = min([out[i] for i in range(n)])
+    raise ValueError(
+        f"{type(policy).__name__}.weigh() must give finite weights, none negative and "
+        f"not all zero; their sum is {total} and the least is {least}"
+    )
+
+
 cdef double weigh_checked(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
 ) except -1 nogil:
-    cdef Py_ssize_t i
     policy.weigh(arms, n, out)
     cdef double total = sum_of(out, n)
     if not (0 < total < INFINITY and (policy.traits.built_in or all_finite(out, n, 0.0))):
         with gil:
-            least = min([out[i] for i in range(n)])
-            raise ValueError(
-                f"{type(policy).__name__}.weigh() must give finite weights, none negative and "
-                f"not all zero; their sum is {total} and the least is {least}"
-            )
+            refuse_weights(policy, out, n, total)
     return total
 
 
