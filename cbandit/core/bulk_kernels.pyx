@@ -134,8 +134,8 @@ cdef inline void write_spread(
 ) noexcept nogil:
     """Before the arm's sums change."""
     cdef double count = rows.count[row], total = rows.total[row]
-    cdef double spread = stats.scale * max(spread_of(count, total, rows.squares[row]), 0.0)
-    cdef double joined
+    cdef double joined, spread = spread_of(count, total, rows.squares[row])
+    spread = stats.scale * spread if spread > 1e-14 * rows.squares[row] else 0.0  # or rounding
     if not replace:
         joined = joined_spread(
             stats.count[arm], stats.mean[arm], stats.scale * count, total / count

@@ -1,9 +1,11 @@
 """Thompson sampling for rewards of unknown mean and variance.
 
 An arm's posterior is mean + sqrt(variance / n) T, with T a Student t on n - 1 degrees of
-freedom. The variance is the arm's own, but never less than that of all rewards together, so an
-arm whose first rewards happen to be equal (no purchase yet) is not frozen out. Nothing depends
-on the rewards' unit or offset.
+freedom. The variance is the arm's own, but never less than that of all rewards together. Nothing
+depends on the rewards' unit or offset.
+
+An arm whose rewards are all equal (no purchase yet) has shown nothing about its scale, so it keeps
+at most 2 degrees of freedom. Its chance then falls like 1 / n, and its pulls grow like sqrt(t).
 
 For thinning, T = R cos(angle), where P(R > r) = (1 + r^2 / dof)^(-dof / 2) (Bailey, 1994). The
 pooled variance and mean move every round, so the bounds use caps on them.
@@ -31,10 +33,11 @@ cdef class GaussianThompson(SamplingPolicy):
     """
 
     cdef double variance_cap, mean_cap
+    cdef double least_pulls  # A draw is never wider than that of an arm with this many.
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, discount=1.0):
         set_up_unbounded(self, arms, seed, min_probability, discount)
-        self.traits.trial_pulls = 2.0
+        self.traits.trial_pulls = 1.0 if self.stats.growth > 1 else 2.0
 
     def probability_best(self):
         """The posterior probability that each arm has the highest mean.
@@ -55,7 +58,17 @@ cdef class GaussianThompson(SamplingPolicy):
     cdef inline double pooled_mean(self) noexcept nogil:
         return self.stats.pooled_total / self.stats.weight
 
-    cdef inline Posterior posterior(self, Py_ssize_t arm, double pooled) noexcept nogil:
+    cdef int refresh(self) except -1 nogil:
+        """A memory of under 30 rewards an arm cannot pay for relearning every arm that it forgets.
+        Draws are then narrowed until the K forgotten arms, whose tails are Cauchy's, together win
+        a small share of rounds. The narrowing fades quickly with a longer memory."""
+        cdef double crowding = min(30.0 * self.stats.n_arms * (1.0 - self.driver.discount), 1.0)
+        self.least_pulls = (3.0 * self.stats.n_arms * crowding ** 2) ** 2
+        return SamplingPolicy.refresh(self)
+
+    cdef inline Posterior posterior(
+        self, Py_ssize_t arm, double pooled, bint narrowed=True
+    ) noexcept nogil:
         """An arm still waiting for its second reward is treated as if it had two; and for its
         first, as if they had the pooled mean."""
         cdef double n = max(unscaled(&self.stats, self.stats.count[arm]), 2.0)
@@ -63,7 +76,10 @@ cdef class GaussianThompson(SamplingPolicy):
             return Posterior(0.0, sqrt(1.0 / n), n - 1.0)
         cdef double own = self.stats.spread[arm] / (self.stats.scale * (n - 1.0))
         cdef double mean = self.stats.mean[arm] if self.stats.count[arm] > 0 else self.pooled_mean()
-        return Posterior(mean, sqrt(max(own, pooled) / n), n - 1.0)
+        cdef bint varied = own > 1e-24 * mean * mean  # Rounding leaves less than this.
+        cdef double pulls = max(n, self.least_pulls) if narrowed else n
+        cdef double dof = n - 1.0 if varied else min(n - 1.0, 2.0)
+        return Posterior(mean, sqrt(max(own, pooled) / pulls), dof)
 
     cdef inline Posterior widest(self, Py_ssize_t arm) noexcept nogil:
         """While the caps hold, the arm's posterior has no larger location or scale than this."""
@@ -108,11 +124,11 @@ cdef class GaussianThompson(SamplingPolicy):
         return belief.location + belief.scale * radius * cos(0.5 * M_PI * rng_uniform(&self.rng))
 
     cdef int integrate(
-        self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
+        self, const Py_ssize_t* arms, Py_ssize_t n, bint as_drawn, double* work, double* out
     ) except -1 nogil:
         cdef Py_ssize_t i
         cdef Posterior belief
         for i in range(n):
-            belief = self.posterior(arms[i], self.pooled_variance())
+            belief = self.posterior(arms[i], self.pooled_variance(), as_drawn)
             work[i], work[n + i], work[2 * n + i] = belief.location, belief.scale, belief.dof
         return student_win_chances(work, work + n, work + 2 * n, n, out)

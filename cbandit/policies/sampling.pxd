@@ -27,7 +27,7 @@ cdef class SamplingPolicy(Policy):
     # Lease the arm for as long as `risk` plus that bound stays about as small as it is.
     cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil
     cdef int integrate(
-        self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
+        self, const Py_ssize_t* arms, Py_ssize_t n, bint as_drawn, double* work, double* out
     ) except -1 nogil  # `work` has room for 3 n
     cdef int sort_arms(self) except -1 nogil  # into contenders and the rest
     cdef int set_threshold(self, double threshold) except -1 nogil

@@ -114,7 +114,7 @@ cdef class SamplingPolicy(Policy):
         pass
 
     cdef int integrate(
-        self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
+        self, const Py_ssize_t* arms, Py_ssize_t n, bint as_drawn, double* work, double* out
     ) except -1 nogil:
         raise NotImplementedError()
 
@@ -232,9 +232,9 @@ cdef class SamplingPolicy(Policy):
         try:
             prepare(self)
             n = list_visible(self)
-            array = np.empty(n)
+            array, work = np.empty(n), np.empty(3 * n)
             out = <double*>data_of(array)
-            self.weigh(self.driver.scratch_arms, n, out)
+            self.integrate(self.driver.scratch_arms, n, False, <double*>data_of(work), out)
             return array
         finally:
             unlock_policy(self)
@@ -297,7 +297,7 @@ cdef int integrate_once(SamplingPolicy self, const Py_ssize_t* arms, Py_ssize_t 
     resize_block(&self.integrated_chances, n * sizeof(double))
     resize_block(&work, 3 * n * sizeof(double))
     try:
-        self.integrate(arms, n, work, self.integrated_chances)
+        self.integrate(arms, n, True, work, self.integrated_chances)
     finally:
         free_block(work)
     for i in range(n):  # no posterior rules an arm out, and a logged propensity is a divisor

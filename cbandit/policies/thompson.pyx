@@ -161,7 +161,7 @@ cdef class Thompson(SamplingPolicy):
             grant_lease(self, lease)
 
     cdef int integrate(
-        self, const Py_ssize_t* arms, Py_ssize_t n, double* work, double* out
+        self, const Py_ssize_t* arms, Py_ssize_t n, bint as_drawn, double* work, double* out
     ) except -1 nogil:
         cdef Py_ssize_t i
         cdef Shapes shapes

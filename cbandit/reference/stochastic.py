@@ -247,10 +247,11 @@ class Thompson(Policy):
 
 
 class GaussianThompson(Policy):
-    """The largest draw of m + sqrt(max(s^2, V) / n) t(n - 1), once every arm has two rewards.
+    """The largest draw of m + sqrt(max(s^2, V) / n) t(n - 1), once every arm has been tried.
 
-    s^2 is the arm's sample variance and V the variance of all arms' rewards together, which keeps
-    an arm whose first rewards happen to be equal from looking certain.
+    s^2 is the arm's sample variance and V the variance of all arms' rewards together. An arm whose
+    rewards are all equal has at most 2 degrees of freedom. Under a discount g, the n under the root
+    is at least (3 K c^2)^2, with c = min(30 K (1 - g), 1).
     """
 
     def __init__(self, arms: Arms, *, discount: float = 1.0, seed: int | None = None) -> None:
@@ -274,15 +275,22 @@ class GaussianThompson(Policy):
     def posteriors(self) -> list[tuple[float, float, float]]:
         """Each arm's Student-t location, scale and degrees of freedom."""
         overall_variance = self.overall_squared_deviation / sum(self.counts)
-        if overall_variance == 0:
-            return [(0.0, math.sqrt(1 / n), n - 1) for n in self.counts]
-        return [
-            (s / n, math.sqrt(max(deviation / (n - 1), overall_variance) / n), n - 1)
-            for s, n, deviation in zip(self.sums, self.counts, self.squared_deviations, strict=True)
-        ]
+        k = len(self.arms)
+        least = (3 * k * min(30 * k * (1 - self.discount), 1) ** 2) ** 2
+        posteriors = []
+        for count, mean, deviation in zip(
+            self.counts, self.sample_means(), self.squared_deviations, strict=True
+        ):
+            n = max(count, 2)
+            variance = deviation / (n - 1)
+            dof = n - 1 if variance > 1e-24 * mean**2 else min(n - 1, 2)
+            scale = math.sqrt(max(variance, overall_variance) / max(n, least))
+            posteriors.append((mean, scale, dof) if overall_variance else (0.0, n**-0.5, n - 1))
+        return posteriors
 
     def pick(self) -> int:
-        if unready := [i for i, count in enumerate(self.counts) if count < 2]:
+        twice = [i for i, count in enumerate(self.counts) if count < 2]
+        if unready := twice if self.discount == 1 else self.untried():
             return self.rng.choice(unready)
         draws = [
             location + scale * self.rng.gauss() / math.sqrt(self.rng.gammavariate(df / 2, 2) / df)

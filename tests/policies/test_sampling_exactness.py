@@ -33,11 +33,13 @@ def thompson_chances(counts, sums, prior=(1.0, 1.0), among=slice(None)):
     return win_chances(stats.beta.cdf, stats.beta.ppf, shapes)
 
 
-def gaussian_chances(counts, sums, among=slice(None)):
+def gaussian_chances(counts, sums, among=slice(None), least_pulls=0):
     """For rewards of 0 or 1, whose squares sum to `sums`."""
     means, overall = sums / counts, sums.sum() / counts.sum()
     variances = np.maximum(means * (1 - means) * counts / (counts - 1), overall * (1 - overall))
-    parameters = np.column_stack([counts - 1, means, np.sqrt(variances / counts)])[among]
+    dof = np.where(means * (1 - means) > 0, counts - 1, np.minimum(counts - 1, 2))
+    scales = np.sqrt(variances / np.maximum(counts, least_pulls))
+    parameters = np.column_stack([dof, means, scales])[among]
     return win_chances(stats.t.cdf, stats.t.ppf, parameters)
 
 
@@ -149,7 +151,9 @@ def test_after_learning_online(cls, discount):
         counts, sums = discount * counts, discount * sums
         counts[arm] += 1
         sums[arm] += reward
-    assert_draws(policy.select_many(DRAWS // 2), RULES[cls](counts, sums))
+    narrowed = {"least_pulls": (3 * 12 * (30 * 12 * (1 - discount)) ** 2) ** 2}
+    expected = RULES[cls](counts, sums, **narrowed if cls is cb.GaussianThompson else {})
+    assert_draws(policy.select_many(DRAWS // 2), expected)
 
 
 @each_rule
