@@ -5,7 +5,6 @@ floor / propensity. Whichever arm was selected, every row is then accepted with 
 so the logger's preferences cancel. Rejected rows never reach the policy.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from cbandit.core.checks cimport contiguous, data_of, float_column
@@ -13,14 +12,11 @@ from cbandit.core.driver cimport select_arm
 from cbandit.core.feedback cimport check_reward, latest_propensity, learn_reward
 from cbandit.core.learner cimport Learner
 from cbandit.core.lifecycle cimport lock_policy, unlock_policy
+from cbandit.core.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.rng cimport Rng, rng_seed_stream, rng_uniform
 from cbandit.core.serving cimport check_single_rewards
 
 import numpy as np
-
-
-cdef enum:
-    BLOCK_ROWS = 1 << 16  # between looks for Ctrl-C
 
 
 ctypedef struct Reader:
@@ -34,11 +30,13 @@ ctypedef struct Reader:
     Py_ssize_t n_accepted
 
 
-cdef int play(Learner policy, Reader* log, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef int play(Learner policy, Reader* log, Py_ssize_t rows) except -1 nogil:
     cdef Py_ssize_t row
     cdef double propensity
-    for row in range(start, stop):
+    cdef Pacer pacer = start_pacer(policy.stats.n_arms)
+    for row in range(rows):
         if log.wanted < 0:
+            pace(&pacer)
             log.wanted = select_arm(policy)
         if log.positions[row] != log.wanted:
             continue
@@ -59,7 +57,7 @@ def play_log(
 ):
     """Teach `policy` from the log. Return the rows accepted, and the arm left waiting or -1."""
     rewards = float_column("rewards", rewards)
-    cdef Py_ssize_t rows = len(rewards), start
+    cdef Py_ssize_t rows = len(rewards)
     positions = contiguous(positions, np.int32).reshape(rows)
     propensities = float_column("propensities", propensities, rows)
     accepted = np.empty(rows, np.int64)
@@ -75,10 +73,8 @@ def play_log(
         check_single_rewards(policy)
         rng_seed_stream(&policy.rng, seed, 0)  # as in a simulation's first run
         rng_seed_stream(&log.rng, seed, 1)
-        for start in range(0, rows, BLOCK_ROWS):
-            with nogil:
-                play(policy, &log, start, min(start + BLOCK_ROWS, rows))
-            PyErr_CheckSignals()
+        with nogil:
+            play(policy, &log, rows)
     finally:
         unlock_policy(policy)
     return accepted[: log.n_accepted].copy(), log.wanted

@@ -2,5 +2,5 @@
 # only to its own version. Cython alone would not notice reordered fields or methods.
 
 cdef extern from "Python.h":
-    ctypedef class cbandit.core.abi.version_1 [object PyObject]:
+    ctypedef class cbandit.core.abi.version_2 [object PyObject]:
         pass

@@ -1,6 +1,6 @@
 """Refuses modules that were compiled against other .pxd files: see abi.pxd."""
 
-VERSION = 1
+VERSION = 2
 
 
 def __getattr__(name: str) -> type:

@@ -20,6 +20,7 @@ from cbandit.core.learner cimport (
     weigh_checked,
 )
 from cbandit.core.memory cimport free_block, resize_block
+from cbandit.core.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.rng cimport rng_below, rng_uniform
 from cbandit.core.stats cimport (
     ArmStats,
@@ -208,10 +209,7 @@ cdef Py_ssize_t select_among(
     cdef bint by_floor
     if n == policy.stats.n_arms:
         arms = NULL
-    cdef Py_ssize_t arm = draw(policy, arms, n, propensity, &by_floor)
-    if arms:
-        policy.offered(arms, n, 1.0)
-    return arm
+    return draw(policy, arms, n, propensity, &by_floor)
 
 
 cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) except -1 nogil:
@@ -269,6 +267,7 @@ cdef int select_batch(
         (masked or distinct) and policy.traits.built_in
         and <double>draws * n > 256 + 4 * n_arms * masked
     )
+    cdef Pacer pacer = start_pacer(n_arms)
     try:
         if hiding:
             start_hiding(policy, arms, n)
@@ -278,6 +277,7 @@ cdef int select_batch(
             for i in range(n):
                 arms[i] = i
         for i in range(draws):
+            pace(&pacer)
             chosen[i] = draw(
                 policy, NULL if hiding else arms, n - done,
                 propensities + i if propensities else NULL, &by_floor,
@@ -293,10 +293,6 @@ cdef int select_batch(
         free_block(everyone)
         if hiding:
             stop_hiding(policy, chosen, done)
-    if masked:
-        policy.offered(arms, n, <double>draws)
-    for i in range(done - 1):  # each pick was unavailable for the slots after it
-        policy.offered(chosen + i, 1, i + 1.0 - draws)
     return 0
 
 
@@ -339,6 +335,7 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
     cdef Py_ssize_t arm, made = 0, by_rule = 0, undoubted = 0, n = policy.stats.n_arms
     cdef bint by_floor, always_shifts = policy.traits.heeds_pending > policy.traits.heeds_only_doubt
     cdef double* tally = NULL
+    cdef Pacer pacer = start_pacer(n)
     resize_block(&tally, n * sizeof(double))
     memset(tally, 0, n * sizeof(double))
     try:
@@ -351,6 +348,7 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
             tally[arm] += not by_floor
             by_rule += not by_floor
             made += 1
+            pace(&pacer)
         distribution(policy, NULL, 0, out)
         if by_rule:
             for arm in range(n):

@@ -9,6 +9,7 @@ from cbandit.core.learner cimport Learner, end_lease
 from cbandit.core.lease cimport lease_holds
 from cbandit.core.numbers cimport Numbers
 from cbandit.core.stats cimport ArmStats, stats_add
+from cbandit.core.undo cimport Snapshot
 
 
 cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil
@@ -20,10 +21,11 @@ cdef int check_batch(
 # The propensity to learn with when the caller gave none: NaN if the policy needs none.
 cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
 
-# Rows whose arm is REMOVED, or any other non-position, are dropped and counted.
+# Rows whose arm is REMOVED, or any other non-position, are dropped and counted. Given a
+# snapshot to go back to, the batch can be interrupted.
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    Py_ssize_t n,
+    Py_ssize_t n, Snapshot before,
 ) except -1 nogil
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil
 cdef int revise_reward(

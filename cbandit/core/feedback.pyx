@@ -7,6 +7,7 @@ from cbandit.core.driver cimport arm_changed, count_latest
 from cbandit.core.labels cimport REMOVED
 from cbandit.core.learner cimport STATISTICS, invalidate
 from cbandit.core.numbers cimport BLOCK, read_numbers
+from cbandit.core.pacing cimport Pacer, signals_are_due, start_pacer
 from cbandit.core.stats cimport ArmStats, stats_add_pending, stats_revise
 
 cdef enum:
@@ -86,15 +87,19 @@ cdef int check_batch(
 
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    Py_ssize_t n,
+    Py_ssize_t n, Snapshot before,
 ) except -1 nogil:
     cdef double[BLOCK] reward_buffer, propensity_buffer
     cdef Py_ssize_t start = 0, size
     cdef bint in_bulk = n > policy.stats.n_arms  # one rebuild is then cheaper than n repairs
     if in_bulk:
         invalidate(policy)
+    cdef Pacer pacer = start_pacer(policy.stats.n_arms if policy.traits.learns else 1)
+    cdef bint looks = before is not None and not policy.traits.scripted  # Python looks by itself.
     while start < n:
-        size = min(n - start, <Py_ssize_t>BLOCK)
+        if looks and start and signals_are_due(&pacer):
+            before.handle_signals()
+        size = min(n - start, <Py_ssize_t>BLOCK, pacer.stride if looks else n)
         learn_block(
             policy, arms + start, read_numbers(rewards, start, size, reward_buffer),
             read_numbers(propensities, start, size, propensity_buffer), size, in_bulk,

@@ -103,7 +103,6 @@ cdef class Learner:
     # Used by a few built-in policies.
     cdef int learn_all(self, const double* rewards) except -1 nogil
     cdef void absorb(self) noexcept nogil  # statistics arrived in bulk
-    cdef void offered(self, const Py_ssize_t* arms, Py_ssize_t n, double times) noexcept nogil
     cdef dict arm_settings(self)  # keyword arguments that hold a value for each arm
 
 

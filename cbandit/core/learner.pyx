@@ -106,9 +106,6 @@ cdef class Learner:
     cdef void absorb(self) noexcept nogil:
         pass
 
-    cdef void offered(self, const Py_ssize_t* arms, Py_ssize_t n, double times) noexcept nogil:
-        """These arms were available in `times` more selections than all the others."""
-
     cdef dict arm_settings(self):
         return {}
 

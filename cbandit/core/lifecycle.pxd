@@ -24,7 +24,7 @@ cdef int retire_rows(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) excep
 # The caller holds the source's lock. Both copy the generator as it is.
 cdef Learner clone(Learner source)
 cdef int copy_state(Learner policy, Learner source) except -1 nogil
-cdef int roll_back(Learner policy, Learner before) except -1  # to a clone, which it uses up
+cdef dict copy_attributes(Learner policy, Learner source)
 
 cdef int after_fork(Learner policy) except -1
 cdef bint lock_to_read(Learner policy) except -1  # False if this thread holds it already

@@ -197,14 +197,21 @@ cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     return 0
 
 
-cdef int copy_attributes(Learner policy, Learner source) except -1:
+cdef dict copy_attributes(Learner policy, Learner source):
+    """A Python subclass's attributes, as `policy` would hold them; or None."""
+    if not hasattr(source, "__dict__"):
+        return None
     from copy import deepcopy
 
+    twins = {id(source): policy}
+    if source.numpy_rng is not None:
+        twins[id(source.numpy_rng)] = getattr(policy, "rng")
+    return deepcopy(source.__dict__, twins)
+
+
+cdef int adopt_attributes(Learner policy, Learner source) except -1:
     if hasattr(source, "__dict__"):
-        twins = {id(source): policy}
-        if source.numpy_rng is not None:
-            twins[id(source.numpy_rng)] = getattr(policy, "rng")
-        policy.__dict__ = deepcopy(source.__dict__, twins)
+        policy.__dict__ = copy_attributes(policy, source)
     return 0
 
 
@@ -219,7 +226,7 @@ cdef int copy_state(Learner policy, Learner source) except -1 nogil:
     invalidate(policy)
     if source.traits.scripted:
         with gil:
-            copy_attributes(policy, source)
+            adopt_attributes(policy, source)
     return 0
 
 
@@ -231,14 +238,6 @@ cdef Learner clone(Learner source):
         raise TypeError(f"{type(source).__name__}.__init__ must pass its arms on unchanged")
     copy_state(twin, source)
     return twin
-
-
-cdef int roll_back(Learner policy, Learner before) except -1:
-    cdef Py_ssize_t arm
-    for arm in range(before.stats.n_arms, policy.stats.n_arms):  # spare rows must be zeros
-        policy.schema.remove_rows(<void*>policy, arm + 1, &arm, 1)
-    policy.labels, policy.stats.n_arms = before.labels, before.stats.n_arms
-    return copy_state(policy, before)
 
 
 cdef int after_fork(Learner policy) except -1:

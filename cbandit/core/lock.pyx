@@ -75,8 +75,8 @@ cdef int lock_wait(Lock* lock) except -1:
         )
     if lock_is_mine(lock):
         raise RuntimeError(
-            "this policy is in the middle of a call: a hook or signal handler may read its "
-            "attributes, but not select or update"
+            "this policy is in the middle of a call: a hook or signal handler may read or "
+            "save it, but not select or update"
         )
     atomic_add(&lock.waiters, 1)
     try:

@@ -69,7 +69,7 @@ cdef Hold reading(Learner policy):
 
 
 cdef list saved_parts(Learner policy):
-    with writing(policy):
+    with reading(policy):
         record = to_record(policy)
         if record["attributes"]:  # the record shares them with the policy
             return [encode(record)]
@@ -337,7 +337,7 @@ cdef class Policy(Learner):
         write_file(path, saved_parts(self))
 
     def __reduce__(self):
-        with writing(self):
+        with reading(self):
             record = to_record(self)
         attributes, record["attributes"] = record["attributes"], {}  # pickle can save more kinds
         return unpickle, (type(self), join_parts(encode_parts(record))), attributes or None

@@ -16,13 +16,10 @@ from cbandit.core.feedback cimport (
 )
 from cbandit.core.intrinsics cimport unlikely
 from cbandit.core.labels cimport Positions, label_at
-from cbandit.core.learner cimport EVERY_ARM, invalidate
-from cbandit.core.lifecycle cimport clone, copy_state
-from cbandit.core.memory cimport free_block, resize_block
+from cbandit.core.learner cimport EVERY_ARM
 from cbandit.core.numbers cimport Numbers, open_numbers
-from cbandit.core.rng cimport Rng
-from cbandit.core.stats cimport ArmStats
-from cbandit.core.table cimport Schema
+from cbandit.core.stats cimport ArmStats, stats_add_pending
+from cbandit.core.undo cimport Snapshot, snapshot_all, snapshot_rows
 
 from collections.abc import Mapping
 
@@ -56,18 +53,30 @@ cdef tuple select_arrays(
     Learner policy, Py_ssize_t draws, object among, bint distinct, bint with_propensities
 ):
     cdef Positions arms = available(policy, among)
-    cdef Py_ssize_t n_available = arms.n or policy.stats.n_arms
+    cdef Py_ssize_t i, n_available = arms.n or policy.stats.n_arms
     if distinct and draws > n_available:
         raise ValueError(f"cannot pick {draws} distinct arms: only {n_available} are available")
     positions = empty(draws, intp)
     propensities = empty(draws) if with_propensities else None
     cdef Py_ssize_t* chosen = <Py_ssize_t*>data_of(positions)
     cdef double* chances = <double*>data_of(propensities) if with_propensities else NULL
-    if draws < LONG_WORK:
-        select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
-    else:
-        with nogil:
+    if draws:
+        count_latest(policy)
+    cdef Snapshot before = snapshot_rows(policy, 0, 0)
+    cdef double selections = policy.driver.selections
+    try:
+        if draws < LONG_WORK:
             select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
+        else:
+            with nogil:
+                select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
+    except BaseException:  # The caller will never see these selections, so none is pending.
+        if policy.driver.selections > selections:
+            count_latest(policy)
+        for i in range(<Py_ssize_t>(policy.driver.selections - selections)):
+            stats_add_pending(&policy.stats, chosen[i], -1.0)
+        before.restore()
+        raise
     if distinct:  # a list, which needs no array of all the labels
         return [label_at(policy.labels, chosen[i]) for i in range(draws)], propensities
     return policy.labels.take(positions), propensities
@@ -113,19 +122,28 @@ cdef int update_from_arrays(
     if propensities is not None:
         propensities = open_numbers(&chance, "propensities", propensities, rows.n)
     check_batch(policy, rows.items, &reward, &chance, rows.n)
-    # A subclass's `learn` may raise on any row, and only a copy can undo the rows before it.
-    cdef Learner before = clone(policy) if learning_can_fail(policy) else None
+    cdef Snapshot before = None
+    if learning_can_fail(policy):  # A subclass's `learn` may raise on any row.
+        before = snapshot_all(policy)
+    elif takes_long(policy, rows.n):
+        before = snapshot_rows(policy, 0, policy.stats.n_arms)
     try:
         if rows.n < LONG_WORK or policy.traits.scripted:
-            learn_batch(policy, rows.items, &reward, &chance, rows.n)
+            learn_batch(policy, rows.items, &reward, &chance, rows.n, before)
         else:
             with nogil:
-                learn_batch(policy, rows.items, &reward, &chance, rows.n)
+                learn_batch(policy, rows.items, &reward, &chance, rows.n, before)
     except BaseException:
         if before is not None:
-            copy_state(policy, before)
+            before.restore()
         raise
     return 0
+
+
+cdef bint takes_long(Learner policy, Py_ssize_t rows) noexcept:
+    """Whether a batch could last so long that Ctrl-C must be able to stop and undo it."""
+    cdef bint may_scan = policy.traits.needs_propensity and not policy.traits.learn_touches
+    return <double>rows * max(policy.stats.n_arms if may_scan else 0, 128) > 1 << 26
 
 
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
@@ -133,25 +151,15 @@ cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double ch
     are set aside, so the cost grows neither with the arms nor with the subclass's own state."""
     if policy.driver.latest != arm:
         count_latest(policy)
-    cdef Schema schema = policy.schema
-    cdef Py_ssize_t first = arm, rows = 1, latest = policy.driver.latest
-    cdef bint latest_is_pending = policy.driver.latest_is_pending
-    cdef Rng rng = policy.rng
-    cdef double* before = NULL
-    if next_reward_changes_all(policy):
-        first, rows = 0, policy.stats.n_arms
-    resize_block(&before, (schema.n_columns * rows + schema.n_scalars) * sizeof(double))
-    schema.transfer_rows(<void*>policy, first, rows, before, False)
+    cdef Snapshot before = (
+        snapshot_rows(policy, 0, policy.stats.n_arms) if next_reward_changes_all(policy)
+        else snapshot_rows(policy, arm, 1)
+    )
     try:
         return learn_reward(policy, arm, reward, chance)
     except BaseException:
-        schema.transfer_rows(<void*>policy, first, rows, before, True)
-        policy.driver.latest, policy.driver.latest_is_pending = latest, latest_is_pending
-        policy.rng = rng
-        invalidate(policy)
+        before.restore()
         raise
-    finally:
-        free_block(before)
 
 
 cdef int update_from_row(Learner policy, object rewards) except -1:

@@ -187,8 +187,8 @@ cdef class Schema:
                 saved += 1
         for j, name in enumerate(self.scalars):
             if self.scalar_roles[j] != CACHE:
-                cells, saved = scalar_of(owner, self.scalar_offsets[j]), saved + 1
-                cells[0] = real(name, scalars[name])
+                cells, saved = scalar_of(owner, self.scalar_offsets[j]), saved + (name in scalars)
+                cells[0] = real(name, scalars.get(name, 0.0))
                 check_field(name, cells, 1, False)
         if len(columns) + len(scalars) > saved:
             raise ValueError("there are fields that this policy does not save")

@@ -127,37 +127,52 @@ cdef class Exp3(ExponentialPolicy):
         until[0] = n_arms * ldexp(ceil(32.0 * fraction), exponent - 5)
         return sqrt(log_arms(self) / (n_arms * until[0]))
 
-    cdef int refresh(self) except -1 nogil:
-        self.rate_from = self.stats.rounds
-        self.rate = self.rate_at(self.rate_from, &self.rate_until)
+    cdef int refresh_at(self, double t) except -1 nogil:
+        self.rate = self.rate_at(t, &self.rate_until)
+        self.rate_from = t
         return ExponentialPolicy.refresh(self)
+
+    cdef int refresh(self) except -1 nogil:
+        return self.refresh_at(self.stats.rounds)
+
+    cdef double least_propensity(self) noexcept nogil:
+        """The rate that the latest round was played with."""
+        cdef double until, t = max(self.stats.rounds - 1.0, 0.0)
+        cdef bint current = not self.driver.stale and t >= self.rate_from
+        return self.rate if current else self.rate_at(t, &until)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         """A full reward is no loss, and changes no weight. Lease an arm that mostly brings one."""
         self.keep_in_range()
         cdef Py_ssize_t arm = draw_and_note(self)
         cdef double mean = (self.stats.mean[arm] - self.stats.low) * self.stats.per_unit
-        if unlikely(mean * self.driver.latest_propensity > 0.7):
+        if unlikely(mean * self.driver.latest_propensity > 0.7) and not self.centred:
             lease_favourite(self, arm)
         return arm
 
     cdef double estimate(self, double loss, double propensity) noexcept nogil:
-        """Exp3-IX adds half the rate that the latest round was played with."""
-        cdef double until, t = max(self.stats.rounds - 1.0, 0.0)
-        cdef bint current = not self.driver.stale and t >= self.rate_from
         if self.implicit:
-            propensity += 0.5 * (self.rate if current else self.rate_at(t, &until))
+            propensity += 0.5 * self.least_propensity()
         return importance_weighted(loss, propensity)
 
     cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
         cdef double loss = 1.0 - to_unit(&self.stats, reward)
-        if unlikely(self.stats.rounds >= self.rate_until):
-            self.driver.stale = True
-        if loss > 0:
-            self.loss[arm] += Exp3.estimate(self, loss, propensity)
+        if loss > 0 and not self.centred:
+            if unlikely(self.driver.stale):
+                self.refresh_at(self.stats.rounds - 1.0)
+                self.driver.stale = False
+            self.keep_in_range()
+            self.check_plain(arm, propensity)
+        if loss > 0 or self.centred:
             self.observed_loss += loss
+            if self.centred:
+                self.learn_centred(arm, loss, propensity)
+            else:
+                self.loss[arm] += Exp3.estimate(self, loss, propensity)
             if not self.driver.stale:
                 sumtree_set(&self.tree, arm, ExponentialPolicy.weight(self, arm))
+        if unlikely(self.stats.rounds >= self.rate_until):
+            self.driver.stale = True
         return 0
 
 

@@ -8,7 +8,7 @@ from cbandit.core.sumtree cimport sumtree_resize, sumtree_total, sumtree_weights
 from cbandit.core.table cimport LOCAL, Schema
 from cbandit.core.vector cimport kernels
 from cbandit.policies.base cimport set_up_bounded
-from cbandit.policies.weights cimport LossPolicy, importance_weighted, total_loss
+from cbandit.policies.weights cimport LossPolicy, floored_chance, importance_weighted, total_loss
 
 
 cdef double normalise(double* cells, Py_ssize_t n, double depth) noexcept nogil:
@@ -81,23 +81,26 @@ cdef class TsallisINF(LossPolicy):
         self.solve(arms, n, self.stats.rounds, out)
         return 0
 
+    cdef double least_propensity(self) noexcept nogil:
+        return 16.0 / max(self.stats.rounds, 1.0)
+
     cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
         """Every arm with p >= eta^2 is charged 1/2, and the played one the weighted difference,
-        which lowers the variance. That is unbiased only if the arm was drawn from today's
-        distribution, so a late or masked selection gets the plain importance weight."""
-        cdef double loss = 1.0 - to_unit(&self.stats, reward), t = self.stats.rounds - 1.0
-        if self.driver.stale:
-            self.refresh_at(t)
-        cdef const double* weights = sumtree_weights(&self.tree)
-        cdef double floor = self.driver.floor, least = 16.0 / (t + 1.0), baseline = 0.0
-        cdef double per_weight = (1.0 - self.stats.n_arms * floor) / sumtree_total(&self.tree)
+        which lowers the variance."""
+        cdef double loss = 1.0 - to_unit(&self.stats, reward), least = self.least_propensity()
         cdef Py_ssize_t other
-        if fabs(floor + per_weight * weights[arm] - propensity) <= 1e-9 * propensity:
-            for other in range(self.stats.n_arms):
-                self.loss[other] += 0.5 * (floor + per_weight * weights[other] >= least)
-            baseline = 0.5 * (floor + per_weight * weights[arm] >= least)
-        self.loss[arm] += importance_weighted(loss - baseline, propensity)
+        if not self.centred:
+            if self.driver.stale:
+                self.refresh_at(self.stats.rounds - 1.0)
+            self.check_plain(arm, propensity)
+            self.depth = self.solved_depth
         self.observed_loss += loss
-        self.depth = self.solved_depth
+        if self.centred:
+            self.learn_centred(arm, loss, propensity)
+        else:
+            for other in range(self.stats.n_arms):
+                self.loss[other] += 0.5 * (floored_chance(self, other) >= least)
+            loss -= 0.5 * (floored_chance(self, arm) >= least)
+            self.loss[arm] += importance_weighted(loss, propensity)
         self.driver.stale = True
         return 0

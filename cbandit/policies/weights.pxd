@@ -22,9 +22,15 @@ cdef class LossPolicy(WeightPolicy):
     cdef double* loss
     cdef double* handicap  # what an arm added later started with
     cdef double observed_loss  # the sum of the losses actually seen
+    cdef double centred  # 1 once a reward has come from other than plain alternating play
+    cdef double recent_loss  # a moving average, over about sqrt(t) rewards
+    cdef double baseline, baseline_selections  # `recent_loss` as of that many selections
 
     cdef double least_loss(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
     cdef double estimate(self, double loss, double propensity) noexcept nogil
+    cdef double least_propensity(self) noexcept nogil  # at which one loss is a large step
+    cdef void check_plain(self, Py_ssize_t arm, double propensity) noexcept nogil
+    cdef void learn_centred(self, Py_ssize_t arm, double loss, double propensity) noexcept nogil
 
 
 cdef inline Py_ssize_t draw_and_note(WeightPolicy policy) noexcept nogil:
@@ -45,6 +51,12 @@ cdef inline Lease lease_of_weight(WeightPolicy policy, Py_ssize_t arm) noexcept 
 
 cdef inline double total_loss(LossPolicy policy, Py_ssize_t arm) noexcept nogil:
     return policy.loss[arm] + policy.handicap[arm]
+
+
+cdef inline double floored_chance(LossPolicy policy, Py_ssize_t arm) noexcept nogil:
+    cdef double floor = policy.driver.floor
+    cdef double share = sumtree_weights(&policy.tree)[arm] / sumtree_total(&policy.tree)
+    return floor + (1.0 - policy.stats.n_arms * floor) * share
 
 
 cdef inline double importance_weighted(double loss, double propensity) noexcept nogil:

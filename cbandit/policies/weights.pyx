@@ -1,8 +1,15 @@
-"""The bases of the policies that draw an arm in proportion to a weight."""
+"""The bases of the policies that draw an arm in proportion to a weight.
 
-from libc.math cimport INFINITY
+The textbook estimate of a loss, l / p, suits plain play: one selection from all arms, then its
+reward. With masks, top-k or late rewards it has two faults. An arm that is left out accrues no
+loss, and so comes to look best; and one loss at a tiny p retires an arm. So from the first reward
+that was not drawn from the current distribution, a policy uses the centred estimate
+(l - b) / max(p, least), where the baseline b is the recent mean loss. Only differences between arms
+matter, so this charges b to every arm that was left out, and its variance is far lower.
+"""
 
-from cbandit.core.driver cimport arms_changed
+from libc.math cimport INFINITY, fabs, sqrt
+
 from cbandit.core.learner cimport is_hidden
 from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport (
@@ -11,7 +18,7 @@ from cbandit.core.sumtree cimport (
     sumtree_resize,
     sumtree_set,
 )
-from cbandit.core.table cimport SETTING, SUMMED, Schema
+from cbandit.core.table cimport LOCAL, SETTING, SUMMED, Schema
 
 
 cdef class WeightPolicy(Policy):
@@ -54,6 +61,10 @@ cdef class LossPolicy(WeightPolicy):
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.loss, "loss", SUMMED)
         schema.column(&self.handicap, "handicap", SETTING)
+        schema.scalar(&self.centred, "centred", LOCAL)
+        schema.scalar(&self.recent_loss, "recent_loss", LOCAL)
+        schema.scalar(&self.baseline, "baseline", LOCAL)
+        schema.scalar(&self.baseline_selections, "baseline_selections", LOCAL)
         return schema.scalar(&self.observed_loss, "observed_loss", SUMMED)
 
     cdef double least_loss(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
@@ -72,6 +83,22 @@ cdef class LossPolicy(WeightPolicy):
     cdef double estimate(self, double loss, double propensity) noexcept nogil:
         return importance_weighted(loss, propensity)
 
+    cdef double least_propensity(self) noexcept nogil:
+        return 0.0
+
+    cdef void check_plain(self, Py_ssize_t arm, double propensity) noexcept nogil:
+        """Turn to centred estimates unless the tree, as it stands, gave this propensity."""
+        if fabs(floored_chance(self, arm) - propensity) > 1e-9 * propensity:
+            self.centred, self.baseline = True, 0.5
+            self.recent_loss = (self.observed_loss + 0.5) / self.stats.rounds
+
+    cdef void learn_centred(self, Py_ssize_t arm, double loss, double propensity) noexcept nogil:
+        """The baseline moves only after a selection, so the order of a batch does not matter."""
+        if self.baseline_selections != self.driver.selections:
+            self.baseline, self.baseline_selections = self.recent_loss, self.driver.selections
+        self.loss[arm] += (loss - self.baseline) / capped_propensity(self, propensity)
+        self.recent_loss += (loss - self.recent_loss) / baseline_window(self)
+
     cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
         """A new arm starts level with the leader: it is tried at once, and must earn its place."""
         Policy.admit(self, arm, settings)
@@ -80,7 +107,11 @@ cdef class LossPolicy(WeightPolicy):
 
     cdef int amend(self, Py_ssize_t arm, double old, double new, double propensity) except -1:
         cdef double change = to_unit(&self.stats, old) - to_unit(&self.stats, new)
-        self.loss[arm] += self.estimate(change, propensity)
+        if self.centred:
+            self.loss[arm] += change / capped_propensity(self, propensity)
+            self.recent_loss += change / baseline_window(self)
+        else:
+            self.loss[arm] += self.estimate(change, propensity)
         self.observed_loss += change
         return 0
 
@@ -91,17 +122,11 @@ cdef class LossPolicy(WeightPolicy):
             self.handicap[arm] *= factor
         return 0
 
-    cdef void offered(self, const Py_ssize_t* arms, Py_ssize_t n, double times) noexcept nogil:
-        """An arm that was left out accrues no loss, so a bad arm that is rarely available would
-        come to look best. It is charged the mean loss so far; or, which is the same and cheaper,
-        the others are credited with it. The mean is per selection, since selections that are
-        never rewarded cost the available arms nothing either."""
-        cdef Py_ssize_t i
-        cdef double credit = (
-            times * self.observed_loss / max(self.stats.rounds, self.driver.selections, 1.0)
-        )
-        if not self.traits.needs_propensity:
-            return
-        for i in range(n):
-            self.loss[arms[i]] -= credit
-        arms_changed(self, arms, n)
+
+cdef inline double capped_propensity(LossPolicy policy, double propensity) noexcept nogil:
+    return max(propensity, min(policy.least_propensity(), 0.1 / policy.stats.n_arms))
+
+
+cdef inline double baseline_window(LossPolicy policy) noexcept nogil:
+    """It spans the rewards still awaited, which may come sorted by arm."""
+    return sqrt(max(policy.stats.rounds, 1.0)) + policy.stats.n_pending

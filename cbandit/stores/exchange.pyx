@@ -13,11 +13,9 @@ from cbandit.core.labels cimport Positions, make_positions
 from cbandit.core.learner cimport EVERY_ARM, STATISTICS, Learner, invalidate
 from cbandit.core.lifecycle cimport (
     append_row,
-    clone,
     init_keywords,
     lock_policy,
     retire_rows,
-    roll_back,
     unlock_policy,
 )
 from cbandit.core.lineage cimport Ledger, contribution, keys_of, ledger_of, read_tally
@@ -25,6 +23,7 @@ from cbandit.core.record cimport saved_name
 from cbandit.core.stats cimport ArmStats, stats_clear
 from cbandit.core.table cimport SETTING, SUMMED
 from cbandit.core.tally cimport Entry, Keys, Tally, make_tally
+from cbandit.core.undo cimport Snapshot, snapshot_all
 from cbandit.stores.merging cimport (
     Merger,
     Parcel,
@@ -122,12 +121,12 @@ cdef int change_arms(Learner policy, Keys mine, Roster roster) except -1:
 
 
 cdef int follow_roster(Learner policy, Ledger ledger, Keys mine, Roster roster) except -1:
-    cdef Learner before = None if policy.traits.built_in else clone(policy)
+    cdef Snapshot before = None if policy.traits.built_in else snapshot_all(policy)
     try:
         change_arms(policy, mine, roster)
     except BaseException:  # a subclass's `admit` may raise on any arm
         if before is not None:
-            roll_back(policy, before)
+            before.restore()
         raise
     cdef dict revivals = {}, removed = {}
     for label, times in roster.removals.times.items():

@@ -151,9 +151,7 @@ def test_each_slot_is_a_selection_from_the_rest(make, n_arms, masked):
 
 @each([name for name in EXPLORING if name not in ("glie", "hedge")])
 def test_top_k_finds_the_k_best(make):
-    """Without a floor, one loss in an unlikely first slot can bury Exp3's second-best arm."""
-    floor = 0.01 if isinstance(make(6), cb.Exp3 | cb.TsallisINF) else 0.0
-    policy, world = make(6, seed=0, min_probability=floor), np.random.default_rng(0)
+    policy, world = make(6, seed=0), np.random.default_rng(0)
     means, pages = [0.1, 0.8, 0.2, 0.1, 0.6, 0.2], []
     for _ in range(2000):
         page = policy.choose_top(2)

@@ -121,12 +121,13 @@ def test_order_of_late_rewards_does_not_matter(make):
 
 
 def test_exp3_weighs_a_late_reward_by_its_own_propensity():
+    """Each loss of 1, less the first baseline of 1/2, is divided by 0.05 or by 0.5."""
     policy = cb.Exp3(2, learning_rate=0.1, seed=0)
     arm, propensity = policy.choose()
     policy.update(1 - arm, 0.0, 0.05)
     policy.update(arm, 0.0, propensity)
     chances = policy.probabilities()
-    assert chances[arm] / chances[1 - arm] == pytest.approx(np.exp(0.1 * (1 / 0.05 - 1 / 0.5)))
+    assert chances[arm] / chances[1 - arm] == pytest.approx(np.exp(0.1 * (10 - 1)))
 
 
 @each(WEIGHTED)
