@@ -95,7 +95,7 @@ cdef class EpsilonGreedy(EpsilonPolicy):
 
     cdef double power
 
-    def __init__(self, arms, *, epsilon=None, power=0.0, seed=None, min_probability=0.0,
+    def __init__(self, arms, epsilon=None, power=0.0, *, seed=None, min_probability=0.0,
                  discount=1.0):
         cdef double decay = real_between("power", power, 0, 100), rate = 1.0 if decay else 0.1
         if epsilon is not None:
@@ -126,7 +126,7 @@ cdef class EpsilonFirst(EpsilonPolicy):
     cdef bint commit
     cdef double* frozen  # the ranking at the moment of commitment
 
-    def __init__(self, arms, horizon, *, epsilon=None, commit=False, seed=None,
+    def __init__(self, arms, horizon, epsilon=None, commit=False, *, seed=None,
                  min_probability=0.0, discount=1.0):
         cdef double rounds = checked_horizon(horizon)
         if horizon is None:

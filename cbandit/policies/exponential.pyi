@@ -13,10 +13,10 @@ class Exp3(ExponentialPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         horizon: int | None = None,
         learning_rate: float | None = None,
         implicit: bool = False,
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
         reward_range: _Range = (0.0, 1.0),
@@ -27,9 +27,9 @@ class Hedge(ExponentialPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         horizon: int | None = None,
         learning_rate: float | None = None,
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
         reward_range: _Range = (0.0, 1.0),

@@ -103,7 +103,7 @@ cdef class Exp3(ExponentialPolicy):
     cdef bint implicit
     cdef double rate_from, rate_until  # rounds over which `rate` is known to hold
 
-    def __init__(self, arms, *, horizon=None, learning_rate=None, implicit=False, seed=None,
+    def __init__(self, arms, horizon=None, learning_rate=None, implicit=False, *, seed=None,
                  min_probability=0.0, reward_range=(0.0, 1.0)):
         set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
         self.traits.needs_propensity = self.traits.notes_chance = self.traits.learn_touches = True
@@ -194,7 +194,7 @@ cdef class Hedge(ExponentialPolicy):
 
     cdef double gap  # AdaHedge's G: the sum of expected loss less mix loss
 
-    def __init__(self, arms, *, horizon=None, learning_rate=None, seed=None, min_probability=0.0,
+    def __init__(self, arms, horizon=None, learning_rate=None, *, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0)):
         set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
         self.traits.evidence = EVERY_ARM

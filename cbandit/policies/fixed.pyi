@@ -10,8 +10,8 @@ class Fixed(WeightPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         weights: _Numbers | Mapping[_Arm, float] | None = None,
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
     ) -> None: ...

@@ -19,7 +19,7 @@ cdef class Fixed(WeightPolicy):
     cdef double* share
     cdef bint even  # all weights are equal
 
-    def __init__(self, arms, *, weights=None, seed=None, min_probability=0.0):
+    def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0):
         set_up_unbounded(self, arms, seed, min_probability, NO_SUCH_KEYWORD)
         cdef Py_ssize_t arm, n = self.stats.n_arms
         for arm in range(n):

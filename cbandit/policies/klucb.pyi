@@ -8,8 +8,8 @@ class KLUCB(IndexPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         plus: bool = False,
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
         reward_range: _Range = (0.0, 1.0),

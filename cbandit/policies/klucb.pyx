@@ -79,7 +79,7 @@ cdef class KLUCB(IndexPolicy):
     cdef double* ceiling
     cdef double* climb  # how fast the ceiling rises with the clock
 
-    def __init__(self, arms, *, plus=False, seed=None, min_probability=0.0,
+    def __init__(self, arms, plus=False, *, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0), discount=1.0):
         cdef bint is_plus = flag("plus", plus)
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)

@@ -10,8 +10,8 @@ class Thompson(SamplingPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         prior: tuple[float, float] | Mapping[_Arm, tuple[float, float]] = (1.0, 1.0),
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
         reward_range: _Range = (0.0, 1.0),

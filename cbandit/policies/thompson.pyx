@@ -49,7 +49,7 @@ cdef class Thompson(SamplingPolicy):
     cdef Shapes bounded  # the last posterior whose tail was bounded, as many arms are alike
     cdef double bound
 
-    def __init__(self, arms, *, prior=(1.0, 1.0), seed=None, min_probability=0.0,
+    def __init__(self, arms, prior=(1.0, 1.0), *, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0), discount=1.0):
         cdef bint by_arm = type(prior) is not tuple and hasattr(prior, "keys")
         cdef Shapes common = Shapes(1.0, 1.0) if by_arm else checked_prior(prior)

@@ -8,9 +8,9 @@ class UCB(IndexPolicy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],
-        *,
         alpha: float = 4.0,
         horizon: int | None = None,
+        *,
         seed: _Seed = None,
         min_probability: float = 0.0,
         reward_range: _Range = (0.0, 1.0),

@@ -77,7 +77,7 @@ cdef class UCB(IndexPolicy):
     cdef Tangent tangent
     cdef Py_ssize_t held  # the last arm that a scan picked: its line is rated only when needed
 
-    def __init__(self, arms, *, alpha=4.0, horizon=None, seed=None, min_probability=0.0,
+    def __init__(self, arms, alpha=4.0, horizon=None, *, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0), discount=1.0):
         cdef double width = positive("alpha", alpha), rounds = checked_horizon(horizon)
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)

@@ -31,9 +31,9 @@ class Hedge(LossPolicy):
     def __init__(
         self,
         arms: Arms,
-        *,
         horizon: int | None = None,
         learning_rate: float | None = None,
+        *,
         reward_range: Range = UNIT_RANGE,
         seed: int | None = None,
     ) -> None:
@@ -84,10 +84,10 @@ class Exp3(LossPolicy):
     def __init__(
         self,
         arms: Arms,
-        *,
         horizon: int | None = None,
         learning_rate: float | None = None,
         implicit: bool = False,
+        *,
         reward_range: Range = UNIT_RANGE,
         seed: int | None = None,
     ) -> None:

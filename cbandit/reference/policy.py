@@ -95,8 +95,8 @@ class Fixed(Policy):
     def __init__(
         self,
         arms: Arms,
-        *,
         weights: Sequence[float] | Mapping[Arm, float] | None = None,
+        *,
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, seed)

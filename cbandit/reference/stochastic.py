@@ -30,9 +30,9 @@ class EpsilonFirst(Policy):
         self,
         arms: Arms,
         horizon: int,
-        *,
         epsilon: float | None = None,
         commit: bool = False,
+        *,
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
@@ -71,9 +71,9 @@ class EpsilonGreedy(Policy):
     def __init__(
         self,
         arms: Arms,
-        *,
         epsilon: float | None = None,
         power: float = 0.0,
+        *,
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
@@ -123,9 +123,9 @@ class UCB(IndexPolicy):
     def __init__(
         self,
         arms: Arms,
-        *,
         alpha: float = 4.0,
         horizon: int | None = None,
+        *,
         reward_range: Range = UNIT_RANGE,
         discount: float = 1.0,
         seed: int | None = None,
@@ -148,8 +148,8 @@ class KLUCB(IndexPolicy):
     def __init__(
         self,
         arms: Arms,
-        *,
         plus: bool = False,
+        *,
         reward_range: Range = UNIT_RANGE,
         discount: float = 1.0,
         seed: int | None = None,
@@ -227,8 +227,8 @@ class Thompson(Policy):
     def __init__(
         self,
         arms: Arms,
-        *,
         prior: Prior | Mapping[Arm, Prior] = (1.0, 1.0),
+        *,
         reward_range: Range = UNIT_RANGE,
         discount: float = 1.0,
         seed: int | None = None,
