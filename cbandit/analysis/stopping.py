@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.arguments import LARGEST_REWARD, RANGE_REMEDY, checked_level, checked_range
 from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
 from cbandit.core.checks import real_between
@@ -17,7 +17,7 @@ class Evidence(NamedTuple):
     arms: tuple[str | int, ...]
     counts: list[float]
     means: list[float]  # scaled to [0, 1]
-    rewards: Interval
+    rewards: Interval | None  # None while nothing shows how large a reward can be
 
 
 def intervals(
@@ -25,10 +25,12 @@ def intervals(
 ) -> dict[str | int, Interval]:
     """`{arm: (low, high)}`. With probability `level`, all hold their arm's mean at every look.
 
-    `reward_range` defaults to the policy's, or to (0, 1).
+    `reward_range` defaults to the policy's, or to (0, 1) if its rewards are seen to lie there.
     """
     level = checked_level(level)
     arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    if rewards is None:
+        return dict.fromkeys(arms, Interval(-math.inf, math.inf))
     threshold = math.log(len(arms) / (1 - level))
     floor, span = rewards.low, rewards.high - rewards.low
     return {
@@ -53,6 +55,8 @@ def winner(
     level = checked_level(level)
     tolerance = real_between("tolerance", tolerance, 0, math.inf)
     arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    if rewards is None:
+        return arms[0] if len(arms) == 1 else None
     tolerance /= rewards.high - rewards.low
     leader = max(range(len(arms)), key=lambda arm: (means[arm], counts[arm]))
     rivals = [arm for arm in range(len(arms)) if arm != leader]
@@ -75,17 +79,34 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
     snapshot = policy.copy()  # another thread may add an arm between two reads
     low, high = rewards = checked_range(reward_range, snapshot.settings)
-    counts, sums, lowest, highest, aged = snapshot._evidence()
+    counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:
         raise ValueError(
             "this policy has aged its statistics (discount or forget), so its counts are no longer "
             "sample sizes; give the same rewards to a cbandit.Fixed policy and ask about that"
         )
+    is_assumed = reward_range is None and not snapshot.settings.get("reward_range")
+    means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
+    if lowest == -LARGEST_REWARD:  # Totals have left the single rewards unknown.
+        if is_assumed:
+            raise ValueError(
+                "this policy has no reward_range and learned from totals, which do not show how "
+                f"large a reward can be; {RANGE_REMEDY}, such as (0, 1) for clicks"
+            )
+        lowest = means[counts > 0].min(initial=highest)
     if lowest < low or highest > high:
         raise ValueError(
             f"the policy has seen rewards from {lowest:g} to {highest:g}, not all between "
             f"{low:g} and {high:g}; {RANGE_REMEDY}"
         )
-    means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
+    if spreads is not None:
+        # Rewards in a range vary most when all lie at its ends. Totals may be in single precision.
+        widest = counts * (means - low) * (high - means)
+        if (spreads - widest > 1e-5 * (spreads + sums * means)).any():
+            raise ValueError(
+                f"the policy's rewards vary too much to lie between {low:g} and {high:g}; "
+                f"{RANGE_REMEDY}"
+            )
     scaled = np.clip((means - low) / (high - low), 0, 1)  # clipped for rounding alone
-    return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards)
+    is_known = not is_assumed or highest > 0
+    return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None)

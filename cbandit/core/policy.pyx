@@ -186,7 +186,10 @@ cdef class Policy(Learner):
             unlock_policy(self)
 
     def update_many(self, arms, rewards, propensities=None):
-        """update() for each row in turn. If any row is bad, nothing changes."""
+        """update() for each row in turn. If any row is bad, nothing changes.
+
+        One number may stand for `propensities` that are all equal.
+        """
         with writing(self):
             serving.update_from_arrays(self, arms, rewards, propensities)
 
@@ -307,11 +310,14 @@ cdef class Policy(Learner):
             return self.numpy_rng
 
     def _evidence(self):
-        """Counts, sums, the extreme rewards seen, and whether any of it has been aged."""
+        """Counts, sums, spreads if kept, the extreme rewards seen, and whether any has aged."""
         with reading(self):
             sums = copy_to_array(self.stats.total, self.stats.n_arms) / self.stats.scale
             aged = self.stats.growth > 1 or self.stats.aged != 0
-            return self.counts, sums, self.stats.lowest, self.stats.highest, aged
+            spreads = None
+            if self.stats.spread != NULL:
+                spreads = copy_to_array(self.stats.spread, self.stats.n_arms) / self.stats.scale
+            return self.counts, sums, spreads, self.stats.lowest, self.stats.highest, aged
 
     def reseed(self, seed=None):
         """Restart the random stream, as if the policy had been made with this seed."""

@@ -119,6 +119,9 @@ cdef void learn_rows(
     if found.count > 0:
         stats.lowest = min(stats.lowest, max(found.lowest, stats.low))
         stats.highest = max(stats.highest, min(found.highest, stats.high))
+        if stats.low == -1e100 and stats.spread == NULL:
+            # With no range and no squares, a mean could hide any rewards, and winner() must know.
+            stats.lowest = stats.low
     if stats.growth > 1 and not replace:  # they age what came before, but not each other
         discount_by(policy, pow(stats.growth, arrived))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cbandit as cb
+from cbandit.stores import SQLiteStore
 
 
 def nights(rates, seed, visitors, count):
@@ -16,7 +17,7 @@ def nights(rates, seed, visitors, count):
 
 
 def with_totals(counts, sums, policy=None):
-    policy = policy or cb.Fixed(len(counts))
+    policy = policy or cb.UCB(len(counts))
     policy.add_totals(policy.arms, counts, sums)
     return policy
 
@@ -125,7 +126,7 @@ def test_statistics_that_cannot_support_an_answer_are_refused(ask):
             ask(policy)
     revenue = cb.GaussianThompson(2)
     revenue.update_many([0, 1] * 50, [0.5, 0.0] * 49 + [40, 0])
-    for policy in revenue, with_totals([10, 10], [1, 25]):
+    for policy in revenue, with_totals([10, 10], [1, 25], cb.Fixed(2)):
         with pytest.raises(ValueError, match="pass reward_range"):
             ask(policy)
     with pytest.raises(ValueError, match=r"such as 0\.95"):
@@ -141,3 +142,53 @@ def test_an_unbounded_policy_takes_a_range():
     assert 17 < low < 20 < high < 23
     with pytest.raises(ValueError, match="tolerance"):
         cb.winner(policy, tolerance=-1)
+
+
+@pytest.mark.parametrize("ask", [cb.intervals, cb.winner])
+@pytest.mark.parametrize("method", ["add_totals", "set_totals"])
+@pytest.mark.parametrize("make", [cb.GaussianThompson, cb.Fixed, cb.EpsilonGreedy])
+def test_revenue_totals_are_not_taken_for_clicks(ask, method, make):
+    policy, orders = make(2), np.array([45, 55])  # of 33 each, which chance alone explains
+    getattr(policy, method)([0, 1], [5000, 5000], 33 * orders, 33**2 * orders)
+    for either in policy, cb.from_bytes(policy.to_bytes()):
+        with pytest.raises(ValueError, match="pass reward_range"):
+            ask(either)
+    assert cb.winner(policy, reward_range=(0, 33)) is None
+
+
+def test_totals_from_another_worker_are_not_taken_for_clicks(tmp_path):
+    reader = cb.Fixed(2)
+    with SQLiteStore(tmp_path / "store.db", "test") as store:
+        store.sync(with_totals([5000, 5000], [1485, 1815], cb.Fixed(2)))
+        store.sync(reader)
+    with pytest.raises(ValueError, match="learned from totals"):
+        cb.winner(reader)
+
+
+def test_squares_show_or_refute_a_range():
+    clicks, orders = cb.GaussianThompson(2), cb.GaussianThompson(2)
+    clicks.add_totals([0, 1], [5000, 5000], [1485, 1815], [1485, 1815])
+    assert cb.winner(clicks) == 1
+    orders.add_totals([0, 1], [5000, 5000], [1485, 1815], [33 * 1485, 33 * 1815])
+    with pytest.raises(ValueError, match="vary too much to lie between 0 and 10"):
+        cb.winner(orders, reward_range=(0, 10))
+
+
+def test_click_totals_need_only_their_range():
+    policy = with_totals([1000, 1000], [900, 10], cb.Fixed(2))
+    with pytest.raises(ValueError, match=r"\(0, 1\) for clicks"):
+        cb.winner(policy)
+    assert cb.winner(policy, reward_range=(0, 1)) == 0
+    policy.update(1, 40.0)
+    with pytest.raises(ValueError, match="not all between 0 and 1"):
+        cb.winner(policy, reward_range=(0, 1))
+
+
+def test_rewards_of_zero_show_no_range():
+    policy = cb.Fixed(2)
+    policy.update_many([0, 1] * 1000, np.zeros(2000))
+    assert cb.intervals(policy)[0] == (-math.inf, math.inf)
+    assert cb.winner(policy, tolerance=0.05) is None
+    assert cb.winner(policy, tolerance=0.05, reward_range=(0, 1)) == 0
+    policy.update_many([1] * 1000, np.full(1000, 0.8))
+    assert cb.winner(policy) == 1
