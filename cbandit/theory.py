@@ -13,6 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cbandit.core.checks import float_array
+from cbandit.core.per_arm import arranged, split_labels, split_table
+
 __all__ = [
     "epsilon_floor",
     "exp3_bound",
@@ -47,10 +50,14 @@ def lai_robbins(means: Means) -> float:
     return float(np.sum((best - worse) / _kl(worse, best)))
 
 
-def pseudo_regret(means: Means, pulls: ArrayLike) -> float | Floats:
+def pseudo_regret(means: Means, pulls: ArrayLike | Mapping[Any, ArrayLike]) -> float | Floats:
     """The sum of gap times pulls. `pulls` has one count per arm, or one such row per run."""
     gaps = _gaps(_means(means, -math.inf, math.inf))
-    counts = _checked("pulls", pulls, low=0)
+    arms = split_labels("means", means)[0] or range(gaps.size)
+    labels, table = split_table("pulls", pulls, arms, source=means)
+    if labels is not None:
+        table = float_array(arranged("pulls", labels, table, arms)).T
+    counts = _checked("pulls", table, low=0)
     if counts.shape[-1:] != gaps.shape:
         raise ValueError(
             f"pulls has shape {counts.shape}; give one count for each of the {gaps.size} arms"
@@ -128,11 +135,12 @@ def _ucb_terms(horizon: ArrayLike, alpha: float) -> tuple[Floats, float]:
 
 def _checked(name: str, values: ArrayLike, low: float, high: float = math.inf) -> Floats:
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = float_array(values)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be a number or an array of numbers: {error}") from None
     if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, not {array[~np.isfinite(array)][0]}")
+        row = f"row {np.argwhere(~np.isfinite(array))[0, 0]}: " if array.ndim else ""
+        raise ValueError(f"{row}{name} must be finite, not {array[~np.isfinite(array)][0]}")
     outside = array[(array < low) | (array > high)]
     if outside.size:
         allowed = f"at least {low}" if high == math.inf else f"between {low} and {high}"
@@ -141,9 +149,7 @@ def _checked(name: str, values: ArrayLike, low: float, high: float = math.inf) -
 
 
 def _means(means: Means, low: float = 0, high: float = 1) -> Floats:
-    values = _checked(
-        "means", [*means.values()] if isinstance(means, Mapping) else means, low, high
-    )
+    values = _checked("means", split_labels("means", means)[1], low, high)
     if values.ndim != 1 or not values.size:
         raise ValueError(f"means has shape {values.shape}; give one mean for each arm")
     return values

@@ -51,6 +51,16 @@ cdef bint is_plain(object values, object dtype) noexcept:
     return header != NULL and header.dtype == <PyObject*>dtype
 
 
+cpdef bint is_bare(object values) except -1:
+    """Whether it is a list, a tuple or an array, with no place for labels."""
+    if type(values) is list or type(values) is tuple:
+        return True
+    cdef ArrayHeader* header = <ArrayHeader*><PyObject*>values
+    return type(values) is ndarray and (
+        header.dtype == <PyObject*>FLOAT64 or (<object>header.dtype).names is None
+    )
+
+
 cpdef double real(str name, object value) except? -1:
     """Any real number, NaN included."""
     try:
@@ -123,11 +133,18 @@ cpdef object column(str name, object values):
         return list(values)
     if type(values) is not np.ndarray and is_whole_category(values):
         return np.asarray(values.cat.categories).take(values.cat.codes)  # not a new str a row
+    if hasattr(values, "to_pylist") and getattr(values, "null_count", 0):
+        return values.to_pylist()  # asarray gives a null in an Arrow dictionary another row's value
     array = np.asarray(values)
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {array.shape}")
     if type(values) is not np.ndarray and isinstance(values, np.ndarray):
         return values.tolist()  # asarray would uncover the masked cells of a masked array
+    if array is not values and array.dtype.kind == "f" and np.isnan(array).any():
+        # A null turns a dataframe's integers into floats, so a sound row could be blamed first.
+        raise ValueError(
+            f"row {np.isnan(array).argmax()} of {name} is missing; fill it in or leave the row out"
+        )
     return array
 
 
@@ -154,6 +171,22 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"row {row}: {name} must be numbers, not {cells[row]!r}") from None
     return array
+
+
+def float_array(values):
+    """A float64 array of any shape, with NaN for each null. It may be `values` itself."""
+    if isinstance(values, (list, tuple)):
+        if values and hasattr(values[0], "__len__") and not all([is_bare(row) for row in values]):
+            values = [float_array(row) for row in values]
+    elif isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    elif hasattr(values, "isna") and np.asarray(values.isna()).any():  # pandas.NA cannot be cast
+        values = np.where(values.isna(), np.nan, np.asarray(values, object))
+    elif hasattr(values, "column_names"):
+        values = float_array(values.columns).T
+    elif hasattr(values, "to_pylist") and values.null_count:
+        values = values.to_pylist()
+    return np.asarray(values, np.float64)
 
 
 cdef object contiguous(object array, object dtype):

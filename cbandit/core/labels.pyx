@@ -57,7 +57,12 @@ cdef Labels make_labels(object arms):
     if hasattr(arms, "__len__") and len(arms) > MAX_ARMS:
         raise ValueError(f"{len(arms):,} arms is past the limit of {MAX_ARMS:,}")
     arms = column("arms", arms)
-    names = [checked_label(label) for label in (arms if type(arms) is list else arms.tolist())]
+    cdef list names = []
+    try:
+        for label in arms if type(arms) is list else arms.tolist():
+            names.append(checked_label(label))
+    except TypeError as error:
+        raise TypeError(f"row {len(names)} of arms: {error}") from None
     labels.n = whole("the number of arms", len(names), 1, MAX_ARMS)
     if not counts_up(names):
         labels.name_all(names)

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from types import GenericAlias
 from typing import Any, Generic, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias
@@ -23,6 +23,7 @@ class _Array(Protocol):
 _Arms: TypeAlias = _Count[_Arm] | Iterable[_Arm]
 _Column: TypeAlias = Iterable[_Arm] | _Array
 _Numbers: TypeAlias = _Column[SupportsFloat]
+_ByArm: TypeAlias = _Numbers | Mapping[Any, SupportsFloat]
 _Seed: TypeAlias = SupportsIndex | None
 _Range: TypeAlias = tuple[float, float]
 _Floats: TypeAlias = NDArray[np.float64]
@@ -54,7 +55,10 @@ class Policy(Learner, Generic[_Arm]):
         self, arm: _Arm, reward: SupportsFloat, propensity: SupportsFloat | None = None
     ) -> None: ...
     def update_many(
-        self, arms: _Column[_Arm], rewards: _Numbers, propensities: _Numbers | None = None
+        self,
+        arms: _Column[_Arm],
+        rewards: _Numbers,
+        propensities: _Numbers | SupportsFloat | None = None,
     ) -> None: ...
     def revise(
         self,
@@ -64,10 +68,10 @@ class Policy(Learner, Generic[_Arm]):
         propensity: SupportsFloat | None = None,
     ) -> None: ...
     def add_totals(
-        self, arms: _Column[_Arm], counts: _Numbers, sums: _Numbers, squares: _Numbers | None = None
+        self, arms: _Column[_Arm], counts: _ByArm, sums: _ByArm, squares: _ByArm | None = None
     ) -> None: ...
     def set_totals(
-        self, arms: _Column[_Arm], counts: _Numbers, sums: _Numbers, squares: _Numbers | None = None
+        self, arms: _Column[_Arm], counts: _ByArm, sums: _ByArm, squares: _ByArm | None = None
     ) -> None: ...
     def forget(self, factor: float) -> None: ...
     def add_arm(self, arm: _Arm, **settings: Any) -> None: ...

@@ -4,10 +4,11 @@ from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport INFINITY
 
 from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.checks cimport data_of, float_column, is_bare, real
 from cbandit.core.driver cimport count_latest, distribution, forecast, select_among, select_batch
 from cbandit.core.feedback cimport (
     check_batch,
+    check_propensity,
     check_reward,
     learn_batch,
     learn_every_arm,
@@ -21,11 +22,10 @@ from cbandit.core.numbers cimport Numbers, open_numbers
 from cbandit.core.stats cimport ArmStats, stats_add_pending
 from cbandit.core.undo cimport Snapshot, snapshot_all, snapshot_rows
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from cbandit.core.choice import Choice
+from cbandit.core.per_arm import in_order
 
 cdef enum:
     LONG_WORK = 4096  # rows or arms; for less, taking the GIL back could cost more than the work
@@ -120,6 +120,9 @@ cdef int update_from_arrays(
     chance.data = NULL
     rewards = open_numbers(&reward, "rewards", rewards, rows.n)
     if propensities is not None:
+        if not is_bare(propensities) and np.isscalar(propensities):
+            check_propensity(real("propensities", propensities), -1)
+            propensities = np.full(rows.n, propensities, float)
         propensities = open_numbers(&chance, "propensities", propensities, rows.n)
     check_batch(policy, rows.items, &reward, &chance, rows.n)
     cdef Snapshot before = None
@@ -165,16 +168,8 @@ cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double ch
 cdef int update_from_row(Learner policy, object rewards) except -1:
     """One reward for every arm: in the order of the arms, or keyed by label."""
     cdef Py_ssize_t arm, n = policy.stats.n_arms
-    if type(rewards) is not list and type(rewards) is not np.ndarray and (
-        isinstance(rewards, Mapping)
-    ):
-        for label in rewards:
-            policy.labels.look_up(label)
-        labels = policy.labels.as_tuple()
-        missing = [label for label in labels if label not in rewards]
-        if missing:
-            raise ValueError(f"rewards has no entry for the arm {missing[0]!r}")
-        rewards = [rewards[label] for label in labels]
+    if not is_bare(rewards):
+        rewards = in_order("rewards", rewards, policy.labels.as_tuple())
     rewards = float_column("rewards", rewards, n)
     cdef const double* reward = <double*>data_of(rewards)
     for arm in range(n):

@@ -11,12 +11,14 @@ from cbandit.core.bulk cimport (
     squares_are_possible,
     sum_is_possible,
 )
-from cbandit.core.checks cimport data_of, float_column
+from cbandit.core.checks cimport column, data_of, float_column, is_bare
 from cbandit.core.driver cimport REPAIR_COST, arm_changed, count_latest
 from cbandit.core.feedback cimport discount_by, settle_pending, wait_for_pending
 from cbandit.core.labels cimport REMOVED, Positions
 from cbandit.core.learner cimport STATISTICS, end_lease, invalidate
 from cbandit.core.stats cimport ArmStats, joined_spread, unscaled
+
+from cbandit.core.per_arm import columns_in_order
 
 
 cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:
@@ -155,8 +157,13 @@ cdef int learn_totals(
             f"{type(policy).__name__} estimates variances: pass squares, each arm's sum of "
             "squared rewards"
         )
-    cdef Positions positions = policy.labels.view_many("arms", arms)
+    listed = column("arms", arms)
+    cdef Positions positions = policy.labels.view_many("arms", listed)
     cdef Py_ssize_t n = positions.n
+    if not (is_bare(counts) and is_bare(sums) and (squares is None or is_bare(squares))):
+        counts, sums, squares = columns_in_order(
+            {"counts": counts, "sums": sums, "squares": squares}, listed, arms
+        )
     counts, sums = float_column("counts", counts, n), float_column("sums", sums, n)
     cdef Rows rows = Rows(n, positions.items, NULL, NULL, NULL)
     rows.count, rows.total = <double*>data_of(counts), <double*>data_of(sums)

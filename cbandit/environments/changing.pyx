@@ -7,9 +7,11 @@ from libc.stdint cimport int64_t
 from cbandit.core.checks cimport data_of, whole
 from cbandit.core.labels cimport Labels
 from cbandit.core.rng cimport Rng
-from cbandit.environments.environment cimport Environment, check_new, labelled, matrix
+from cbandit.environments.environment cimport Environment, check_new, matrix
 
 import numpy as np
+
+from cbandit.core.per_arm import split_table
 
 
 @cython.final
@@ -80,14 +82,15 @@ cdef class RewardTable(Environment):
     cdef int64_t n_rounds
 
     def __init__(self, rewards):
-        labels, rewards = labelled(rewards)
+        labels, rewards = split_table("rewards", rewards)
         table = matrix("rewards needs a number for every round and arm", rewards)
         if labels is not None:
             table = np.ascontiguousarray(table.T)
         if not -1e100 <= table.min() <= table.max() <= 1e100:
             row, arm = np.argwhere(~(np.abs(table) <= 1e100))[0]
+            label = int(arm) if labels is None else labels[arm]
             raise ValueError(
-                f"row {row}, column {arm}: a reward must be finite, not {table[row, arm]}"
+                f"row {row}, column {label!r}: a reward must be finite, not {table[row, arm]}"
             )
         check_new(self)
         self.table, self.cells, self.n_rounds = table, <double*>data_of(table), len(table)

@@ -30,7 +30,6 @@ cdef class Environment:
 
 cdef bint has_totals(Environment environment) except -1
 cdef bint observes(Environment environment) except -1
-cdef tuple labelled(object values)
 cdef object matrix(str requirement, object rows)
 cdef int check_new(Environment environment) except -1
 

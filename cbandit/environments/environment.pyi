@@ -5,15 +5,14 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import Policy, _Array, _Floats, _Numbers
+from cbandit.core.policy import Policy, _Array, _ByArm, _Floats, _Numbers
 
-_ByArm: TypeAlias = _Numbers | Mapping[Any, float]
 _Rows: TypeAlias = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
 
 @disjoint_base
 class Environment:
     def __init__(
-        self, arms: SupportsIndex | Iterable[str | int], means: _Numbers | None = None
+        self, arms: SupportsIndex | Iterable[str | int], means: _ByArm | None = None
     ) -> None: ...
     @property
     def arms(self) -> tuple[Any, ...]: ...

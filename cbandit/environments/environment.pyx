@@ -1,27 +1,22 @@
 """The base of every environment. Its hooks forward to the methods of a Python subclass."""
 
-from cbandit.core.checks cimport data_of, float_column, real
+from cbandit.core.checks cimport data_of, float_column, is_bare, real
 from cbandit.core.labels cimport counts_up, make_labels, position_of
 from cbandit.core.learner cimport Learner
 from cbandit.core.rng cimport Xoshiro256
 
 import numpy as np
 
+from cbandit.core.checks import float_array
 from cbandit.core.describe import abridge
 from cbandit.core.labels import UnknownArmError
-
-
-cdef tuple labelled(object values):
-    """(labels, values) of a mapping or a pandas Series; (None, values) of anything else."""
-    if hasattr(values, "keys"):
-        return list(values.keys()), [value for _, value in values.items()]
-    return None, values
+from cbandit.core.per_arm import in_order
 
 
 cdef object matrix(str requirement, object rows):
     """A two-dimensional float64 copy."""
     try:
-        array = np.array(rows, np.float64, order="C")
+        array = np.array(float_array(rows), order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{requirement}: {error}") from None
     if array.ndim != 2 or array.size == 0:
@@ -89,6 +84,8 @@ cdef class Environment:
             raise TypeError(f"{type(self).__name__} needs a method reward(arm, t, rng)")
         cdef Labels labels = make_labels(arms)
         if means is not None:
+            if not is_bare(means):
+                means = in_order("means", means, labels.as_tuple(), source=arms)
             means = float_column("means", means, labels.n).copy()
             for arm in np.flatnonzero(~(np.abs(means) <= 1e100))[:1]:
                 label = labels.as_tuple()[arm]
@@ -121,18 +118,22 @@ cdef class Environment:
         return None
 
     def _slots(self, Learner policy not None):
-        """Where each of the policy's arms stands here: by label if both sides have labels."""
+        """Where each of the policy's arms stands here: by label, unless one side only has numbers
+        that the other lacks."""
         cdef Labels ours = labels_of(self), theirs = policy.labels
         if theirs is None:
             raise RuntimeError(f"{type(policy).__name__}.__init__ must call Policy.__init__")
         if ours.n != theirs.n:
             raise ValueError(f"the policy has {theirs.n} arms, but the environment has {ours.n}")
-        if is_numbered(ours) or is_numbered(theirs) or ours.names == theirs.names:
+        if ours.names == theirs.names:
             return np.arange(ours.n)
+        labels = theirs.as_tuple()
         try:
-            return np.array([position_of(ours, label, -1) for label in theirs.names], np.intp)
+            return np.array([position_of(ours, label, -1) for label in labels], np.intp)
         except UnknownArmError:
-            label = next(label for label in theirs.names if not ours.has(label))
+            if is_numbered(ours) or is_numbered(theirs):
+                return np.arange(ours.n)
+            label = next(label for label in labels if not ours.has(label))
         raise ValueError(f"the policy's arm {label!r} is not one of the environment's")
 
     def _by_arm(self, values):

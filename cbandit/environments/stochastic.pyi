@@ -1,7 +1,7 @@
 from typing import final
 
-from cbandit.core.policy import _Floats, _Numbers
-from cbandit.environments.environment import Environment, _ByArm, _Rows
+from cbandit.core.policy import _ByArm, _Floats, _Numbers
+from cbandit.environments.environment import Environment, _Rows
 
 @final
 class Bernoulli(Environment):

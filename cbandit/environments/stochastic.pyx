@@ -11,9 +11,11 @@ from libc.stdint cimport int64_t
 from cbandit.core.checks cimport data_of, float_column, real
 from cbandit.core.rng cimport Rng, rng_uniform
 from cbandit.core.samplers cimport binomial, normal
-from cbandit.environments.environment cimport Environment, check_new, flip, labelled, matrix
+from cbandit.environments.environment cimport Environment, check_new, flip, matrix
 
 import numpy as np
+
+from cbandit.core.per_arm import in_order, split_labels, split_rows
 
 
 cdef int require(object sound, object labels, object values, str message) except -1:
@@ -29,7 +31,7 @@ cdef class Bernoulli(Environment):
     """Rewards of 1 or 0. `means` is a sequence, or a mapping from label to mean."""
 
     def __init__(self, means):
-        labels, means = labelled(means)
+        labels, means = split_labels("means", means)
         means = float_column("means", means)
         require(
             (means >= 0) & (means <= 1), labels, means,
@@ -56,13 +58,11 @@ cdef class Gaussian(Environment):
     cdef const double* deviation
 
     def __init__(self, means, sd=1.0):
-        labels, means = labelled(means)
+        source = means
+        labels, means = split_labels("means", means)
         means = float_column("means", means)
-        if hasattr(sd, "keys"):
-            if set(sd.keys()) != set(labels or range(len(means))):
-                raise ValueError("sd must have an entry for each arm of means, and no others")
-            sd = [sd[label] for label in labels or range(len(means))]
-        elif np.ndim(sd) == 0:
+        sd = in_order("sd", sd, labels or range(len(means)), source=source)
+        if np.isscalar(sd) or getattr(sd, "ndim", 1) == 0:
             sd = np.full(len(means), real("sd", sd))
         sd = float_column("sd", sd, len(means)).copy()
         require(
@@ -128,7 +128,7 @@ cdef class Categorical(Environment):
         values = float_column("values", values).copy()
         if not (len(values) and (np.abs(values) <= 1e100).all()):
             raise ValueError(f"values must be one or more finite numbers, not {values}")
-        labels, weights = (None, weights) if hasattr(weights, "columns") else labelled(weights)
+        labels, weights = split_rows("weights", weights)
         weights = matrix(f"weights needs a row of {len(values)} numbers for each arm", weights)
         if weights.shape[1] != len(values):
             raise ValueError(f"rows of weights have {weights.shape[1]} numbers, not {len(values)}")

@@ -1,7 +1,6 @@
 """What the built-in policies' constructors have in common."""
 
 from cbandit.core.checks cimport whole
-from cbandit.core.labels cimport REMOVED
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, set_up
 
 LEAST_PULLS = 1e-200
@@ -29,18 +28,3 @@ cdef int set_up_unbounded(
 cdef double checked_horizon(object horizon) except -1:
     """0 for None."""
     return 0 if horizon is None else whole("horizon", horizon, 1, 1_000_000_000_000_000)
-
-
-cdef list per_arm(Policy policy, str name, object values, object default):
-    """The entries of a mapping from label to value, in the order of the arms."""
-    cdef list ordered = [default] * policy.stats.n_arms
-    cdef Py_ssize_t arm
-    for label, value in values.items():
-        try:
-            arm = policy.labels.look_up(label)
-        except KeyError:
-            arm = REMOVED
-        if arm == REMOVED:
-            raise ValueError(f"{name} has an entry for {label!r}, which is not one of the arms")
-        ordered[arm] = value
-    return ordered

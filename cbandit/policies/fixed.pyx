@@ -1,12 +1,14 @@
 """Fixed: a split that does not learn. The A/B test, the holdout, the baseline."""
 
-from cbandit.core.checks cimport data_of, float_column, real_between
+from cbandit.core.checks cimport data_of, float_column, is_bare, real_between
 from cbandit.core.learner cimport any_visible, count_visible, is_hidden
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
 from cbandit.core.sumtree cimport sumtree_total, sumtree_weights
 from cbandit.core.table cimport SETTING, Schema, copy_to_array
-from cbandit.policies.base cimport per_arm, set_up_unbounded
+from cbandit.policies.base cimport set_up_unbounded
 from cbandit.policies.weights cimport WeightPolicy
+
+from cbandit.core.per_arm import in_order
 
 
 cdef class Fixed(WeightPolicy):
@@ -26,10 +28,8 @@ cdef class Fixed(WeightPolicy):
             self.share[arm] = 1.0
         if weights is None:
             return
-        if hasattr(weights, "keys"):
-            weights = per_arm(self, "weights", weights, None)
-            if None in weights:
-                raise ValueError(f"weights has no entry for {self.arms[weights.index(None)]!r}")
+        if not is_bare(weights):
+            weights = in_order("weights", weights, self.arms, source=arms)
         weights = float_column("weights", weights)
         if len(weights) != n:
             raise ValueError(f"weights has {len(weights):,} numbers, but there are {n:,} arms")

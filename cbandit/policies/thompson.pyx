@@ -13,7 +13,7 @@ from cbandit.core.lease cimport Lease, limit_luck, limit_mean, open_lease
 from cbandit.core.rng cimport rng_uniform
 from cbandit.core.samplers cimport beta_odds, log_gamma_variate
 from cbandit.core.table cimport SETTING, Schema
-from cbandit.policies.base cimport per_arm, set_up_bounded
+from cbandit.policies.base cimport set_up_bounded
 from cbandit.policies.beta_tails cimport (
     Shapes,
     draw_under_tangent,
@@ -25,6 +25,10 @@ from cbandit.policies.beta_tails cimport (
 from cbandit.policies.quadrature cimport beta_win_chances
 from cbandit.policies.sampling cimport SamplingPolicy
 
+import numpy as np
+
+from cbandit.core.per_arm import in_order, split_labels
+
 
 cdef Shapes checked_prior(object prior) except *:
     a, b = pair("prior", prior)
@@ -33,6 +37,15 @@ cdef Shapes checked_prior(object prior) except *:
             f"a prior is (successes, failures), each between 0.001 and 1e15, not {prior!r}"
         )
     return Shapes(a, b)
+
+
+cdef bint is_by_arm(object prior) except -1:
+    """Otherwise it is one pair for all arms."""
+    if isinstance(prior, (tuple, list)):
+        return False
+    labels, values = split_labels("prior", prior, series=True)
+    is_column_of_pairs = np.ndim(values) == 1 and any([np.ndim(cell) for cell in values])
+    return labels is not None or is_column_of_pairs
 
 
 cdef class Thompson(SamplingPolicy):
@@ -51,7 +64,7 @@ cdef class Thompson(SamplingPolicy):
 
     def __init__(self, arms, prior=(1.0, 1.0), *, seed=None, min_probability=0.0,
                  reward_range=(0.0, 1.0), discount=1.0):
-        cdef bint by_arm = type(prior) is not tuple and hasattr(prior, "keys")
+        cdef bint by_arm = is_by_arm(prior)
         cdef Shapes common = Shapes(1.0, 1.0) if by_arm else checked_prior(prior)
         cdef Py_ssize_t arm
         set_up_bounded(self, arms, seed, min_probability, reward_range, discount)
@@ -59,8 +72,18 @@ cdef class Thompson(SamplingPolicy):
         for arm in range(self.stats.n_arms):
             self.set_prior(arm, common)
         if by_arm:
-            for arm, own in enumerate(per_arm(self, "prior", prior, (1.0, 1.0))):
-                self.set_prior(arm, checked_prior(own))
+            prior = list(
+                in_order("prior", prior, self.arms, source=arms, series=True, default=(1.0, 1.0))
+            )
+            if len(prior) != self.stats.n_arms:
+                raise ValueError(
+                    f"prior has {len(prior):,} pairs, but there are {self.stats.n_arms:,} arms"
+                )
+            for arm in range(self.stats.n_arms):
+                try:
+                    self.set_prior(arm, checked_prior(prior[arm]))
+                except (TypeError, ValueError) as error:
+                    raise type(error)(f"arm {self.arms[arm]!r}: {error}") from None
 
     def probability_best(self):
         """The posterior probability that each arm has the highest mean.

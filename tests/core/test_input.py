@@ -2,12 +2,13 @@
 
 import contextlib
 import inspect
+import pickle
 import tracemalloc
 from math import inf, nan
 
 import numpy as np
 import pytest
-from support import BANDITS, POLICIES, each, play, trained
+from support import BANDITS, POLICIES, each, play, state_of, trained
 
 import cbandit as cb
 
@@ -273,3 +274,32 @@ def test_long_reward_columns_of_any_type(dtype, step):
     rewards[2049 * step] = 1
     with pytest.raises(ValueError, match=r"row 2049: the reward 1\.0"):
         cb.UCB(3, reward_range=(0, 0.5)).update_many(arms, rewards[::step])
+
+
+@pytest.mark.parametrize("library", [cb, cb.reference], ids=["compiled", "reference"])
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("Thompson", {"prior": (2.0, 3.0)}),
+        ("UCB", {"alpha": 2.0, "horizon": 100}),
+        ("KLUCB", {"plus": True}),
+        ("EpsilonGreedy", {"epsilon": 0.5, "power": 0.25}),
+        ("EpsilonFirst", {"horizon": 100, "epsilon": 0.25, "commit": True}),
+        ("Fixed", {"weights": [9, 1]}),
+        ("Exp3", {"horizon": 100, "learning_rate": None, "implicit": True}),
+        ("Hedge", {"horizon": None, "learning_rate": 0.5}),
+    ],
+)
+def test_only_a_policys_own_arguments_go_by_position(library, name, own):
+    make, state = getattr(library, name), state_of if library is cb else pickle.dumps
+    assert state(make(2, *own.values(), seed=0)) == state(make(2, **own, seed=0))
+    with pytest.raises(TypeError, match="positional"):
+        make(2, *own.values(), 0)
+
+
+def test_one_number_stands_for_equal_propensities():
+    policy, twin = cb.Exp3(2, seed=0), cb.Exp3(2, seed=0)
+    policy.update_many([0, 1, 1], [0, 1, 0.5], 0.25)
+    twin.update_many([0, 1, 1], [0, 1, 0.5], [0.25] * 3)
+    assert state_of(policy) == state_of(twin)
+    assert_refused(policy, "update_many", ([0], [0], 1.5), "at most 1, not 1.5")
