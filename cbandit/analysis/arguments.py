@@ -7,6 +7,10 @@ from cbandit.core.checks import pair, real
 
 LARGEST_REWARD = 1e100
 RANGE_REMEDY = "pass reward_range=(low, high), the least and the most that a reward could be"
+ONLY_ZEROS = (
+    "every reward is 0, so the log does not show how large one can be; the upper ends of the "
+    "intervals hold only if that is at most 1."
+)
 
 
 def checked_level(level: float) -> float:

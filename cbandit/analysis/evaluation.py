@@ -9,16 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis import estimators
-from cbandit.analysis.arguments import RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.arguments import ONLY_ZEROS, RANGE_REMEDY, checked_level, checked_range
 from cbandit.analysis.bounds import Interval, WeightedSums
 from cbandit.analysis.estimators import Estimate, Fold, Model
-from cbandit.analysis.log import checked_log, require
+from cbandit.analysis.log import Log, checked_log, require
 from cbandit.analysis.passes import locate, sum_log
 from cbandit.analysis.support import effective_size, judge_support
 from cbandit.core.checks import float_column, real_between
+from cbandit.core.per_arm import split_labels
 from cbandit.core.policy import Policy
 
 ESTIMATORS = {"ips": "IPS", "snips": "SNIPS", "dr": "doubly robust"}
+# Shares written to two decimal places are each off by this much at most.
+SHARE_ROUNDING = 0.005
+TOTAL_ROUNDING = 0.02  # A larger gap is more likely an arm left out.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -85,16 +89,18 @@ def evaluate(
 
     `target` is a policy as it stands, a mapping from arm to probability, or for each row the
     probability of choosing that row's arm. It must not have learned from these rows.
+    One number may stand for `propensities` that are all equal.
     `reward_range` defaults to the target policy's, or to (0, 1).
     """
     level = checked_level(level)
-    limits = checked_range(reward_range, target.settings if isinstance(target, Policy) else {})
+    settings = target.settings if isinstance(target, Policy) else {}
+    limits = checked_range(reward_range, settings)
     log = checked_log(arms, rewards, propensities, limits, RANGE_REMEDY)
     rows = len(log.rewards)
 
     labels: Sequence[str | int]
-    if isinstance(target, Policy | Mapping):
-        known, shares = _distribution(target)
+    if distribution := _distribution(target, log, arms):
+        known, shares = distribution
         labels, positions = locate(known, log.arms)
         shares = chances = np.append(shares, np.zeros(len(labels) - len(shares)))
     else:
@@ -106,6 +112,8 @@ def evaluate(
 
     sums = estimators.pooled(even.weighted, odd.weighted)
     missing, warnings = judge_support(rows, sums, labels, shares, logged)
+    if reward_range is None and not settings.get("reward_range") and not (even.y or odd.y):
+        warnings += (ONLY_ZEROS,)
     return Evaluation(
         ips=estimators.ips(rows, sums, limits, missing, level),
         snips=estimators.snips(sums, missing, level).scaled(limits),
@@ -119,18 +127,35 @@ def evaluate(
 
 
 def _distribution(
-    target: Policy | Mapping[Any, float],
-) -> tuple[Policy | Sequence[str | int], NDArray[np.float64]]:
+    target: Any, log: Log, arms: ArrayLike
+) -> tuple[Policy | Sequence[str | int], NDArray[np.float64]] | None:
+    """The target's arms and their shares, or None if it has a probability for each row."""
     if isinstance(target, Policy):
         snapshot = target.copy()  # another thread may add an arm between two reads
         return snapshot, snapshot.probabilities()
-    shares = [real_between(f"the probability of {arm!r}", p, 0, 1) for arm, p in target.items()]
-    if abs((total := math.fsum(shares)) - 1) > 1e-6:
+    if hasattr(target, "iloc") and target.shape == log.rewards.shape and not _is_split(target):
+        return None  # A column of the log may have any index.
+    labels, values = split_labels("target", target, log.arms, source=arms)
+    if labels is None:
+        return None
+    shares = [
+        real_between(f"the probability of {arm!r}", share, 0, 1)
+        for arm, share in zip(labels, values, strict=True)
+    ]
+    total = math.fsum(shares)
+    if not _is_split(shares):
         raise ValueError(f"the target's probabilities must add up to 1, not {total:.7g}")
-    return list(target), np.array(shares) / total
+    return labels, np.array(shares) / total
 
 
-def _row_probabilities(target: ArrayLike, rows: int) -> NDArray[np.float64]:
+def _is_split(shares: ArrayLike) -> bool:
+    """Whether they add up to 1, but for rounding."""
+    numbers = float_column("target", shares)
+    allowed = min(SHARE_ROUNDING * len(numbers), TOTAL_ROUNDING)
+    return bool(abs(numbers.sum() - 1) <= allowed + 1e-9)
+
+
+def _row_probabilities(target: object, rows: int) -> NDArray[np.float64]:
     try:
         probabilities = float_column("target", target, rows)
     except (TypeError, ValueError) as error:

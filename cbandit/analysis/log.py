@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis.bounds import Interval
-from cbandit.core.checks import column, float_column
+from cbandit.core.checks import column, float_column, real
 
 # No logger draws an arm this unlikely, and the square of its weight is still a float.
 SMALLEST_PROPENSITY = 1e-30
@@ -28,6 +28,8 @@ def checked_log(
     """`remedy` says what to do about a reward outside the `allowed` range."""
     labels = column("arms", arms)
     rows = len(labels)
+    if np.isscalar(propensities):
+        propensities = np.full(rows, real("propensities", propensities))
     log = Log(
         labels,
         float_column("rewards", rewards, rows),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.analysis.arguments import LARGEST_REWARD, checked_level
+from cbandit.analysis.arguments import LARGEST_REWARD, ONLY_ZEROS, checked_level
 from cbandit.analysis.bounds import Interval, mean_interval
 from cbandit.analysis.log import checked_log
 from cbandit.analysis.passes import locate
@@ -95,6 +95,9 @@ def replay(
     earned, used = log.rewards[accepted], len(accepted)
     totals = earned.cumsum()
     steps = recorded_steps(used).copy() if used else np.zeros(0, np.int64)
+    warnings = _warnings(rows, accepted, floor, own[wanted])
+    if not reward_range and not log.rewards.any():
+        warnings += (ONLY_ZEROS,)
     return Replay(
         mean_reward=float(totals[-1]) / used if used else math.nan,
         interval=_interval(earned, allowed, level),
@@ -106,7 +109,7 @@ def replay(
         arms=own,
         pulls=np.bincount(positions[accepted], minlength=len(own)),
         seed=seed,
-        warnings=_warnings(rows, accepted, floor, own[wanted]),
+        warnings=warnings,
     )
 
 

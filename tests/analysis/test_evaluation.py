@@ -261,3 +261,27 @@ def test_unequal_or_empty_columns(judge):
 def test_bad_arguments(target, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cb.evaluate(target, *LOG, **options)
+
+
+def test_shares_may_be_rounded():
+    thirds = cb.evaluate(dict.fromkeys(range(3), 1 / 3), *LOG)
+    for share in 0.33, 0.333, 0.334:
+        assert cb.evaluate(dict.fromkeys(range(3), share), *LOG).ips == pytest.approx(thirds.ips)
+    for shares in [0.32] * 3, [0.01] * 95:
+        with pytest.raises(ValueError, match="add up to 1"):
+            cb.evaluate(dict(enumerate(shares)), *LOG)
+
+
+@pytest.mark.parametrize("judge", [cb.evaluate, partial(cb.replay, seed=0)])
+def test_one_number_stands_for_equal_propensities(judge):
+    expected = judge(cb.UCB(3), *LOG[:2], np.full(2001, 0.25)).to_dict()
+    assert judge(cb.UCB(3), *LOG[:2], 0.25).to_dict() == expected
+    with pytest.raises(ValueError, match="propensity is 25"):
+        judge(cb.UCB(3), *LOG[:2], 25)
+
+
+@pytest.mark.parametrize("judge", [cb.evaluate, cb.replay])
+def test_rewards_of_zero_show_no_range(judge):
+    log = [0, 1] * 500, np.zeros(1000), np.full(1000, 0.5)
+    assert "every reward is 0" in "".join(judge(cb.Fixed(2), *log).warnings)
+    assert "every reward is 0" not in "".join(judge(cb.Thompson(2), *log).warnings)
