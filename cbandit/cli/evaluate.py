@@ -1,11 +1,13 @@
 """`cbandit evaluate`: judge policies on a log of (arm, reward, propensity)."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from typer import Argument, Option
 
 import cbandit
@@ -30,13 +32,15 @@ def evaluate(
     ],
     arm: Annotated[str, _column("The arm that was shown.")] = "arm",
     reward: Annotated[str, _column("The reward that followed.")] = "reward",
-    propensity: Annotated[str, _column("The probability of showing that arm.")] = "propensity",
+    propensity: Annotated[
+        str, _column("The probability of showing that arm, or one number for every row.")
+    ] = "propensity",
     target: Annotated[
         str | None,
         Option(
-            metavar="uniform|PATH",
-            help="Estimate what this would have earned: an even split over the logged arms, or a "
-            "saved policy as it stands.",
+            metavar="uniform|SHARES|PATH",
+            help="Estimate what this would have earned: an even split over the logged arms, a "
+            "split such as red=0.2,blue=0.8, or a saved policy as it stands.",
         ),
     ] = None,
     policy: Annotated[
@@ -67,13 +71,13 @@ def evaluate(
             raise ValueError("say what to judge: --target uniform, --target PATH or --policy SPEC")
         check_plot_path(plot)
         checked_level(level)
-        saved = None if target is None or target == UNIFORM else _load_target(target)
-        limits = checked_range(_parse_range(reward_range), saved.settings if saved else {})
+        shares = _parse_shares(target)
+        saved = None if target is None or target == UNIFORM or shares else _load_target(target)
+        given_range = _parse_range(reward_range)
+        limits = checked_range(given_range, saved.settings if saved else {})
 
-        table = read_table(file, [arm], [reward, propensity])
-        rewards, propensities = table.numbers[reward], table.numbers[propensity]
-        possible = (propensities >= SMALLEST_PROPENSITY) & (propensities <= 1)
-        table.require(propensity, possible, PROPENSITY)
+        table, propensities = _read_log(file, arm, reward, propensity)
+        rewards = table.numbers[reward]
         labels = _as_labels(table.labels[arm].names, saved.arms if saved else ())
         log = np.array(labels, object).take(table.labels[arm].codes), rewards, propensities
         logged = sorted(set(labels), key=_natural_order)
@@ -83,8 +87,8 @@ def evaluate(
         evaluation = None
         if target is not None:
             _require_rewards(table, reward, limits)
-            judged = saved or dict.fromkeys(logged, 1 / len(logged))
-            evaluation = cbandit.evaluate(judged, *log, level=level, reward_range=limits)
+            judged = saved or shares or dict.fromkeys(logged, 1 / len(logged))
+            evaluation = cbandit.evaluate(judged, *log, level=level, reward_range=given_range)
         replays = {}
         for spec, player in players.items():
             if player.settings.get("reward_range") == (0, 1):  # the default gives way
@@ -114,6 +118,38 @@ def evaluate(
             from cbandit.analysis.plots import draw
 
             draw(evaluation, replays, logged_mean, plot)
+
+
+def _read_log(
+    file: Path, arm: str, reward: str, propensity: str
+) -> tuple[Table, NDArray[np.float64]]:
+    """The table and its propensities. `propensity` is their column, or one number for them all."""
+    try:
+        common = float(propensity)
+    except ValueError:
+        table = read_table(file, [arm], [reward, propensity])
+        column = table.numbers[propensity]
+        table.require(propensity, (column >= SMALLEST_PROPENSITY) & (column <= 1), PROPENSITY)
+        return table, column
+    if not SMALLEST_PROPENSITY <= common <= 1:
+        raise ValueError(f"--propensity {propensity}: it must be {PROPENSITY}")
+    table = read_table(file, [arm], [reward])
+    return table, np.full(len(table), common)
+
+
+def _parse_shares(target: str | None) -> dict[str | int, float] | None:
+    """Read `red=0.2,blue=0.8`. Any other target gives None."""
+    if target is None or "=" not in target or os.path.exists(target):
+        return None
+    parts = [part.rpartition("=") for part in target.split(",")]
+    with suppress(ValueError):
+        shares: dict[str | int, float] = {tidy(name): float(share) for name, _, share in parts}
+        if all(shares) and len(shares) == len(parts):
+            return shares
+    raise ValueError(
+        f"--target {target}: there is no such file, and a split names each arm once, as in "
+        "red=0.2,blue=0.8"
+    )
 
 
 def _load_target(target: str) -> cbandit.Policy:

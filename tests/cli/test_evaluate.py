@@ -3,6 +3,8 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import needs_duckdb
 from typer.testing import CliRunner
@@ -134,3 +136,26 @@ def test_plot_shows_the_results(log):
     left, right = draw(evaluation, {"ucb": replayed}, 0.35, "plot.svg").axes
     assert tuple(left.lines[0].get_ydata()) == evaluation.ips[1:]
     assert tuple(right.lines[0].get_xydata()[-1]) == (replayed.rows_used, replayed.mean_reward)
+
+
+def test_a_rounded_split_is_a_target():
+    thirds = document("log.csv", "--target", "uniform")["evaluation"]
+    rounded = document("log.csv", "--target", "1=0.333, 2=0.333, 10=0.333")["evaluation"]
+    assert rounded["ips"] == pytest.approx(thirds["ips"])
+    for target, message in ("1=0.5,2=0.4", "add up to 1"), ("1=0.5,1=0.5", "each arm once"):
+        assert message in run("log.csv", "--target", target).stderr
+
+
+def test_one_number_stands_for_equal_propensities(log):
+    log[["arm", "reward"]].to_csv("log.csv", index=False)
+    found = document("log.csv", "--target", "10=1", "--propensity", "0.25")["evaluation"]
+    assert found["ips"]["value"] == pytest.approx(4 * (log.reward * (log.arm == 10)).mean())
+    assert "--propensity 25" in run("log.csv", "--target", "uniform", "--propensity", "25").stderr
+
+
+@needs_duckdb
+def test_a_missing_arm_in_parquet_is_refused_by_row():
+    for arms in pa.array(["a", None, "b"]).dictionary_encode(), [1.0, np.nan, 2.0]:
+        table = pa.table({"arm": arms, "reward": [0, 1, 0], "propensity": [0.5] * 3})
+        pq.write_table(table, "log.parquet")
+        assert "row 2: arm is empty" in run("log.parquet", "--target", "uniform").stderr

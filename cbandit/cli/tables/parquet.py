@@ -37,8 +37,11 @@ def read_parquet(path: Path, request: Request) -> Table:
 
 
 def _labels(database: Any, position: int) -> Labels:
+    # NaN is how a column of floats often marks a missing label.
+    cell = f"#{position}"
+    is_nan = f"typeof({cell}) IN ('FLOAT', 'DOUBLE') AND {cell}::VARCHAR LIKE '%nan'"
+    text = f"(CASE WHEN {cell} IS NULL OR {is_nan} THEN '' ELSE {cell}::VARCHAR END)"
     # An enum gives integer codes without a Python string for every row.
-    text = f"coalesce(#{position}::VARCHAR, '')"
     database.execute(f"CREATE OR REPLACE TYPE label AS ENUM (SELECT DISTINCT {text} FROM file)")
     (spellings,) = database.execute("SELECT enum_range(NULL::label)").fetchone()
     return Labels.tidied(spellings, _fetch(database, f"enum_code({text}::label)::INTEGER"))
