@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import samples
 from scipy import stats
 from support import BANDITS, DISCOUNTING, by_arm, column, each
 
@@ -134,6 +135,14 @@ def test_the_new_policy_has_the_python_interface(mybandits, tmp_path):
         mybandits.play(player, cb.Bernoulli(MEANS), 100, 0)
     for twin in twins:
         assert twin.probabilities().tolist() == policy.probabilities().tolist()
+
+
+@pytest.mark.parametrize("fixtures", samples.FOLDERS, ids=lambda folder: folder.name)
+def test_the_new_policy_opens_the_file_and_store_of_every_version(mybandits, fixtures, tmp_path):
+    checkpoint = samples.members(fixtures, "checkpoints/sqlite")["Gradient"]
+    with samples.sqlite_copy(fixtures, "Gradient", tmp_path) as store:
+        states = samples.resumed(store, checkpoint, lambda: mybandits.Gradient(samples.ARMS))
+    samples.assert_holds(states, samples.recorded(fixtures, "stores")["sqlite/Gradient"])
 
 
 def test_the_new_policy_is_merged_by_its_roles(mybandits, tmp_path):
