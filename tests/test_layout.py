@@ -12,6 +12,7 @@ import cbandit
 PACKAGE = Path(__file__).parents[1] / "cbandit"
 ORDER = [
     "format",
+    "files",
     "core",
     "theory",
     "policies",

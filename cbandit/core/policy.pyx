@@ -19,7 +19,7 @@ from cbandit.core.learner cimport EVERY_ARM, STATISTICS, invalidate
 from cbandit.core.lifecycle cimport clone, lock_policy, lock_to_read, unlock_policy
 from cbandit.core.lineage cimport inherit, revise_shared, set_totals
 from cbandit.core.lock cimport lock_give_way
-from cbandit.core.record cimport join_parts, to_record
+from cbandit.core.record cimport to_record
 from cbandit.core.rng cimport borrow_rng, rng_reseed
 from cbandit.core.table cimport copy_to_array
 from cbandit.core.totals cimport learn_totals
@@ -30,7 +30,8 @@ import numpy as np
 
 from cbandit.core.describe import describe
 from cbandit.core.record import unpickle
-from cbandit.format import encode, encode_parts, write_file
+from cbandit.files import write_file
+from cbandit.format import encode, encode_parts
 
 cdef enum:
     MAX_DRAWS = 1_000_000_000
@@ -303,7 +304,12 @@ cdef class Policy(Learner):
 
     @property
     def rng(self):
-        """A numpy.random.Generator on the policy's own stream, for subclasses to draw from."""
+        """A numpy.random.Generator on the policy's own stream, for subclasses to draw from.
+
+        Drawing and spawning advance that stream. A pickle or a deep copy has a stream of its own.
+
+        >>> first, second = cbandit.UCB(2, seed=0).rng.spawn(2)
+        """
         with reading(self):
             if self.numpy_rng is None:
                 self.numpy_rng = np.random.Generator(borrow_rng(&self.rng, self))
@@ -336,17 +342,26 @@ cdef class Policy(Learner):
 
     def to_bytes(self):
         """The whole policy, for cbandit.from_bytes()."""
-        return join_parts(saved_parts(self))
+        return b"".join(saved_parts(self))
 
     def save(self, path):
-        """Write the policy to a file, atomically and durably, for cbandit.load()."""
+        """Write the policy to a file, atomically and durably, for cbandit.load().
+
+        A file already at `path` keeps its owner, group and permissions. A pipe or a device is
+        written into.
+
+        Raises OSError, and leaves the old file, if the new one cannot be written or would lock
+        the old one's readers out. Raises TypeError for an attribute that cannot be saved.
+
+        >>> cbandit.UCB(["a", "b"]).save("policy.cbandit")
+        """
         write_file(path, saved_parts(self))
 
     def __reduce__(self):
         with reading(self):
             record = to_record(self)
         attributes, record["attributes"] = record["attributes"], {}  # pickle can save more kinds
-        return unpickle, (type(self), join_parts(encode_parts(record))), attributes or None
+        return unpickle, (type(self), encode(record)), attributes or None
 
     def __copy__(self):
         return self.copy()

@@ -3,4 +3,3 @@ from cbandit.core.learner cimport Learner
 
 cdef str saved_name(type cls)
 cdef dict to_record(Learner policy)  # the caller holds the lock
-cdef bytes join_parts(list parts)

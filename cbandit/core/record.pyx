@@ -1,19 +1,21 @@
 """A policy as plain data, and back. cbandit.format turns that data into bytes."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.string cimport memcpy
-
 from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport data_of, flag, whole
-from cbandit.core.labels cimport checked_label, counts_up
+from cbandit.core.checks cimport flag, whole
+from cbandit.core.labels cimport MAX_ARMS, checked_label, counts_up
 from cbandit.core.learner cimport invalidate
 from cbandit.core.lifecycle cimport init_keywords, make_blank
 from cbandit.core.lineage cimport lineage_record, restore_lineage
-from cbandit.core.memory cimport LARGE_BLOCK, ask_for_huge_pages
 from cbandit.core.rng cimport borrow_rng, rng_reseed
 from cbandit.core.stats cimport ArmStats
 
-from cbandit.format import FormatError, decode, read_file
+import numpy as np
+
+from cbandit.files import read_file
+from cbandit.format import FormatError, decode
+
+cdef enum:
+    FREE_ARMS = 2_000_000  # Saved data with more arms than this must have a byte for each.
 
 cdef dict built_in_classes = {}  # by name, as they are first loaded
 
@@ -42,6 +44,9 @@ cdef type class_named(str name):
 
 cdef dict to_record(Learner policy):
     cdef list names = policy.labels.lend_names()
+    cdef dict columns = policy.schema.read_columns(<void*>policy, policy.stats.n_arms)
+    if policy.stats.n_arms > FREE_ARMS and columns["count"] is None:
+        columns["count"] = np.zeros(policy.stats.n_arms, np.uint8)
     return {
         "policy": saved_name(type(policy)),
         "settings": init_keywords(policy),
@@ -52,24 +57,10 @@ cdef dict to_record(Learner policy):
         "latest_is_pending": policy.driver.latest_is_pending,
         "shared": policy.driver.shared,
         "scalars": policy.schema.read_scalars(<void*>policy),
-        "columns": policy.schema.read_columns(<void*>policy, policy.stats.n_arms),
+        "columns": columns,
         "lineage": lineage_record(policy),
         "attributes": dict(getattr(policy, "__dict__", ())),
     }
-
-
-cdef bytes join_parts(list parts):
-    """b"".join(parts), but a long result is in huge pages."""
-    cdef Py_ssize_t size = sum([len(part) for part in parts])
-    if size < LARGE_BLOCK or len(parts) == 1:
-        return b"".join(parts)
-    cdef bytes joined = PyBytes_FromStringAndSize(NULL, size)
-    cdef char* end = joined
-    ask_for_huge_pages(end, size)
-    for part in parts:
-        memcpy(end, data_of(part), len(part))
-        end += len(part)
-    return joined
 
 
 cdef int check_statistics(const ArmStats* stats, bint any_overdue) except -1:
@@ -106,22 +97,57 @@ cdef Learner rebuild(dict record, type cls):
     return policy
 
 
-def unpickle(cls, data):
-    """Pickle finds the class, so here it need not be imported beforehand. `cls` may be None."""
+cdef int check_size(object arms, Py_ssize_t size, object max_arms) except -1:
+    """Numbered arms take no room in the data, but each takes memory."""
+    n_arms = len(arms) if type(arms) is list else whole("the number of arms", arms, 1, MAX_ARMS)
+    if n_arms > max(size, max_arms):
+        raise FormatError(
+            f"the saved policy has {n_arms:,} arms in only {size:,} bytes. If you trust it and "
+            f"have the memory, load it with max_arms={n_arms}"
+        )
+    return 0
+
+
+cdef Learner decode_policy(object data, object cls, object max_arms):
     record = decode(data, borrowed=("columns", "lineage"))
     try:
+        check_size(record["arms"], memoryview(data).nbytes, max_arms)
         return rebuild(record, cls or class_named(record["policy"]))
     except FormatError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+    except (
+        AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError
+    ) as error:
         raise FormatError(f"the data does not describe a valid policy: {error!r}") from error
 
 
-def from_bytes(data):
-    """The policy that to_bytes() described. Runs no code from the data."""
-    return unpickle(None, data)
+def unpickle(cls, data):
+    """Pickle finds the class, and its data is trusted. Pickles name this function."""
+    return decode_policy(data, cls, MAX_ARMS)
 
 
-def load(path):
-    """The policy that save() wrote to `path`. Runs no code from the file."""
-    return from_bytes(read_file(path))
+def from_bytes(data, *, max_arms=2_000_000):
+    """The policy that to_bytes() described. Runs no code from the data.
+
+    Data with more than `max_arms` arms must have at least a byte for each, so that a few bytes
+    cannot claim gigabytes. Only cbandit 0.1.0 wrote less, for a policy that had no rewards.
+
+    Raises FormatError if the data is damaged, too new or over that limit, or if its class has not
+    been imported.
+
+    >>> cbandit.from_bytes(cbandit.UCB(["a", "b"]).to_bytes()).arms
+    ('a', 'b')
+    """
+    return decode_policy(data, None, whole("max_arms", max_arms, 0, 1LL << 62))
+
+
+def load(path, *, max_arms=2_000_000):
+    """The policy that save() wrote to `path`. Runs no code from the file.
+
+    `max_arms` and FormatError are as in from_bytes(). Raises OSError if the file cannot be read.
+
+    >>> cbandit.UCB(["a", "b"]).save("policy.cbandit")
+    >>> cbandit.load("policy.cbandit").arms
+    ('a', 'b')
+    """
+    return from_bytes(read_file(path), max_arms=max_arms)
