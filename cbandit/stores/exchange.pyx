@@ -218,7 +218,7 @@ cdef class Exchange(Merger):
                 )
             self.merge_queue(queue)
             self.merge(self.parcel)
-        except (LookupError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, RecursionError) as error:
             self.totals = None
             if isinstance(error, MergeError):
                 raise

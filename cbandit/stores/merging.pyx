@@ -109,6 +109,8 @@ cdef Roster read_roster(Reader reader, Roster mine):
     roster.lowest = reader.number()
     roster.highest = reader.number()
     roster.settings = reader.tally(mine.settings.shape, mine.settings.keys)
+    if roster.settings.keys.n > reader.data.len:  # A tally of these arms always follows.
+        raise ValueError("a roster has more arms than data")
     return roster
 
 
