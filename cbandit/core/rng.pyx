@@ -103,7 +103,14 @@ cdef void release_generator(object capsule) noexcept:
 
 @cython.no_gc_clear
 cdef class Xoshiro256:
-    """The xoshiro256++ generator. Wrap it in numpy.random.Generator for other distributions."""
+    """The xoshiro256++ generator. Wrap it in numpy.random.Generator for other distributions.
+
+    `seed` is a whole number from 0 to 2**64 - 1, a numpy.random.SeedSequence, or None for the
+    system's entropy. Anything else raises TypeError or ValueError.
+
+    >>> numpy.random.Generator(cbandit.Xoshiro256(0)).normal(size=3).shape
+    (3,)
+    """
 
     def __cinit__(self):
         self.rng = &self.own
@@ -114,7 +121,18 @@ cdef class Xoshiro256:
         )
 
     def __init__(self, seed=None):
-        rng_reseed(self.rng, seed)
+        if hasattr(seed, "generate_state"):
+            self.state = seed.generate_state(4, np.uint64)
+        else:
+            rng_reseed(self.rng, seed)
+
+    @property
+    def __class__(self):
+        """NumPy 2 copies and unpickles a Generator only if isinstance() finds a BitGenerator in
+        it. Inheriting from that would need NumPy's headers, and numpy.random at every import."""
+        from cbandit.core import seeds
+
+        return seeds.Xoshiro256
 
     def __reduce__(self):
         return Xoshiro256, (0,), self.state
@@ -143,6 +161,28 @@ cdef class Xoshiro256:
             raise ValueError(f"state must be four 64-bit words, not all zero; got {words}")
         with self.lock:
             self.rng[0] = Rng(words[0], words[1], words[2], words[3])
+
+    @property
+    def seed_seq(self):
+        """A numpy.random.SeedSequence of the present state. Its spawn() advances this stream."""
+        from cbandit.core.seeds import StreamSeeds
+
+        return StreamSeeds(self)
+
+    @property
+    def _seed_seq(self):
+        """SciPy reads it by this name."""
+        return self.seed_seq
+
+    def spawn(self, n_children):
+        """A list of `n_children` independent generators, seeded by four draws from this one.
+
+        Raises ValueError if `n_children` is negative.
+
+        >>> first, second = cbandit.Xoshiro256(0).spawn(2)
+        """
+        n_children = whole("n_children", n_children, 0, 1_000_000_000)
+        return [Xoshiro256(seed) for seed in self.seed_seq.spawn(n_children)]
 
     def random_raw(self, size=None):
         """The next 64-bit output, or an array of the next `size`."""
