@@ -70,8 +70,8 @@ def draw(
 
 
 def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
-    columns = 2 if panels == 4 else min(panels, 3)
-    rows = math.ceil(panels / columns)
+    rows = 1 if panels <= 3 else max(2, math.ceil(panels / 4))
+    columns = math.ceil(panels / rows)
     width, height = (6.0, 4.0) if panels == 1 else PANEL_INCHES
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": layout}
@@ -107,7 +107,11 @@ def _curves(
     """One line per policy, on axes that are logarithmic along those named in `log`."""
     for result, style in series:
         values = getattr(result, curve)
-        ax.plot(result.steps, values, linewidth=1.6, **style)
+        if curve == "expected_reward":  # Each value holds for the rounds since the step before.
+            stairs = np.r_[0, result.steps], np.r_[values[0], values]
+            ax.plot(*stairs, drawstyle="steps-pre", linewidth=1.6, **style)
+        else:
+            ax.plot(result.steps, values, linewidth=1.6, **style)
         if curve == "regret" and result.runs > 1:
             margin = 2 * result.regret_stderr
             band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
@@ -180,16 +184,27 @@ def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 def _reward(ax: Axes, series: list[Series]) -> list[Line2D]:
     _curves(ax, series, "reward_per_round", "Reward per round", "Mean reward so far")
+    _mark_means(ax, series, "reward_per_round")
+    return []
+
+
+def _expected_reward(ax: Axes, series: list[Series]) -> list[Line2D]:
+    _curves(ax, series, "expected_reward", "Expected reward in each round", "Expected reward")
+    _mark_means(ax, series, "expected_reward")
+    return []
+
+
+def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
     means = series[0].result.environment.means
     if means is None:
-        return []
+        return
     levels = {"best": means.max(), "average": means.mean(), "lowest": means.min()}
     spread = levels["best"] - levels["lowest"]
     if spread == 0:
         levels = {"every": levels["best"]}
     else:
         # The first rounds are noisy and may leave the frame; the last must not.
-        shown = [*levels.values(), *(result.reward_per_round[-1] for result, _ in series)]
+        shown = [*levels.values(), *(getattr(result, curve)[-1] for result, _ in series)]
         ax.set_ylim(min(shown) - 0.1 * spread, max(shown) + 0.1 * spread)
     for level in levels.values():
         ax.axhline(level, color=GREY, zorder=1, **UPPER_BOUND)
@@ -199,7 +214,6 @@ def _reward(ax: Axes, series: list[Series]) -> list[Line2D]:
     )
     margin.tick_params(length=0)
     margin.spines["right"].set_visible(False)
-    return []
 
 
 def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
@@ -231,6 +245,7 @@ PANELS: dict[str, Callable[[Axes, list[Series]], list[Line2D]]] = {
     "log_regret": _log_regret,
     "bounds": _bounds,
     "reward": _reward,
+    "expected_reward": _expected_reward,
     "min_pulls": _min_pulls,
     "greedy_share": _greedy_share,
 }

@@ -18,9 +18,25 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-CURVES = ("steps", "regret", "regret_stderr", "reward_per_round", "min_pulls", "greedy_share")
+CURVES = (
+    "steps",
+    "regret",
+    "regret_stderr",
+    "reward_per_round",
+    "expected_reward",
+    "min_pulls",
+    "greedy_share",
+)
 PER_RUN = ("final_regret", "realized_regret", "pulls")
-PANELS = ("regret", "log_regret", "bounds", "reward", "min_pulls", "greedy_share")
+PANELS = (
+    "regret",
+    "log_regret",
+    "bounds",
+    "reward",
+    "expected_reward",
+    "min_pulls",
+    "greedy_share",
+)
 HEADER = ("policy", "regret", "std err", "median", "95th pct", "reward/round")
 
 
@@ -32,6 +48,7 @@ class Result:
         regret            pseudo-regret so far
         regret_stderr     its standard error; NaN for a single run
         reward_per_round  reward so far, divided by the rounds
+        expected_reward   a round's expected reward, over the rounds since the step before
         min_pulls         pulls of the least-pulled arm
         greedy_share      share of rounds so far that played a best sample mean
 
@@ -62,6 +79,21 @@ class Result:
     def arms(self) -> Sequence[str | int]:
         """The environment's labels."""
         return tuple(self.environment.arms)
+
+    @cached_property
+    def expected_reward(self) -> NDArray[np.float64]:
+        """The expected reward in round t, averaged over the rounds since the step before.
+
+        Where the arms' means are known, it is the best mean less the rise in regret, which leaves
+        out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
+        """
+        ends, phases = zip(*self.environment._phases(self.horizon), strict=True)
+        if phases[0].means is None:
+            earned = self.reward_per_round * self.steps
+        else:
+            best = np.cumsum(np.diff(ends, prepend=0) * [phase.means.max() for phase in phases])
+            earned = np.interp(self.steps, [0, *ends], [0, *best]) - self.regret
+        return np.diff(earned, prepend=0) / np.diff(self.steps, prepend=0)
 
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
@@ -112,14 +144,15 @@ class Comparison(Mapping[str, Result]):
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
-        """Draw the named panels, or all six, and return the Matplotlib figure.
+        """Draw the named panels, or all seven, and return the Matplotlib figure.
 
-            regret        pseudo-regret, in a confidence band of two standard errors each way
-            log_regret    the same over log rounds, beside the Lai-Robbins slope
-            bounds        the same on log-log axes, beside each policy's own bound
-            reward        reward per round, between the lowest, average and best mean
-            min_pulls     pulls of the least-pulled arm, which GLIE needs to keep growing
-            greedy_share  share of greedy rounds, which GLIE needs to tend to 1
+            regret           pseudo-regret, in a confidence band of two standard errors each way
+            log_regret       the same over log rounds, beside the Lai-Robbins slope
+            bounds           the same on log-log axes, beside each policy's own bound
+            reward           mean reward so far, between the lowest, average and best mean
+            expected_reward  the expected reward in round t, between the same
+            min_pulls        pulls of the least-pulled arm, which GLIE needs to keep growing
+            greedy_share     share of greedy rounds, which GLIE needs to tend to 1
 
         With `path` the figure is saved there and no window is involved. With `ax` one panel,
         by default "regret", is drawn into your own figure.

@@ -84,6 +84,15 @@ def test_reward_lies_between_the_means():
     assert [line.get_ydata()[0] for line in levels] == pytest.approx([0.9, 0.85, 0.8])
 
 
+def test_the_expected_reward_is_drawn_over_the_rounds_that_it_covers():
+    result = simulated(cb.Fixed(2, weights=[1, 0]), SWITCH)
+    (curve,) = drawn(result, "expected_reward").lines
+    rounds, rewards = curve.get_path().vertices.T
+    assert (rounds[0], rounds[-1]) == (0, HORIZON)
+    assert rewards[rounds < 200] == pytest.approx(0.9)
+    assert rewards[rounds > 200] == pytest.approx(0.1)
+
+
 def test_names_stay_text(tmp_path):
     names = ["_hidden", r"$5 off \or $10"]
     table = cb.compare({name: cb.UCB(2) for name in names}, COINS, horizon=50, runs=2, seed=0)
@@ -100,7 +109,7 @@ def test_names_stay_text(tmp_path):
 )
 def test_awkward_results_draw_every_panel_without_warnings(environment, options, tmp_path):
     figure = simulated(cb.Exp3(2), environment, **options).plot(path=tmp_path / "all.svg")
-    assert [bool(ax.lines) for ax in figure.axes] == [True] * 6
+    assert [bool(ax.lines) for ax in figure.axes] == [True] * 7
 
 
 def test_bad_panels():

@@ -46,3 +46,25 @@ def test_to_dict_is_strict_json_even_for_one_run():
 def test_nothing_to_compare():
     with pytest.raises(ValueError, match="at least one policy"):
         cb.compare({}, ARMS, horizon=10)
+
+
+def test_the_expected_reward_jumps_where_epsilon_first_stops_exploring():
+    policy = cb.EpsilonFirst(2, horizon=10_000, epsilon=0.1)
+    result = cb.simulate(policy, cb.Bernoulli([0.9, 0.5]), horizon=10_000, runs=200, seed=0)
+    exploring = (result.steps > 300) & (result.steps <= 1000)
+    assert result.expected_reward[exploring] == pytest.approx(0.7, abs=0.02)
+    assert result.expected_reward[result.steps > 1000] == pytest.approx(0.9)
+    assert result.to_dict()["expected_reward"] == result.expected_reward.tolist()
+
+
+@pytest.mark.parametrize("horizon", [1, 300, 1000, 2500])
+@pytest.mark.parametrize("kind", ["piecewise", "table"])
+def test_the_expected_reward_follows_means_that_change(kind, horizon):
+    """The changes fall between the recorded steps, and the last phase outlasts its rounds."""
+    phases = [(333, [0.2, 0.9]), (4, [5.0, -1.0]), (400, [-0.5, 0.3])]
+    means = np.array([row for rounds, row in phases for _ in range(rounds)] + [[-0.5, 0.3]] * 2000)
+    changing = cb.Piecewise([(rounds, cb.Gaussian(row)) for rounds, row in phases])
+    environment = changing if kind == "piecewise" else cb.RewardTable(means)
+    result = cb.simulate(cb.Fixed(2, weights=[1, 0]), environment, horizon, runs=2, seed=0)
+    spans = np.split(means[:horizon, 0], result.steps[:-1])
+    assert result.expected_reward == pytest.approx([span.mean() for span in spans])
