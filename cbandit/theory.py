@@ -20,6 +20,8 @@ __all__ = [
     "epsilon_floor",
     "exp3_bound",
     "hedge_bound",
+    "hedge_small_loss_bound",
+    "hedge_small_loss_rate",
     "kl_bernoulli",
     "lai_robbins",
     "pseudo_regret",
@@ -101,6 +103,43 @@ def exp3_bound(n_arms: int, horizon: ArrayLike, anytime: bool = False) -> float 
 def hedge_bound(n_arms: int, horizon: ArrayLike) -> float | Floats:
     """Hedge's regret against the best fixed arm, when told the horizon: sqrt(T ln K / 2)."""
     return _unwrapped(np.sqrt(_rounds(horizon) * math.log(_arm_count(n_arms)) / 2))
+
+
+def hedge_small_loss_bound(
+    n_arms: int, best_loss: ArrayLike, learning_rate: float | None = None
+) -> float | Floats:
+    """Hedge's regret on any rewards, over any horizon, if the best arm loses at most `best_loss`.
+
+    An arm's loss L is the sum of 1 - reward. With a `learning_rate` eta, Hedge's expected loss is
+    at most (eta L + ln K) / (1 - exp(-eta)), and this gives that less L. Without one, it gives
+    sqrt(2 L ln K) + ln K, which holds at the rate `hedge_small_loss_rate(n_arms, best_loss)`.
+
+    Raises ValueError for a negative loss, or a rate that is not positive.
+
+    >>> round(hedge_small_loss_bound(10, best_loss=50), 2)
+    17.48
+    """
+    log_arms, loss = math.log(_arm_count(n_arms)), _checked("best_loss", best_loss, low=0)
+    if learning_rate is None:
+        return _unwrapped(np.sqrt(2 * loss * log_arms) + log_arms)
+    rate = float(_checked("learning_rate", learning_rate, low=0))
+    if rate == 0:
+        raise ValueError("learning_rate must be above 0")
+    return _unwrapped((rate * loss + log_arms) / -math.expm1(-rate) - loss)
+
+
+def hedge_small_loss_rate(n_arms: int, best_loss: float) -> float:
+    """Hedge's learning rate if the best arm loses at most `best_loss`: ln(1 + sqrt(2 ln K / L)).
+
+    Raises ValueError for a negative loss.
+
+    >>> policy = cbandit.Hedge(10, learning_rate=hedge_small_loss_rate(10, best_loss=50))
+    """
+    # One arm would give a rate of 0, and no loss an infinite one. Hedge takes neither, and these
+    # limits change the bound by less than its rounding.
+    log_arms = math.log(max(_arm_count(n_arms), 2))
+    loss = max(float(_checked("best_loss", best_loss, low=0)), 1e-34)
+    return math.log1p(math.sqrt(2 * log_arms / loss))
 
 
 def epsilon_floor(means: Means, horizon: ArrayLike, epsilon: float) -> float | Floats:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from cbandit import theory
+from cbandit import Hedge, theory
 
 
 def decimal_kl(p, q):
@@ -56,7 +56,64 @@ def test_bounds_at_worked_values():
     assert theory.exp3_bound(2, 10_000) == pytest.approx(166.511, abs=1e-3)
     assert theory.exp3_bound(2, 10_000, anytime=True) == pytest.approx(235.482, abs=1e-3)
     assert theory.hedge_bound(2, 10_000) == pytest.approx(58.871, abs=1e-3)
+    assert theory.hedge_small_loss_bound(10, 50) == pytest.approx(17.4769, abs=1e-4)
+    assert theory.hedge_small_loss_bound(4, 3, math.log(2)) == pytest.approx(10 * math.log(2) - 3)
+    assert theory.hedge_small_loss_rate(4, 2 * math.log(4)) == pytest.approx(math.log(2))
     assert theory.epsilon_floor(means, 100, 0.29) == 29 / 4
+
+
+def hedge_regret(rate, n_arms, rounds, adversary):
+    """Exact expected regret and the best arm's loss. The adversary sees the probabilities."""
+    policy, suffered, totals = Hedge(n_arms, learning_rate=rate), 0.0, np.zeros(n_arms)
+    for t in range(rounds):
+        shares = policy.probabilities()
+        losses = adversary(t, shares)
+        policy.update_all(1 - losses)
+        suffered, totals = suffered + shares @ losses, totals + losses
+    return suffered - totals.min(), totals.min()
+
+
+def hit_the_favourite(t, shares):
+    return 1.0 * (np.arange(len(shares)) == shares.argmax())
+
+
+def random_losses(t, shares):
+    return np.random.default_rng(t).random(len(shares)) ** np.linspace(1, 30, len(shares))
+
+
+def rare_losses(t, shares):
+    return 1.0 * (np.random.default_rng(t).random(len(shares)) < 0.05)
+
+
+@pytest.mark.parametrize("adversary", [hit_the_favourite, random_losses, rare_losses])
+@pytest.mark.parametrize("n_arms", [1, 2, 30])
+@pytest.mark.parametrize("rate", [0.01, 0.5, 6.0])
+def test_hedge_keeps_its_small_loss_bound(rate, n_arms, adversary):
+    regret, best = hedge_regret(rate, n_arms, 299, adversary)
+    assert regret <= theory.hedge_small_loss_bound(n_arms, best, rate)
+
+
+@pytest.mark.parametrize(("best_loss", "share"), [(0, 0.9), (3, 0.8), (20, 0.55)])
+def test_the_small_loss_bound_is_nearly_reached(best_loss, share):
+    """Arms lose by turns, and the last is spared once it has lost `best_loss` times."""
+    n_arms, rate = 300, theory.hedge_small_loss_rate(300, best_loss)
+
+    def spare_the_last(t, shares):
+        arm = t % n_arms if t < n_arms * best_loss else t % (n_arms - 1)
+        return 1.0 * (np.arange(n_arms) == arm)
+
+    regret, best = hedge_regret(rate, n_arms, n_arms * (best_loss + 20), spare_the_last)
+    assert best == best_loss
+    assert share * theory.hedge_small_loss_bound(n_arms, best) < regret
+    assert regret <= theory.hedge_small_loss_bound(n_arms, best, rate)
+
+
+@pytest.mark.parametrize("n_arms", [2, 10, 10**6])
+@pytest.mark.parametrize("most", [0, 1e-3, 1, 50, 1e9])
+def test_the_tuned_rate_gives_the_tuned_bound_for_any_smaller_loss(n_arms, most):
+    rate = theory.hedge_small_loss_rate(n_arms, most)
+    curve = theory.hedge_small_loss_bound(n_arms, np.linspace(0, most, 9), rate)
+    assert curve.max() == curve[-1] <= theory.hedge_small_loss_bound(n_arms, most) * (1 + 1e-9)
 
 
 def test_an_array_of_horizons_gives_a_curve():
@@ -76,6 +133,9 @@ def test_an_array_of_horizons_gives_a_curve():
         (theory.pseudo_regret, ([0.1, 0.2], [1, -2]), "pulls must be at least 0"),
         (theory.ucb_bound, ([0.1, 0.2], 100, 2), "alpha > 2"),
         (theory.hedge_bound, (2, 0), "horizon must be at least 1"),
+        (theory.hedge_small_loss_bound, (2, -1), "best_loss must be at least 0"),
+        (theory.hedge_small_loss_bound, (2, 1, 0), "learning_rate must be above 0"),
+        (theory.hedge_small_loss_rate, (2, math.inf), "best_loss must be finite"),
         (theory.exp3_bound, (0, 10), "n_arms must be at least 1"),
         (theory.exp3_bound, ([0.1, 0.2], 10), "the number of arms"),
         (theory.epsilon_floor, ([0.1, 0.2], 10, 2), "epsilon must be between"),
