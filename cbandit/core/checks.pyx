@@ -1,6 +1,7 @@
 """Turn users' arguments into C numbers and contiguous arrays, or say what is wrong with them."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AsDouble
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
@@ -170,6 +171,8 @@ cpdef object float_column(str name, object values, Py_ssize_t length=-1):
             numbers[row] = PyFloat_AsDouble(cells[row])
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"row {row}: {name} must be numbers, not {cells[row]!r}") from None
+        if row % 65536 == 65535:
+            PyErr_CheckSignals()
     return array
 
 

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
@@ -364,6 +365,8 @@ cdef int look_up_objects(
             break
         positions.items[row[0]] = position_of(labels, label, row[0] if row[0] < labels.n else -1)
         row[0] += 1
+        if row[0] % 65536 == 0:
+            PyErr_CheckSignals()
     positions.n = row[0]
     return 0
 

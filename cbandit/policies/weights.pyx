@@ -10,6 +10,7 @@ matter, so this charges b to every arm that was left out, and its variance is fa
 
 from libc.math cimport INFINITY, fabs, sqrt
 
+from cbandit.core.driver cimport count_latest
 from cbandit.core.learner cimport is_hidden
 from cbandit.core.stats cimport to_unit
 from cbandit.core.sumtree cimport (
@@ -108,6 +109,7 @@ cdef class LossPolicy(WeightPolicy):
     cdef int amend(self, Py_ssize_t arm, double old, double new, double propensity) except -1:
         cdef double change = to_unit(&self.stats, old) - to_unit(&self.stats, new)
         if self.centred:
+            count_latest(self)  # The window must not depend on whether a read has counted it.
             self.loss[arm] += change / capped_propensity(self, propensity)
             self.recent_loss += change / baseline_window(self)
         else:

@@ -111,3 +111,16 @@ def test_the_order_of_a_logged_batch_does_not_matter(make):
         losses.append(column(policy, "loss"))
     expected = np.bincount(arms, (0.5 - rewards) / propensities)
     np.testing.assert_allclose(losses, [expected] * 2, atol=0.02 * np.ptp(expected))
+
+
+@pytest.mark.parametrize("make", [cb.Exp3, cb.TsallisINF])
+def test_reading_probabilities_does_not_change_what_a_revision_does(make):
+    policy = make(2, seed=0)
+    policy.update(policy.select(among=[0]), 0.0, 1.0)
+    policy.select_many(3)
+    reader = policy.copy()
+    reader.probabilities()
+    for twin in policy, reader:
+        twin.revise(0, 0.0, 1.0, 1.0)
+        twin.update(1, 0.0, 0.5)
+    assert policy.choose() == reader.choose()
