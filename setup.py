@@ -61,7 +61,7 @@ class BuildExtensions(build_ext):
             self.compiler.initialize()  # or the build's threads would race to do it
         flags = MSVC_FLAGS if is_msvc else GCC_FLAGS
         for extension in self.extensions:
-            # cbandit.core.vector loads such a module only on a processor that has AVX2.
+            # cbandit.core.native.vector loads such a module only on a processor that has AVX2.
             if extension.name.endswith("_avx2") and self.plat_name.endswith(("x86_64", "amd64")):
                 extension.extra_compile_args = ["/arch:AVX2" if is_msvc else "-mavx2"]
             if sys.platform == "linux":  # unlinked, exp and log bind to glibc's slower old versions

@@ -7,21 +7,21 @@
 cimport cbandit.core.abi  # first, so that a stale module is told to rebuild before all else
 
 # Calls on any policy. Only the two locking functions need the GIL.
-from cbandit.core.driver cimport select_among, select_arm as select
+from cbandit.core.engine.selecting cimport select_among, select_arm as select
 from cbandit.core.embedding cimport choose, update, update_with
-from cbandit.core.feedback cimport learn_every_arm as update_all
+from cbandit.core.engine.learning cimport learn_every_arm as update_all
 from cbandit.core.lifecycle cimport lock_policy, unlock_policy
 
 # The two classes to subclass, and what a policy needs to declare its state.
 from cbandit.core.policy cimport Policy
-from cbandit.core.table cimport CACHE, LOCAL, SETTING, SUMMED, Schema
+from cbandit.core.state.table cimport CACHE, LOCAL, SETTING, SUMMED, Schema
 from cbandit.environments.environment cimport Environment, draw_reward
 
 # A policy's `stats`.
-from cbandit.core.stats cimport ArmStats, elapsed, exposure, unit_mean
+from cbandit.core.state.stats cimport ArmStats, elapsed, exposure, unit_mean
 
 # The generator: a plain struct, for one thread at a time. A policy's own is its `rng`.
-from cbandit.core.rng cimport (
+from cbandit.core.random.rng cimport (
     Rng,
     Xoshiro256,
     rng_below,
@@ -31,7 +31,7 @@ from cbandit.core.rng cimport (
     rng_seed_stream,
     rng_uniform,
 )
-from cbandit.core.samplers cimport (
+from cbandit.core.random.samplers cimport (
     beta as rng_beta,
     binomial as rng_binomial,
     exponential as rng_exponential,

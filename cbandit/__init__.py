@@ -1,6 +1,7 @@
 """Multi-armed bandits with a compiled core: serve, simulate and evaluate with one policy object."""
 
 import os as _os
+import sys as _sys
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
@@ -16,9 +17,9 @@ except ModuleNotFoundError as _error:
     ) from _error
 
 from cbandit.core.choice import Choice
-from cbandit.core.labels import UnknownArmError
+from cbandit.core.inputs.labels import UnknownArmError
+from cbandit.core.random.rng import Xoshiro256
 from cbandit.core.record import from_bytes, load
-from cbandit.core.rng import Xoshiro256
 from cbandit.environments import (
     Bernoulli,
     Categorical,
@@ -44,6 +45,10 @@ from cbandit.policies import (
 )
 
 __version__ = "0.1.0"
+
+# Pickles of format version 1 name these modules, whose public classes are all found here.
+for _module in "core.labels", "core.rng":
+    _sys.modules[f"cbandit.{_module}"] = _sys.modules[__name__]
 
 __all__ = [
     "IMED",

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.core.checks import float_array
-from cbandit.core.per_arm import arranged, split_labels, split_table
+from cbandit.core.inputs.checks import float_array
+from cbandit.core.inputs.per_arm import arranged, split_labels, split_table
 
 __all__ = [
     "epsilon_floor",

@@ -35,7 +35,7 @@ from cbandit cimport (
     update_all,
     update_with,
 )
-from cbandit.core.intrinsics cimport atomic_load, atomic_store
+from cbandit.core.native.intrinsics cimport atomic_load, atomic_store
 
 
 refused_arms = set()

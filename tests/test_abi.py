@@ -53,9 +53,9 @@ def test_the_header_and_the_module_have_one_version():
 def test_the_digest_follows_code_but_not_comments(tmp_path):
     for header in PACKAGE.rglob("*.pxd"):
         copy = tmp_path / header.relative_to(PACKAGE)
-        copy.parent.mkdir(exist_ok=True)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(header.read_bytes())
-    header = tmp_path / "core/lock.pxd"  # reached only through other headers
+    header = tmp_path / "core/state/lock.pxd"  # reached only through other headers
     text = header.read_text()
     header.write_text(f"{text}\n# A remark.\n")
     assert fingerprint(tmp_path) == fingerprint(PACKAGE)

@@ -19,7 +19,7 @@ from scipy import stats
 from support import BANDITS, DISCOUNTING, by_arm, column, each
 
 import cbandit as cb
-from cbandit.core.samplers import sample
+from cbandit.core.random.samplers import sample
 from cbandit.format import decode
 from cbandit.stores import MergeError, SQLiteStore
 

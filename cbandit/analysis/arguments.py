@@ -3,7 +3,7 @@
 from typing import Any
 
 from cbandit.analysis.bounds import Interval
-from cbandit.core.checks import pair, real
+from cbandit.core.inputs.checks import pair, real
 
 LARGEST_REWARD = 1e100
 RANGE_REMEDY = "pass reward_range=(low, high), the least and the most that a reward could be"

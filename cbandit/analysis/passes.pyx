@@ -5,15 +5,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from cbandit.core.checks cimport column, contiguous, data_of, float_column
-from cbandit.core.labels cimport Labels, Positions, checked_label, make_labels, position_of
-from cbandit.core.learner cimport Learner
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.inputs.checks cimport column, contiguous, data_of, float_column
+from cbandit.core.inputs.labels cimport Labels, Positions, checked_label, make_labels, position_of
 
 from contextlib import suppress
 
 import numpy as np
 
-from cbandit.core.labels import UnknownArmError
+from cbandit.core.inputs.labels import UnknownArmError
 
 
 cdef enum:

@@ -8,7 +8,7 @@ import numpy as np
 from cbandit.analysis.arguments import LARGEST_REWARD, RANGE_REMEDY, checked_level, checked_range
 from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
-from cbandit.core.checks import real_between
+from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
 from cbandit.policies.exponential import Hedge
 

@@ -1,7 +1,7 @@
 # Policy's choose() and update() for other Cython code: by position, and without the lock.
 
-from cbandit.core.driver cimport select_among
-from cbandit.core.feedback cimport (
+from cbandit.core.engine.contract cimport EVERY_ARM, Learner
+from cbandit.core.engine.learning cimport (
     assumed_propensity,
     check_propensity,
     check_reward,
@@ -9,9 +9,9 @@ from cbandit.core.feedback cimport (
     learn_reward,
     review_lease,
 )
-from cbandit.core.intrinsics cimport likely, unlikely
-from cbandit.core.learner cimport EVERY_ARM, Learner
-from cbandit.core.stats cimport stats_count
+from cbandit.core.engine.selecting cimport select_among
+from cbandit.core.native.intrinsics cimport likely, unlikely
+from cbandit.core.state.stats cimport stats_count
 
 
 cdef int refuse_update(Learner policy, Py_ssize_t arm) except -1 nogil

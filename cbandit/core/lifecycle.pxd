@@ -1,9 +1,8 @@
 # A policy's birth, locking, changes of arms, and copies.
 
-from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport Learner
-from cbandit.core.lock cimport lock_acquire, lock_release
-
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.state.lock cimport lock_acquire, lock_release
 
 # `reward_range` and `discount` are NO_SUCH_KEYWORD for a policy whose __init__ lacks them.
 cdef object NO_SUCH_KEYWORD

@@ -2,16 +2,16 @@
 
 from libc.math cimport fabs
 
-from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport pair, real_between
-from cbandit.core.driver cimport count_latest
-from cbandit.core.labels cimport Labels, checked_label, make_labels
-from cbandit.core.learner cimport EACH_REWARD, invalidate
-from cbandit.core.lineage cimport inherit, name_writer, note_removal, note_revival
-from cbandit.core.lock cimport lock_is_mine, lock_start
-from cbandit.core.rng cimport rng_reseed
-from cbandit.core.stats cimport stats_clear, stats_declare, stats_start
-from cbandit.core.table cimport LOCAL, SUMMED, Schema
+from cbandit.core.engine.contract cimport EACH_REWARD, invalidate
+from cbandit.core.engine.selecting cimport count_latest
+from cbandit.core.history.lineage cimport inherit, name_writer, note_removal, note_revival
+from cbandit.core.inputs.checks cimport pair, real_between
+from cbandit.core.inputs.labels cimport Labels, checked_label, make_labels
+from cbandit.core.random.rng cimport rng_reseed
+from cbandit.core.state.bulk cimport bulk
+from cbandit.core.state.lock cimport lock_is_mine, lock_start
+from cbandit.core.state.stats cimport stats_clear, stats_declare, stats_start
+from cbandit.core.state.table cimport LOCAL, SUMMED, Schema
 
 cdef double LARGEST_REWARD = 1e100
 cdef tuple PYTHON_HOOKS = ("weigh", "learn", "amend", "age", "admit", "dismiss")

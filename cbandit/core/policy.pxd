@@ -1,4 +1,4 @@
-from cbandit.core.learner cimport Learner
+from cbandit.core.engine.contract cimport Learner
 
 
 cdef class Policy(Learner):  # Learner has the fields and the hooks

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from cbandit.core.choice import Choice
-from cbandit.core.learner import Learner
+from cbandit.core.engine.contract import Learner
 
 # The type of a policy's labels. A bare `Policy` stands for a policy with labels of any type.
 _Arm = TypeVar("_Arm", default=Any)

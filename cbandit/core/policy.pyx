@@ -5,24 +5,24 @@ from libc.math cimport NAN
 
 cimport cbandit.core.lifecycle as lifecycle
 cimport cbandit.core.serving as serving
-from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport as_double, real_between, whole
-from cbandit.core.driver cimport select_among, select_arm
-from cbandit.core.feedback cimport (
+from cbandit.core.engine.contract cimport EVERY_ARM, STATISTICS, invalidate
+from cbandit.core.engine.learning cimport (
     assumed_propensity,
     check_propensity,
     check_reward,
     learn_reward,
 )
-from cbandit.core.labels cimport MAX_ARMS, REMOVED, label_at, position_of
-from cbandit.core.learner cimport EVERY_ARM, STATISTICS, invalidate
+from cbandit.core.engine.selecting cimport select_among, select_arm
+from cbandit.core.engine.totals cimport learn_totals
+from cbandit.core.history.lineage cimport inherit, revise_shared, set_totals
+from cbandit.core.inputs.checks cimport as_double, real_between, whole
+from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, label_at, position_of
 from cbandit.core.lifecycle cimport clone, lock_policy, lock_to_read, unlock_policy
-from cbandit.core.lineage cimport inherit, revise_shared, set_totals
-from cbandit.core.lock cimport lock_give_way
+from cbandit.core.random.rng cimport borrow_rng, rng_reseed
 from cbandit.core.record cimport to_record
-from cbandit.core.rng cimport borrow_rng, rng_reseed
-from cbandit.core.table cimport copy_to_array
-from cbandit.core.totals cimport learn_totals
+from cbandit.core.state.bulk cimport bulk
+from cbandit.core.state.lock cimport lock_give_way
+from cbandit.core.state.table cimport copy_to_array
 
 from types import GenericAlias
 

@@ -1,4 +1,4 @@
-from cbandit.core.learner cimport Learner
+from cbandit.core.engine.contract cimport Learner
 
 
 cdef str saved_name(type cls)

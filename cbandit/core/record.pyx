@@ -1,13 +1,13 @@
 """A policy as plain data, and back. cbandit.format turns that data into bytes."""
 
-from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport flag, whole
-from cbandit.core.labels cimport MAX_ARMS, checked_label, counts_up
-from cbandit.core.learner cimport invalidate
+from cbandit.core.engine.contract cimport invalidate
+from cbandit.core.history.lineage cimport lineage_record, restore_lineage
+from cbandit.core.inputs.checks cimport flag, whole
+from cbandit.core.inputs.labels cimport MAX_ARMS, checked_label, counts_up
 from cbandit.core.lifecycle cimport init_keywords, make_blank
-from cbandit.core.lineage cimport lineage_record, restore_lineage
-from cbandit.core.rng cimport borrow_rng, rng_reseed
-from cbandit.core.stats cimport ArmStats
+from cbandit.core.random.rng cimport borrow_rng, rng_reseed
+from cbandit.core.state.bulk cimport bulk
+from cbandit.core.state.stats cimport ArmStats
 
 import numpy as np
 

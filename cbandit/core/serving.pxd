@@ -1,6 +1,6 @@
 # The bodies of Policy's methods that take or return arrays. The caller holds the policy's lock.
 
-from cbandit.core.learner cimport Learner
+from cbandit.core.engine.contract cimport Learner
 
 
 cdef object make_choice(object arm, double propensity)

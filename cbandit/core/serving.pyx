@@ -3,10 +3,8 @@
 from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport INFINITY
 
-from cbandit.core.bulk cimport bulk
-from cbandit.core.checks cimport data_of, float_column, is_bare, real
-from cbandit.core.driver cimport count_latest, distribution, forecast, select_among, select_batch
-from cbandit.core.feedback cimport (
+from cbandit.core.engine.contract cimport EVERY_ARM
+from cbandit.core.engine.learning cimport (
     check_batch,
     check_propensity,
     check_reward,
@@ -15,17 +13,25 @@ from cbandit.core.feedback cimport (
     learn_reward,
     next_reward_changes_all,
 )
-from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.labels cimport Positions, label_at
-from cbandit.core.learner cimport EVERY_ARM
-from cbandit.core.numbers cimport Numbers, open_numbers
-from cbandit.core.stats cimport ArmStats, stats_add_pending
-from cbandit.core.undo cimport Snapshot, snapshot_all, snapshot_rows
+from cbandit.core.engine.selecting cimport (
+    count_latest,
+    distribution,
+    forecast,
+    select_among,
+    select_batch,
+)
+from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
+from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real
+from cbandit.core.inputs.labels cimport Positions, label_at
+from cbandit.core.inputs.numbers cimport Numbers, open_numbers
+from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.state.bulk cimport bulk
+from cbandit.core.state.stats cimport ArmStats, stats_add_pending
 
 import numpy as np
 
 from cbandit.core.choice import Choice
-from cbandit.core.per_arm import in_order
+from cbandit.core.inputs.per_arm import in_order
 
 cdef enum:
     LONG_WORK = 4096  # rows or arms; for less, taking the GIL back could cost more than the work

@@ -4,14 +4,14 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cbandit.core.checks cimport data_of, whole
-from cbandit.core.labels cimport Labels
-from cbandit.core.rng cimport Rng
+from cbandit.core.inputs.checks cimport data_of, whole
+from cbandit.core.inputs.labels cimport Labels
+from cbandit.core.random.rng cimport Rng
 from cbandit.environments.environment cimport Environment, check_new, matrix
 
 import numpy as np
 
-from cbandit.core.per_arm import split_table
+from cbandit.core.inputs.per_arm import split_table
 
 
 @cython.final

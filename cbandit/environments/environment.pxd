@@ -6,9 +6,9 @@
 from libc.math cimport NAN, copysign
 from libc.stdint cimport int64_t
 
-from cbandit.core.intrinsics cimport likely
-from cbandit.core.labels cimport Labels
-from cbandit.core.rng cimport Rng, rng_uniform
+from cbandit.core.inputs.labels cimport Labels
+from cbandit.core.native.intrinsics cimport likely
+from cbandit.core.random.rng cimport Rng, rng_uniform
 
 
 cdef class Environment:

@@ -1,16 +1,16 @@
 """The base of every environment. Its hooks forward to the methods of a Python subclass."""
 
-from cbandit.core.checks cimport data_of, float_column, is_bare, real
-from cbandit.core.labels cimport counts_up, make_labels, position_of
-from cbandit.core.learner cimport Learner
-from cbandit.core.rng cimport Xoshiro256
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real
+from cbandit.core.inputs.labels cimport counts_up, make_labels, position_of
+from cbandit.core.random.rng cimport Xoshiro256
 
 import numpy as np
 
-from cbandit.core.checks import float_array
+from cbandit.core.inputs.checks import float_array
 from cbandit.core.describe import abridge
-from cbandit.core.labels import UnknownArmError
-from cbandit.core.per_arm import in_order
+from cbandit.core.inputs.labels import UnknownArmError
+from cbandit.core.inputs.per_arm import in_order
 
 
 cdef object matrix(str requirement, object rows):

@@ -8,14 +8,14 @@ cimport cython
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t
 
-from cbandit.core.checks cimport data_of, float_column, real
-from cbandit.core.rng cimport Rng, rng_uniform
-from cbandit.core.samplers cimport binomial, normal
+from cbandit.core.inputs.checks cimport data_of, float_column, real
+from cbandit.core.random.rng cimport Rng, rng_uniform
+from cbandit.core.random.samplers cimport binomial, normal
 from cbandit.environments.environment cimport Environment, check_new, flip, matrix
 
 import numpy as np
 
-from cbandit.core.per_arm import in_order, split_labels, split_rows
+from cbandit.core.inputs.per_arm import in_order, split_labels, split_rows
 
 
 cdef int require(object sound, object labels, object values, str message) except -1:

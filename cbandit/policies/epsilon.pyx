@@ -2,8 +2,7 @@
 
 from libc.math cimport floor, pow, sqrt
 
-from cbandit.core.checks cimport flag, real_between
-from cbandit.core.learner cimport (
+from cbandit.core.engine.contract cimport (
     STATISTICS,
     any_visible,
     count_visible,
@@ -11,10 +10,11 @@ from cbandit.core.learner cimport (
     invalidate,
     is_hidden,
 )
-from cbandit.core.lease cimport Lease, limit_luck, limit_rounds, open_lease
-from cbandit.core.rng cimport rng_below, rng_uniform
-from cbandit.core.table cimport LOCAL, Schema
-from cbandit.core.tournament cimport (
+from cbandit.core.engine.lease cimport Lease, limit_rounds, limit_uniform, open_lease
+from cbandit.core.inputs.checks cimport flag, real_between
+from cbandit.core.random.rng cimport rng_below, rng_uniform
+from cbandit.core.state.table cimport LOCAL, Schema
+from cbandit.core.structures.tournament cimport (
     Span,
     Tournament,
     tournament_changed,
@@ -22,8 +22,8 @@ from cbandit.core.tournament cimport (
     tournament_is_settled,
     tournament_rival,
 )
-from cbandit.policies.base cimport checked_horizon, set_up_unbounded
-from cbandit.policies.index cimport IndexPolicy, mark_best
+from cbandit.policies.bases.builtin cimport checked_horizon, set_up_unbounded
+from cbandit.policies.bases.index cimport IndexPolicy, mark_best
 
 cdef double BEYOND_ANY_MEAN = 1e300
 
@@ -50,15 +50,15 @@ cdef class EpsilonPolicy(IndexPolicy):
             tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
 
     cdef Py_ssize_t pick(self) except -1 nogil:
-        cdef Tournament* cup = &self.tournament
+        cdef Tournament* tournament = &self.tournament
         cdef double share = self.epsilon if self.constant else self.exploration()
         if share > 0 and rng_uniform(&self.rng) < share:
             return any_visible(self)
         cdef const double* scores = self.ranking[0]
-        cdef Py_ssize_t arm = cup.champion
-        if not (tournament_is_settled(cup) and scores[arm] > scores[tournament_rival(cup)]):
-            arm = tournament_draw(cup, 0.0, &self.rng)
-        if arm == cup.champion:
+        cdef Py_ssize_t arm = tournament.champion
+        if not (tournament_is_settled(tournament) and scores[arm] > scores[tournament_rival(tournament)]):
+            arm = tournament_draw(tournament, 0.0, &self.rng)
+        if arm == tournament.champion:
             lease_champion(self, share)
         return arm
 
@@ -81,7 +81,7 @@ cdef inline void lease_champion(EpsilonPolicy self, double share) noexcept nogil
     cdef Lease lease = open_lease(&self.stats, self.tournament.champion)
     lease.base = self.stats.mean[tournament_rival(&self.tournament)]
     if share > 0:
-        limit_luck(&lease, share, 1.0)
+        limit_uniform(&lease, share, 1.0)
         limit_rounds(&lease, &self.stats, self.stats.rounds)
     if (share == 0 or 1e-100 < share < 0.5) and not self.traits.learns:
         grant_lease(self, lease)

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Numbers, _Range, _Seed
-from cbandit.policies.weights import LossPolicy
+from cbandit.policies.bases.weights import LossPolicy
 
 @disjoint_base
 class ExponentialPolicy(LossPolicy[_Arm]): ...

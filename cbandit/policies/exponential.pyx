@@ -6,20 +6,25 @@ weights are taken relative to a base that moves up to the least loss when they g
 
 from libc.math cimport INFINITY, ceil, exp, floor, frexp, ldexp, log, sqrt
 
-from cbandit.core.checks cimport flag, positive
-from cbandit.core.columns cimport sum_of
-from cbandit.core.driver cimport prepare
-from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.learner cimport EVERY_ARM, grant_lease, is_hidden, scratch_weights
-from cbandit.core.lease cimport Lease, limit_rounds
+from cbandit.core.engine.contract cimport EVERY_ARM, grant_lease, is_hidden, scratch_weights
+from cbandit.core.engine.lease cimport Lease, limit_rounds
+from cbandit.core.engine.selecting cimport prepare
+from cbandit.core.inputs.checks cimport flag, positive
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD, lock_policy, unlock_policy
+from cbandit.core.native.doubles cimport sum_of
+from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.native.vector cimport kernels
 from cbandit.core.serving cimport update_from_row
-from cbandit.core.stats cimport to_unit
-from cbandit.core.sumtree cimport sumtree_resize, sumtree_set, sumtree_total, sumtree_weights
-from cbandit.core.table cimport LOCAL, Schema
-from cbandit.core.vector cimport kernels
-from cbandit.policies.base cimport checked_horizon, set_up_bounded
-from cbandit.policies.weights cimport (
+from cbandit.core.state.stats cimport to_unit
+from cbandit.core.state.table cimport LOCAL, Schema
+from cbandit.core.structures.sumtree cimport (
+    sumtree_resize,
+    sumtree_set,
+    sumtree_total,
+    sumtree_weights,
+)
+from cbandit.policies.bases.builtin cimport checked_horizon, set_up_bounded
+from cbandit.policies.bases.weights cimport (
     LossPolicy,
     draw_and_note,
     importance_weighted,

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Numbers, _Seed
-from cbandit.policies.weights import WeightPolicy
+from cbandit.policies.bases.weights import WeightPolicy
 
 @disjoint_base
 class Fixed(WeightPolicy[_Arm]):

@@ -1,14 +1,14 @@
 """Fixed: a split that does not learn. The A/B test, the holdout, the baseline."""
 
-from cbandit.core.checks cimport data_of, float_column, is_bare, real_between
-from cbandit.core.learner cimport any_visible, count_visible, is_hidden
+from cbandit.core.engine.contract cimport any_visible, count_visible, is_hidden
+from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real_between
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
-from cbandit.core.sumtree cimport sumtree_total, sumtree_weights
-from cbandit.core.table cimport SETTING, Schema, copy_to_array
-from cbandit.policies.base cimport set_up_unbounded
-from cbandit.policies.weights cimport WeightPolicy
+from cbandit.core.state.table cimport SETTING, Schema, copy_to_array
+from cbandit.core.structures.sumtree cimport sumtree_total, sumtree_weights
+from cbandit.policies.bases.builtin cimport set_up_unbounded
+from cbandit.policies.bases.weights cimport WeightPolicy
 
-from cbandit.core.per_arm import in_order
+from cbandit.core.inputs.per_arm import in_order
 
 
 cdef class Fixed(WeightPolicy):

@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Floats, _Seed
-from cbandit.policies.sampling import SamplingPolicy
+from cbandit.policies.bases.sampling import SamplingPolicy
 
 @disjoint_base
 class GaussianThompson(SamplingPolicy[_Arm]):

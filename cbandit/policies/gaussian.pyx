@@ -13,13 +13,13 @@ pooled variance and mean move every round, so the bounds use caps on them.
 
 from libc.math cimport M_PI, cos, exp, expm1, log1p, sqrt
 
-from cbandit.core.rng cimport rng_uniform
-from cbandit.core.samplers cimport exponential, student
-from cbandit.core.stats cimport unscaled
-from cbandit.core.table cimport LOCAL, SUMMED, Schema
-from cbandit.policies.base cimport set_up_unbounded
-from cbandit.policies.quadrature cimport student_win_chances
-from cbandit.policies.sampling cimport NO_THRESHOLD, SamplingPolicy
+from cbandit.core.random.rng cimport rng_uniform
+from cbandit.core.random.samplers cimport exponential, student
+from cbandit.core.state.stats cimport unscaled
+from cbandit.core.state.table cimport LOCAL, SUMMED, Schema
+from cbandit.policies.bases.builtin cimport set_up_unbounded
+from cbandit.policies.bases.sampling cimport NO_THRESHOLD, SamplingPolicy
+from cbandit.policies.numerics.quadrature cimport student_win_chances
 
 
 ctypedef struct Posterior:

@@ -7,28 +7,28 @@ changes at the rate n x - successes; that bounds how soon two arms can change pl
 
 from libc.math cimport INFINITY, fabs, log, sqrt
 
-from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
-from cbandit.core.peak cimport Peak, peak_free
-from cbandit.core.stats cimport doubted_mean, pulls_exposed
-from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport (
+from cbandit.core.engine.contract cimport grant_lease
+from cbandit.core.engine.lease cimport Lease, limit_mean, limit_rounds, open_lease
+from cbandit.core.state.stats cimport capped_mean, pulls_exposed
+from cbandit.core.state.table cimport CACHE, Schema
+from cbandit.core.structures.running_max cimport RunningMax, running_max_free
+from cbandit.core.structures.tournament cimport (
     Span,
     narrow,
     tournament_draw,
     tournament_rival,
     tournament_span,
 )
-from cbandit.policies.base cimport LEAST_PULLS, set_up_bounded
-from cbandit.policies.divergence cimport kl_up_to, x_log_x
-from cbandit.policies.index cimport IndexPolicy
-from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
+from cbandit.policies.bases.builtin cimport LEAST_PULLS, set_up_bounded
+from cbandit.policies.bases.index cimport IndexPolicy
+from cbandit.policies.numerics.divergence cimport kl_up_to, x_log_x
+from cbandit.policies.shortcuts.best_mean cimport leading_mean, leading_refresh, leading_touch
 
 
 cdef class IMED(IndexPolicy):
     """Indexed minimum empirical divergence: plays the smallest n kl(mean, best mean) + ln n."""
 
-    cdef Peak peak
+    cdef RunningMax peak
     cdef double best, log_best, log_rest  # x, ln x and ln(1 - x)
     cdef double* visible_means
     cdef double* pulls
@@ -44,7 +44,7 @@ cdef class IMED(IndexPolicy):
         self.best = -1.0
 
     def __dealloc__(self):
-        peak_free(&self.peak)
+        running_max_free(&self.peak)
 
     def indices(self):
         """Each arm's index. The smallest is played; -inf if untried."""
@@ -76,7 +76,7 @@ cdef class IMED(IndexPolicy):
 
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
         self.pulls[arm] = max(pulls_exposed(&self.stats, arm), LEAST_PULLS)
-        self.mean[arm] = doubted_mean(&self.stats, arm)
+        self.mean[arm] = capped_mean(&self.stats, arm)
         self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
 
     cdef double index(self, Py_ssize_t arm, double clock) noexcept nogil:

@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
-from cbandit.policies.index import IndexPolicy
+from cbandit.policies.bases.index import IndexPolicy
 
 @disjoint_base
 class KLUCB(IndexPolicy[_Arm]):

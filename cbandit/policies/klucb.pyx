@@ -8,21 +8,21 @@ its floor stays a floor, and its ceiling rises along the ray from ln t = 0.
 
 from libc.math cimport INFINITY, expm1, fabs, log, sqrt
 
-from cbandit.core.checks cimport flag
-from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
-from cbandit.core.stats cimport ArmStats, doubted_mean, elapsed, exposure, pulls_exposed
-from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport (
+from cbandit.core.engine.contract cimport grant_lease
+from cbandit.core.engine.lease cimport Lease, limit_mean, limit_rounds, open_lease
+from cbandit.core.inputs.checks cimport flag
+from cbandit.core.state.stats cimport ArmStats, capped_mean, elapsed, exposure, pulls_exposed
+from cbandit.core.state.table cimport CACHE, Schema
+from cbandit.core.structures.tournament cimport (
     Span,
     narrow,
     tournament_draw,
     tournament_rival,
     tournament_span,
 )
-from cbandit.policies.base cimport LEAST_PULLS, set_up_bounded
-from cbandit.policies.divergence cimport log_one_plus, x_log_x
-from cbandit.policies.index cimport IndexPolicy
+from cbandit.policies.bases.builtin cimport LEAST_PULLS, set_up_bounded
+from cbandit.policies.bases.index cimport IndexPolicy
+from cbandit.policies.numerics.divergence cimport log_one_plus, x_log_x
 
 cdef double CERTAIN = 1e300  # s for a mean of 1
 cdef enum:
@@ -144,7 +144,7 @@ cdef inline void keep_bracket(
 
 cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
     """A first bracket."""
-    cdef double mean = doubted_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double mean = capped_mean(&self.stats, arm), pulls = pulls_of(self, arm)
     cdef double level = level_of(self, pulls, clock), budget = max(level, 0.0) / pulls
     cdef Span rise = Span(0.0, 0.0)
     if mean >= 1:
@@ -159,7 +159,7 @@ cdef void locate(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
 
 
 cdef void tighten(KLUCB self, Py_ssize_t arm, double clock) noexcept nogil:
-    cdef double mean = doubted_mean(&self.stats, arm), pulls = pulls_of(self, arm)
+    cdef double mean = capped_mean(&self.stats, arm), pulls = pulls_of(self, arm)
     cdef double level = level_of(self, pulls, clock)
     cdef Span rise = Span(self.floor[arm] - self.origin[arm], self.climb[arm] * level)
     if mean < 1e-300 or level <= 0 or clock - self.since[arm] > 0.25 * level:
@@ -186,7 +186,7 @@ cdef void lease_champion(KLUCB self, Py_ssize_t arm, double clock) noexcept nogi
     cdef double rounds = min(  # ln(t + j) <= ln t + j / t
         wait * t, 0.25 * pulls * lead / (self.floor[arm] - self.origin[arm] + lead)
     )
-    cdef double mean = doubted_mean(&self.stats, arm), level = level_of(self, pulls, clock)
+    cdef double mean = capped_mean(&self.stats, arm), level = level_of(self, pulls, clock)
     if not (rounds >= 2 and mean > 0 and level > 0):
         return
     top += rounds / t * self.climb[rival]
@@ -237,7 +237,7 @@ cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span)
     """With equal pulls the mean decides, at any clock. Brackets could not tell means that differ by
     rounding alone, and their verdict would depend on when they were found."""
     cdef const ArmStats* stats = &(<KLUCB>judge).stats
-    cdef double mean_a = doubted_mean(stats, a), mean_b = doubted_mean(stats, b)
+    cdef double mean_a = capped_mean(stats, a), mean_b = capped_mean(stats, b)
     if fabs(mean_a - mean_b) < 1e-9:
         if mean_a == mean_b and (mean_a >= 1 or exposure(stats, a) == exposure(stats, b)):
             return 0

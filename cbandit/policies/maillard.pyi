@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Range, _Seed
-from cbandit.policies.weights import WeightPolicy
+from cbandit.policies.bases.weights import WeightPolicy
 
 @disjoint_base
 class Maillard(WeightPolicy[_Arm]):

@@ -8,19 +8,24 @@ much as moving it would.
 
 from libc.math cimport exp
 
-from cbandit.core.learner cimport grant_lease, is_hidden, list_visible, weigh_checked
-from cbandit.core.lease cimport Lease, limit_mean
-from cbandit.core.peak cimport Peak, peak_free
+from cbandit.core.engine.contract cimport grant_lease, is_hidden, list_visible, weigh_checked
+from cbandit.core.engine.lease cimport Lease, limit_mean
+from cbandit.core.native.vector cimport kernels
 from cbandit.core.policy cimport Policy
-from cbandit.core.rng cimport rng_uniform
-from cbandit.core.stats cimport doubted_mean, unscaled
-from cbandit.core.sumtree cimport sumtree_draw, sumtree_set, sumtree_total, sumtree_weights
-from cbandit.core.table cimport CACHE, LOCAL, Schema
-from cbandit.core.vector cimport kernels
-from cbandit.policies.base cimport set_up_bounded
-from cbandit.policies.divergence cimport kl_up_to
-from cbandit.policies.leading cimport leading_mean, leading_refresh, leading_touch
-from cbandit.policies.weights cimport WeightPolicy, lease_of_weight
+from cbandit.core.random.rng cimport rng_uniform
+from cbandit.core.state.stats cimport capped_mean, unscaled
+from cbandit.core.state.table cimport CACHE, LOCAL, Schema
+from cbandit.core.structures.running_max cimport RunningMax, running_max_free
+from cbandit.core.structures.sumtree cimport (
+    sumtree_draw,
+    sumtree_set,
+    sumtree_total,
+    sumtree_weights,
+)
+from cbandit.policies.bases.builtin cimport set_up_bounded
+from cbandit.policies.bases.weights cimport WeightPolicy, lease_of_weight
+from cbandit.policies.numerics.divergence cimport kl_up_to
+from cbandit.policies.shortcuts.best_mean cimport leading_mean, leading_refresh, leading_touch
 
 
 cdef class Maillard(WeightPolicy):
@@ -29,7 +34,7 @@ cdef class Maillard(WeightPolicy):
     Its regret is close to Thompson sampling's, and its propensities have a closed form.
     """
 
-    cdef Peak peak
+    cdef RunningMax peak
     cdef double* visible_means
     cdef double total  # of the exact weights; 0 until asked for after a change
     cdef double reference, margin, rejections  # margin: reference = best mean * (1 - margin)
@@ -42,7 +47,7 @@ cdef class Maillard(WeightPolicy):
         self.reference, self.margin = 1.0, 0.01
 
     def __dealloc__(self):
-        peak_free(&self.peak)
+        running_max_free(&self.peak)
 
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.visible_means, "visible_means", CACHE)
@@ -52,7 +57,7 @@ cdef class Maillard(WeightPolicy):
 
     cdef inline double exponent(self, Py_ssize_t arm, double best) noexcept nogil:
         cdef double count = unscaled(&self.stats, self.stats.count[arm])
-        return -count * kl_up_to(doubted_mean(&self.stats, arm), best) if count else 0.0
+        return -count * kl_up_to(capped_mean(&self.stats, arm), best) if count else 0.0
 
     cdef inline double weight_against(self, Py_ssize_t arm, double best) noexcept nogil:
         cdef double exponent = self.exponent(arm, best)

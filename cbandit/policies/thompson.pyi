@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
-from cbandit.policies.sampling import SamplingPolicy
+from cbandit.policies.bases.sampling import SamplingPolicy
 
 @disjoint_base
 class Thompson(SamplingPolicy[_Arm]):

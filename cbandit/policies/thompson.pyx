@@ -6,15 +6,16 @@ Draws are compared as odds x / (1 - x), a ratio of two gammas, which keeps its p
 
 from libc.math cimport INFINITY, exp, log1p
 
-from cbandit.core.checks cimport pair
-from cbandit.core.intrinsics cimport likely
-from cbandit.core.learner cimport grant_lease
-from cbandit.core.lease cimport Lease, limit_luck, limit_mean, open_lease
-from cbandit.core.rng cimport rng_uniform
-from cbandit.core.samplers cimport beta_odds, log_gamma_variate
-from cbandit.core.table cimport SETTING, Schema
-from cbandit.policies.base cimport set_up_bounded
-from cbandit.policies.beta_tails cimport (
+from cbandit.core.engine.contract cimport grant_lease
+from cbandit.core.engine.lease cimport Lease, limit_mean, limit_uniform, open_lease
+from cbandit.core.inputs.checks cimport pair
+from cbandit.core.native.intrinsics cimport likely
+from cbandit.core.random.rng cimport rng_uniform
+from cbandit.core.random.samplers cimport beta_odds, log_gamma_variate
+from cbandit.core.state.table cimport SETTING, Schema
+from cbandit.policies.bases.builtin cimport set_up_bounded
+from cbandit.policies.bases.sampling cimport SamplingPolicy
+from cbandit.policies.numerics.beta_tails cimport (
     Shapes,
     draw_under_tangent,
     from_log_odds,
@@ -22,12 +23,11 @@ from cbandit.policies.beta_tails cimport (
     lower_tail_bound,
     tangent_mass,
 )
-from cbandit.policies.quadrature cimport beta_win_chances
-from cbandit.policies.sampling cimport SamplingPolicy
+from cbandit.policies.numerics.quadrature cimport beta_win_chances
 
 import numpy as np
 
-from cbandit.core.per_arm import in_order, split_labels
+from cbandit.core.inputs.per_arm import in_order, split_labels
 
 
 cdef Shapes checked_prior(object prior) except *:
@@ -180,7 +180,7 @@ cdef class Thompson(SamplingPolicy):
         # shortfall_bound needs b >= 1. Unless the prior gives that, rounding could take it away.
         if risk < 0.5 and count > 0 and (self.prior_b[arm] >= 1 or shapes.b >= 2):
             limit_mean(&lease, &self.stats, least + max(drag, 0.0) / count, 0.0)
-            limit_luck(&lease, risk, 1.0)
+            limit_uniform(&lease, risk, 1.0)
             grant_lease(self, lease)
 
     cdef int integrate(

@@ -3,12 +3,17 @@
 from libc.math cimport fabs, sqrt
 
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
-from cbandit.core.stats cimport to_unit
-from cbandit.core.sumtree cimport sumtree_resize, sumtree_total, sumtree_weights
-from cbandit.core.table cimport LOCAL, Schema
-from cbandit.core.vector cimport kernels
-from cbandit.policies.base cimport set_up_bounded
-from cbandit.policies.weights cimport LossPolicy, floored_chance, importance_weighted, total_loss
+from cbandit.core.native.vector cimport kernels
+from cbandit.core.state.stats cimport to_unit
+from cbandit.core.state.table cimport LOCAL, Schema
+from cbandit.core.structures.sumtree cimport sumtree_resize, sumtree_weights
+from cbandit.policies.bases.builtin cimport set_up_bounded
+from cbandit.policies.bases.weights cimport (
+    LossPolicy,
+    floored_chance,
+    importance_weighted,
+    total_loss,
+)
 
 
 cdef double normalise(double* cells, Py_ssize_t n, double depth) noexcept nogil:

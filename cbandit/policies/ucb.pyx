@@ -8,11 +8,11 @@ arms are scanned instead.
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 
-from cbandit.core.checks cimport positive
-from cbandit.core.intrinsics cimport lowest_bit, unlikely
-from cbandit.core.learner cimport grant_lease, is_hidden
-from cbandit.core.lease cimport Lease, limit_mean, limit_rounds, open_lease
-from cbandit.core.pairs cimport (
+from cbandit.core.engine.contract cimport grant_lease, is_hidden
+from cbandit.core.engine.lease cimport Lease, limit_mean, limit_rounds, open_lease
+from cbandit.core.inputs.checks cimport positive
+from cbandit.core.native.intrinsics cimport lowest_bit, unlikely
+from cbandit.core.native.pairs cimport (
     Pair,
     pair_add,
     pair_at,
@@ -23,18 +23,18 @@ from cbandit.core.pairs cimport (
     pair_reaches,
     pair_swap,
 )
-from cbandit.core.rng cimport rng_below
-from cbandit.core.stats cimport elapsed, exposure, unit_mean
-from cbandit.core.table cimport CACHE, Schema
-from cbandit.core.tournament cimport (
+from cbandit.core.random.rng cimport rng_below
+from cbandit.core.state.stats cimport elapsed, exposure, unit_mean
+from cbandit.core.state.table cimport CACHE, Schema
+from cbandit.core.structures.tournament cimport (
     Span,
     narrow,
     tournament_changed,
     tournament_draw,
     tournament_rival,
 )
-from cbandit.policies.base cimport LEAST_PULLS, checked_horizon, set_up_bounded
-from cbandit.policies.index cimport IndexPolicy, mark_best
+from cbandit.policies.bases.builtin cimport LEAST_PULLS, checked_horizon, set_up_bounded
+from cbandit.policies.bases.index cimport IndexPolicy, mark_best
 
 cdef enum:
     FEW_ARMS = 64  # up to here, looking at every arm beats the tournament

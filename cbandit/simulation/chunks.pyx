@@ -4,10 +4,10 @@ cimport cython
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from cbandit.core.checks cimport data_of, float_column, whole
-from cbandit.core.intrinsics cimport atomic_add, atomic_load, atomic_store
-from cbandit.core.learner cimport Learner
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.inputs.checks cimport data_of, float_column, whole
 from cbandit.core.lifecycle cimport clone, lock_policy, unlock_policy
+from cbandit.core.native.intrinsics cimport atomic_add, atomic_load, atomic_store
 from cbandit.environments.environment cimport Environment, observes
 from cbandit.simulation.loop cimport play
 from cbandit.simulation.run cimport Run, make_run

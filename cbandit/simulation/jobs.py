@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbandit.core.policy import Policy
-from cbandit.core.rng import checked_seed
+from cbandit.core.random.rng import checked_seed
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import average_curves
 from cbandit.simulation.results import Result

@@ -5,11 +5,11 @@ They are the same as any others, but work on local copies, which the compiler ke
 
 from libc.math cimport INFINITY
 
-from cbandit.core.intrinsics cimport unlikely
-from cbandit.core.lease cimport Lease, has_luck, lease_holds
-from cbandit.core.peak cimport peak_changed, peak_value
-from cbandit.core.rng cimport Rng
-from cbandit.core.stats cimport ArmStats, stats_count
+from cbandit.core.engine.lease cimport Lease, draws_within_lease, lease_holds
+from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.random.rng cimport Rng
+from cbandit.core.state.stats cimport ArmStats, stats_count
+from cbandit.core.structures.running_max cimport running_max_changed, running_max_value
 from cbandit.environments.environment cimport flip
 from cbandit.simulation.run cimport keep_score
 
@@ -19,10 +19,10 @@ cdef bint play_out_lease(
 ) noexcept nogil:
     cdef ArmStats* original = &run.policy.stats
     cdef Lease lease = run.policy.driver.lease
-    cdef Rng luck = run.luck, rng = run.policy.rng
+    cdef Rng reward_rng = run.reward_rng, rng = run.policy.rng
     cdef double count = original.count[arm], total = original.total[arm], mean = original.mean[arm]
     cdef double reward, chance = run.arms[arm].mean, earned = 0.0
-    cdef double rival = peak_value(&run.best_mean), least = -INFINITY
+    cdef double rival = running_max_value(&run.best_mean), least = -INFINITY
     cdef int64_t played = 0, greedy = 0, allowed = until - run.t
     cdef ArmStats stats
     stats.count, stats.total, stats.mean = &count, &total, &mean
@@ -30,7 +30,7 @@ cdef bint play_out_lease(
     if arm == run.best_mean.top:  # stop if it may have ceased to be
         rival = least = run.best_mean.ceiling
     while True:
-        reward = flip(&luck, chance)
+        reward = flip(&reward_rng, chance)
         if unlikely(reward < lease.least_reward):
             break
         greedy += mean >= rival
@@ -39,14 +39,14 @@ cdef bint play_out_lease(
         played += 1
         if not (
             lease_holds(&lease, count, mean) and mean >= least and played < allowed
-            and has_luck(&lease, &rng)
+            and draws_within_lease(&lease, &rng)
         ):
             break
-    run.luck, run.policy.rng = luck, rng
+    run.reward_rng, run.policy.rng = reward_rng, rng
     original.count[arm], original.total[arm], original.mean[arm] = count, total, mean
     original.weight, original.rounds = stats.weight, stats.rounds
     original.highest = max(original.highest, min(earned, 1.0) if played else -INFINITY)
     keep_score(run, arm, played, greedy, earned)
-    peak_changed(&run.best_mean, arm)
+    running_max_changed(&run.best_mean, arm)
     uncovered[0] = reward
     return reward >= lease.least_reward

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from cbandit.core.learner cimport Learner
-from cbandit.core.peak cimport Peak
-from cbandit.core.rng cimport Rng
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.random.rng cimport Rng
+from cbandit.core.structures.running_max cimport RunningMax
 from cbandit.environments.environment cimport Environment
 
 
@@ -19,26 +19,26 @@ cdef class Run:
     cdef char[64] margin  # other threads' runs may be next to this one: share no cache line
     cdef Learner policy
     cdef Environment environment
-    cdef Rng luck, side_luck  # for the played arm, and for whole rows
+    cdef Rng reward_rng, row_rng  # for the played arm, and for whole rows
     cdef int64_t t
     cdef ArmScore* arms
     cdef double regret, received
     cdef int64_t greedy_rounds
-    cdef Peak best_mean
+    cdef RunningMax best_mean
     cdef int64_t* earlier_pulls  # at the start of this phase
     cdef int64_t least_pulls
     cdef Py_ssize_t least_pulled
 
     cdef bint sees_all  # every arm's reward is drawn in every round
-    cdef bint shares_luck  # the played arm's reward comes from `luck` even so
+    cdef bint keeps_reward_stream  # the played arm's reward comes from `reward_rng` even so
     cdef bint tells_environment
     cdef bint flips  # the environment is Bernoulli, and the policy accepts its rewards
     cdef bint plain  # only the played arm's reward is drawn, and it is learned at once
     cdef double* row  # this round's rewards, if it sees all
 
     cdef int64_t delay, batch_size, delivered
-    cdef double* mail  # a ring of the rounds whose rewards are on their way
-    cdef Py_ssize_t mail_rounds, mail_width
+    cdef double* delayed  # a ring of the rounds whose rewards are on their way
+    cdef Py_ssize_t delayed_rounds, delayed_width
 
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1

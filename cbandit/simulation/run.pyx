@@ -4,15 +4,15 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
-from cbandit.core.learner cimport EVERY_ARM
+from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.lifecycle cimport copy_state
-from cbandit.core.memory cimport free_block, resize_block
-from cbandit.core.peak cimport peak_free, peak_start
-from cbandit.core.rng cimport rng_seed_stream
+from cbandit.core.native.memory cimport free_block, resize_block
+from cbandit.core.random.rng cimport rng_seed_stream
+from cbandit.core.structures.running_max cimport running_max_free, running_max_start
 from cbandit.environments.environment cimport has_totals, observes
 
 cdef enum:
-    MAX_MAIL = 300_000_000  # numbers held for rewards that are on their way
+    MAX_DELAYED = 300_000_000  # numbers held for rewards that are on their way
 
 
 cdef Run make_run(
@@ -21,17 +21,17 @@ cdef Run make_run(
     cdef Run run = Run.__new__(Run)
     cdef Py_ssize_t arm, n_arms = policy.stats.n_arms
     run.policy, run.delay, run.batch_size = policy, delay, batch_size
-    # A letter holds a round's (arm, reward, propensity), or every arm's reward.
-    run.mail_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
-    run.mail_rounds = delay + batch_size if delay + batch_size <= horizon else 1
-    if <double>run.mail_rounds * run.mail_width > MAX_MAIL:
+    # A delayed_round holds a round's (arm, reward, propensity), or every arm's reward.
+    run.delayed_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
+    run.delayed_rounds = delay + batch_size if delay + batch_size <= horizon else 1
+    if <double>run.delayed_rounds * run.delayed_width > MAX_DELAYED:
         raise ValueError(
-            f"delay + batch_size can be at most {MAX_MAIL // run.mail_width:,} for this policy"
+            f"delay + batch_size can be at most {MAX_DELAYED // run.delayed_width:,} for this policy"
         )
     resize_block(&run.arms, n_arms * sizeof(ArmScore))
     resize_block(&run.earlier_pulls, n_arms * sizeof(int64_t))
     resize_block(&run.row, n_arms * sizeof(double))
-    resize_block(&run.mail, run.mail_rounds * run.mail_width * sizeof(double))
+    resize_block(&run.delayed, run.delayed_rounds * run.delayed_width * sizeof(double))
     for arm in range(n_arms):
         run.arms[arm].slot = slots[arm]
     return run
@@ -43,21 +43,21 @@ cdef class Run:
         free_block(self.arms)
         free_block(self.earlier_pulls)
         free_block(self.row)
-        free_block(self.mail)
-        peak_free(&self.best_mean)
+        free_block(self.delayed)
+        running_max_free(&self.best_mean)
 
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil:
         cdef Py_ssize_t arm, n_arms = template.stats.n_arms
         copy_state(self.policy, template)
         rng_seed_stream(&self.policy.rng, seed, 3 * number)
-        rng_seed_stream(&self.luck, seed, 3 * number + 1)
-        rng_seed_stream(&self.side_luck, seed, 3 * number + 2)
+        rng_seed_stream(&self.reward_rng, seed, 3 * number + 1)
+        rng_seed_stream(&self.row_rng, seed, 3 * number + 2)
         self.t = self.delivered = self.greedy_rounds = self.least_pulled = self.least_pulls = 0
         self.regret = self.received = 0.0
         for arm in range(n_arms):
             self.arms[arm].earned = 0.0
             self.arms[arm].pulls = self.earlier_pulls[arm] = 0
-        return peak_start(&self.best_mean, self.policy.stats.mean, n_arms)
+        return running_max_start(&self.best_mean, self.policy.stats.mean, n_arms)
 
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1:
         cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
@@ -68,9 +68,9 @@ cdef class Run:
         self.flips = environment.flips and (
             self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
-        self.shares_luck = has_totals(environment)
+        self.keeps_reward_stream = has_totals(environment)
         self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
-            self.shares_luck or hindsight_known
+            self.keeps_reward_stream or hindsight_known
         )
         self.plain = not (
             self.sees_all or self.tells_environment or self.delay or self.batch_size > 1
@@ -91,9 +91,9 @@ cdef class Run:
         cdef ArmScore* score
         for arm in range(self.policy.stats.n_arms):
             score = self.arms + arm
-            if not self.sees_all and self.shares_luck:
+            if not self.sees_all and self.keeps_reward_stream:
                 score.earned += self.environment.total(
-                    score.slot, length - (score.pulls - self.earlier_pulls[arm]), &self.side_luck
+                    score.slot, length - (score.pulls - self.earlier_pulls[arm]), &self.row_rng
                 )
             self.earlier_pulls[arm] = score.pulls
         return 0

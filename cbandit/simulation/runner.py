@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from cbandit.core.checks import whole
+from cbandit.core.inputs.checks import whole
 from cbandit.core.policy import Policy
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import Control, run_chunk, uses_python

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import ClassVar, Self
 
-from cbandit.core.checks import positive
+from cbandit.core.inputs.checks import positive
 
 log = logging.getLogger("cbandit.stores")
 

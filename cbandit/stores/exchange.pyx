@@ -6,11 +6,13 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
-from cbandit.core.bulk cimport bulk
-from cbandit.core.driver cimport count_latest
-from cbandit.core.feedback cimport wait_for_pending
-from cbandit.core.labels cimport Positions, make_positions
-from cbandit.core.learner cimport EVERY_ARM, STATISTICS, Learner, invalidate
+from cbandit.core.engine.contract cimport EVERY_ARM, STATISTICS, Learner, invalidate
+from cbandit.core.engine.learning cimport wait_for_pending
+from cbandit.core.engine.selecting cimport count_latest
+from cbandit.core.engine.undo cimport Snapshot, snapshot_all
+from cbandit.core.history.lineage cimport Ledger, contribution, keys_of, ledger_of, read_tally
+from cbandit.core.history.tally cimport Entry, Keys, Tally, make_tally
+from cbandit.core.inputs.labels cimport Positions, make_positions
 from cbandit.core.lifecycle cimport (
     append_row,
     init_keywords,
@@ -18,12 +20,10 @@ from cbandit.core.lifecycle cimport (
     retire_rows,
     unlock_policy,
 )
-from cbandit.core.lineage cimport Ledger, contribution, keys_of, ledger_of, read_tally
 from cbandit.core.record cimport saved_name
-from cbandit.core.stats cimport ArmStats, stats_clear
-from cbandit.core.table cimport SETTING, SUMMED
-from cbandit.core.tally cimport Entry, Keys, Tally, make_tally
-from cbandit.core.undo cimport Snapshot, snapshot_all
+from cbandit.core.state.bulk cimport bulk
+from cbandit.core.state.stats cimport ArmStats, stats_clear
+from cbandit.core.state.table cimport SETTING, SUMMED
 from cbandit.stores.merging cimport (
     Merger,
     Parcel,

@@ -1,5 +1,5 @@
-from cbandit.core.table cimport Shape
-from cbandit.core.tally cimport Keys, Tally
+from cbandit.core.history.tally cimport Tally
+from cbandit.core.state.table cimport Shape
 
 
 cdef class Removals:  # never changed, so a sync that finds the same ones does no work for each

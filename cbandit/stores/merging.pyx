@@ -9,10 +9,9 @@ docs/format.md specifies the bytes.
 cimport cython
 from libc.math cimport INFINITY, fabs
 
-from cbandit.core.checks cimport whole
-from cbandit.core.labels cimport checked_label
-from cbandit.core.tally cimport (
+from cbandit.core.history.tally cimport (
     Entry,
+    Keys,
     Reader,
     make_keys,
     make_reader,
@@ -23,6 +22,8 @@ from cbandit.core.tally cimport (
     put_text,
     tally_column,
 )
+from cbandit.core.inputs.checks cimport whole
+from cbandit.core.inputs.labels cimport checked_label
 
 import json
 from os import urandom

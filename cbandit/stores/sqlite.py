@@ -8,7 +8,7 @@ import time
 from functools import partial
 from typing import Self
 
-from cbandit.core.checks import positive
+from cbandit.core.inputs.checks import positive
 from cbandit.stores.errors import StoreUnavailableError
 from cbandit.stores.exchange import Exchange
 from cbandit.stores.store import Store

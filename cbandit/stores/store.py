@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from weakref import WeakSet
 
-from cbandit.core.checks import flag
+from cbandit.core.inputs.checks import flag
 from cbandit.core.policy import Policy
 from cbandit.stores.background import BackgroundSync
 from cbandit.stores.errors import StoreUnavailableError

@@ -71,7 +71,7 @@ def passes_over_arms():
 
 def test_both_builds_give_the_same_bits():
     script = (
-        "import sys, test_columns; assert 'cbandit.core.bulk_kernels' in sys.modules;"
+        "import sys, test_columns; assert 'cbandit.core.state.bulk_kernels' in sys.modules;"
         "sys.stdout.buffer.write(test_columns.passes_over_arms())"
     )
     folders = [Path(cb.__file__).parents[1], *Path(__file__).parents[:2]]

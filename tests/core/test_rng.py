@@ -8,7 +8,7 @@ from scipy import stats
 from support import assert_frequencies
 
 import cbandit as cb
-from cbandit.core.samplers import sample
+from cbandit.core.random.samplers import sample
 
 
 def at_state(*words):

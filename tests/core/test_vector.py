@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from cbandit.core.vector import uses_avx2
+from cbandit.core.native.vector import uses_avx2
 
 Array = NDArray[np.float64]
 ARRAY, SIZE, DOUBLE = np.ctypeslib.ndpointer(np.float64), ctypes.c_ssize_t, ctypes.c_double
@@ -29,7 +29,7 @@ class Kernels(ctypes.Structure):
 def load(module: str) -> Kernels:
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     get_pointer = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-    capsule = import_module(f"cbandit.core.{module}").capsule
+    capsule = import_module(f"cbandit.core.native.{module}").capsule
     return Kernels.from_address(get_pointer(capsule, b"cbandit.Kernels"))
 
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
-from cbandit.policies.quadrature import beta_chances, student_chances
+from cbandit.policies.numerics.quadrature import beta_chances, student_chances
 
 Array = NDArray[np.float64]
 
@@ -240,8 +240,8 @@ def test_threads_agree_with_one_thread() -> None:
 def test_results_have_the_same_bits_without_vector_instructions() -> None:
     script = """
 import numpy as np
-from cbandit.core.vector import uses_avx2
-from cbandit.policies.quadrature import beta_chances, student_chances
+from cbandit.core.native.vector import uses_avx2
+from cbandit.policies.numerics.quadrature import beta_chances, student_chances
 
 print(uses_avx2)
 for table in 10 ** np.random.default_rng(0).uniform(0, 2, (50, 3, 7)):

@@ -1,0 +1,1 @@
+"""Who learned what, so that the evidence of several workers is merged exactly once."""

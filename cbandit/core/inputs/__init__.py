@@ -1,0 +1,1 @@
+"""From users' arguments to C: numbers, columns and labels."""

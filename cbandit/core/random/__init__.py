@@ -1,0 +1,1 @@
+"""The generator, and exact samplers on it."""

@@ -1,0 +1,1 @@
+"""Data structures that make a round sublinear in the number of arms."""

@@ -1,6 +1,0 @@
-from cbandit.core.learner cimport Learner
-
-
-cdef int learn_totals(
-    Learner policy, object arms, object counts, object sums, object squares, bint replace
-) except -1

@@ -1,0 +1,1 @@
+"""Divergences, tails and integrals."""

@@ -1,5 +1,0 @@
-from cbandit.policies.quadrature_sweep cimport Family
-
-
-cdef const Family* beta_family() noexcept nogil  # parameters: a, b
-cdef const Family* student_family() noexcept nogil  # parameters: location, scale, dof
