@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -66,6 +67,7 @@ class BuildExtensions(build_ext):
                 extension.extra_compile_args = ["/arch:AVX2" if is_msvc else "-mavx2"]
             if sys.platform == "linux":  # unlinked, exp and log bind to glibc's slower old versions
                 extension.libraries = ["m"]
+            extension.include_dirs = [numpy.get_include()]
             extension.extra_compile_args = flags + extension.extra_compile_args
         super().build_extensions()
 

@@ -6,19 +6,39 @@
 
 cimport cbandit.core.abi  # first, so that a stale module is told to rebuild before all else
 
-# Calls on any policy. Only the two locking functions need the GIL.
-from cbandit.core.engine.selecting cimport select_among, select_arm as select
-from cbandit.core.embedding cimport choose, update, update_with
-from cbandit.core.engine.learning cimport learn_every_arm as update_all
-from cbandit.core.lifecycle cimport lock_policy, unlock_policy
+# Calls on any policy, of which only the two that lock need the GIL; and samplers.
+from cbandit.core.embedding cimport (
+    choose,
+    elapsed,
+    lock_policy,
+    rng_beta,
+    rng_binomial,
+    rng_exponential,
+    rng_gamma,
+    rng_normal,
+    select,
+    select_among,
+    unlock_policy,
+    update,
+    update_all,
+    update_with,
+)
 
-# The two classes to subclass, and what a policy needs to declare its state.
+# The two classes to subclass, what a policy needs to declare its state, and its `stats`.
 from cbandit.core.policy cimport Policy
-from cbandit.core.state.table cimport CACHE, LOCAL, SETTING, SUMMED, Schema
+from cbandit.core.state.schema cimport (
+    CACHE,
+    HIGHEST,
+    LOCAL,
+    LOWEST,
+    NON_NEGATIVE,
+    SETTING,
+    SUMMED,
+    TUNING,
+    Schema,
+)
+from cbandit.core.state.stats cimport ArmStats, exposure, unit_mean
 from cbandit.environments.environment cimport Environment, draw_reward
-
-# A policy's `stats`.
-from cbandit.core.state.stats cimport ArmStats, elapsed, exposure, unit_mean
 
 # The generator: a plain struct, for one thread at a time. A policy's own is its `rng`.
 from cbandit.core.random.rng cimport (
@@ -30,11 +50,4 @@ from cbandit.core.random.rng cimport (
     rng_seed,
     rng_seed_stream,
     rng_uniform,
-)
-from cbandit.core.random.samplers cimport (
-    beta as rng_beta,
-    binomial as rng_binomial,
-    exponential as rng_exponential,
-    gamma as rng_gamma,
-    normal as rng_normal,
 )

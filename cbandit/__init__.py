@@ -47,7 +47,7 @@ from cbandit.policies import (
 __version__ = "0.1.0"
 
 # Pickles of format version 1 name these modules, whose public classes are all found here.
-for _module in "core.labels", "core.rng":
+for _module in "core.labels", "core.rng", "policies.epsilon", "policies.exponential":
     _sys.modules[f"cbandit.{_module}"] = _sys.modules[__name__]
 
 __all__ = [

@@ -1,4 +1,7 @@
-"""The saved format: a plain record to bytes and back. docs/format.md specifies it."""
+"""The one binary encoding, of files and stores: a plain record to bytes and back.
+
+docs/format.md specifies it.
+"""
 
 import struct
 from collections.abc import Container
@@ -9,7 +12,7 @@ from zlib import crc32
 import numpy as np
 
 MAGIC = b"\x89CBANDIT"
-VERSION = 1
+VERSION = 2
 PREFIX = struct.Struct("<8sIQQ")  # The magic, the version, and the sizes of the JSON and arrays.
 CHECKSUM = struct.Struct("<I")
 SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -22,10 +25,6 @@ MAX_DIMENSIONS = 64
 
 class FormatError(ValueError):
     """Saved data that is damaged, is not a policy, or comes from a newer cbandit."""
-
-
-class Pieces(list[Any]):
-    """Buffers to be saved as one array of bytes, without being joined first."""
 
 
 class _Flattener:
@@ -54,22 +53,15 @@ class _Flattener:
             return plain
         if kind is np.ndarray and (name := value.dtype.newbyteorder("<").str) in ARRAY_TYPES:
             data = value.astype(ARRAY_TYPES[name], copy=False).ravel().data.cast("B")
-            return self.set_aside(name, list(value.shape), [data])
-        if kind is Pieces:
-            pieces = [memoryview(piece) for piece in value]
-            return self.set_aside("|u1", [sum(map(len, pieces))], pieces)
+            self.arrays.append(data)
+            self.size += len(data)
+            return {"$array": [name, list(value.shape), self.size - len(data)]}
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":
             return float(value) if isinstance(value, np.floating) else value.item()
         raise TypeError(
             f"cannot save a {kind.__name__}: a policy's attributes must be numbers, strings, None, "
             "numeric arrays, or lists, tuples and dicts of those"
         )
-
-    def set_aside(self, name: str, shape: list[int], pieces: list[memoryview]) -> dict[str, Any]:
-        tagged = {"$array": [name, shape, self.size]}
-        self.arrays += pieces
-        self.size += sum(map(len, pieces))
-        return tagged
 
 
 def encode_parts(record: dict[str, Any]) -> list[bytes | memoryview]:
@@ -91,6 +83,11 @@ def encode_parts(record: dict[str, Any]) -> list[bytes | memoryview]:
 def encode(record: dict[str, Any]) -> bytes:
     """The saved bytes. Raises TypeError for a value that the format cannot hold."""
     return b"".join(encode_parts(record))
+
+
+def version_of(data: bytes | bytearray | memoryview) -> int:
+    """The format version of data that `decode` has accepted."""
+    return int(PREFIX.unpack_from(data)[1])
 
 
 def _sections(data: memoryview) -> tuple[memoryview, memoryview]:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.core.inputs.checks import float_array
+from cbandit.core.inputs.arrays import float_array
 from cbandit.core.inputs.per_arm import arranged, split_labels, split_table
 
 __all__ = [

@@ -35,7 +35,7 @@ from cbandit cimport (
     update_all,
     update_with,
 )
-from cbandit.core.native.intrinsics cimport atomic_load, atomic_store
+from cbandit.core.native.atomics cimport atomic_load, atomic_store
 
 
 refused_arms = set()
@@ -108,6 +108,10 @@ cdef class Careless(Wary):
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         if self.stats.pending[arm] == 0:
             Wary.touch(self, arm)
+
+
+cdef class Bare(Wary):
+    """It adds no field and no method."""
 
 
 cdef enum:

@@ -54,8 +54,9 @@ def policy_state(policy):
     record = decode(policy.to_bytes())
     names = "arms", "settings", "counts", "means", "pending", "rounds", "dropped"
     state = {name: getattr(policy, name) for name in names}
-    for name in "scalars", "removed", "generator", "latest", "shared", "attributes":
+    for name in "scalars", "removed", "generator", "latest", "attributes":
         state[name] = record[name]
+    state["shared"] = record["lineage"] is not None and record["lineage"]["shared"]
     state["columns"] = {
         name: np.zeros(len(policy.arms)) + (0 if cells is None else cells)
         for name, cells in record["columns"].items()

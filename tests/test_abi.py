@@ -44,6 +44,22 @@ def test_the_public_headers_are_as_recorded():
     assert fingerprint(PACKAGE) == RECORD.read_text(), __doc__
 
 
+def test_the_public_headers_reach_no_shortcut():
+    assert set(public_sources(PACKAGE)) == {
+        "__init__",
+        "core.abi",
+        "core.base",
+        "core.embedding",
+        "core.engine.contract",
+        "core.native.intrinsics",
+        "core.policy",
+        "core.random.rng",
+        "core.state.schema",
+        "core.state.stats",
+        "environments.environment",
+    }
+
+
 def test_the_header_and_the_module_have_one_version():
     from cbandit.core import abi
 
@@ -55,11 +71,11 @@ def test_the_digest_follows_code_but_not_comments(tmp_path):
         copy = tmp_path / header.relative_to(PACKAGE)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(header.read_bytes())
-    header = tmp_path / "core/state/lock.pxd"  # reached only through other headers
+    header = tmp_path / "core/engine/contract.pxd"  # reached only through other headers
     text = header.read_text()
     header.write_text(f"{text}\n# A remark.\n")
     assert fingerprint(tmp_path) == fingerprint(PACKAGE)
-    header.write_text(text.replace("struct Lock:\n", "struct Lock:\n    int extra\n"))
+    header.write_text(text.replace("struct Traits:\n", "struct Traits:\n    int extra\n"))
     assert fingerprint(tmp_path) != fingerprint(PACKAGE)
 
 

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import samples
+from compiling import internals
 from scipy import stats
 from support import BANDITS, DISCOUNTING, by_arm, column, each
 
 import cbandit as cb
-from cbandit.core.random.samplers import sample
 from cbandit.format import decode
 from cbandit.stores import MergeError, SQLiteStore
 
@@ -277,7 +277,7 @@ def test_the_generator_is_the_one_python_sees(probe):
         ("binomial", 50, 0.25),
         ("exponential",),
     ):
-        expected.append(sample(generator, family, 1, *parameters)[0])
+        expected.append(internals().sample(generator, family, 1, *parameters)[0])
     assert probe.draws(8) == expected
     assert stats.kstest(probe.gammas(generator, 2.5, 20_000), stats.gamma(2.5).cdf).pvalue > 1e-3
     assert len({probe.first_of_stream(seed, n) for seed in range(9) for n in range(9)}) == 81
@@ -328,10 +328,21 @@ def test_updates_are_checked(probe, kind, arguments, error, message):
     assert policy.to_bytes() == before
 
 
+def test_a_compiled_class_that_adds_nothing_is_not_taken_for_a_python_one(probe):
+    class Scripted(probe.Bare):
+        def __new__(cls, *arguments, **options):
+            return super().__new__(cls)
+
+    for cls in probe.Bare, Scripted:
+        twin = cls(3, seed=0).copy()
+        assert type(twin) is cls
+        assert sorted(twin.select_many(3)) == [0, 1, 2]
+
+
 def test_inline_functions_keep_c_arithmetic_under_default_directives(folder):
     """A .pxd that divides needs `# cython: cdivision=True` on its first line."""
     code = (folder / "build/mybandits/probe.c").read_text(encoding="utf-8")
-    assert "stats_add" in code
+    assert "unit_mean" in code
     assert not re.findall(r"PyExc_ZeroDivisionError|__Pyx_div_|__Pyx_mod_|SoftComplex", code)
     assert "numpy/" not in code
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import each, in_child, needs_fork, trained
+from support import assert_frequencies, each, in_child, needs_fork, trained
 
 import cbandit as cb
 from cbandit.format import VERSION, decode, encode
@@ -104,13 +104,46 @@ def test_newer_version_asks_for_an_upgrade():
         cb.from_bytes(SAVED[:8] + struct.pack("<I", VERSION + 1) + SAVED[12:])
 
 
+def test_a_missing_field_takes_its_default():
+    record = decode(trained(cb.Fixed, weights=[1, 2, 3, 4]).to_bytes())
+    del record["columns"]["share"], record["scalars"]["scale"]
+    policy = cb.from_bytes(encode(record))
+    assert policy.probabilities().tolist() == [0.25] * 4
+    assert policy.counts.sum() == 60
+
+
+@each()
+def test_tuning_state_is_optional(make):
+    policy = trained(make, 40, 3000)
+    record = decode(policy.to_bytes())
+    for name in record["tuning"]:
+        del record["scalars"][name]
+    record["scalars"]["future"], record["tuning"] = 5.0, ["future"]
+    loaded = cb.from_bytes(encode(record))
+    assert loaded.probabilities() == pytest.approx(policy.probabilities(), abs=1e-9)
+    if isinstance(policy, cb.Thompson | cb.GaussianThompson | cb.Maillard):
+        assert_frequencies(
+            np.bincount(loaded.select_many(20_000), minlength=40), policy.probabilities()
+        )
+
+
+@pytest.mark.parametrize(("kind", "name"), [("columns", "future"), ("scalars", "n_pending")])
+def test_a_field_that_would_be_lost_is_refused(kind, name):
+    record = decode(SAVED)
+    record[kind][name] = 1.0
+    with pytest.raises(cb.FormatError, match=name):
+        cb.from_bytes(encode(record))
+
+
 def test_foreign_file(tmp_path):
     (tmp_path / "arms.csv").write_text("arm,reward\n" * 9)
     with pytest.raises(cb.FormatError, match="not a saved cbandit policy"):
         cb.load(tmp_path / "arms.csv")
 
 
-@pytest.mark.parametrize("name", ["collections.OrderedDict", "Learner", "Policy", "IndexPolicy"])
+@pytest.mark.parametrize(
+    "name", ["collections.OrderedDict", "Learner", "BasePolicy", "Policy", "IndexPolicy"]
+)
 def test_only_a_real_policy_class_is_loaded(name):
     with pytest.raises(cb.FormatError):
         cb.from_bytes(encode(decode(SAVED) | {"policy": name}))

@@ -74,3 +74,44 @@ def test_reference_needs_only_the_standard_library():
 def test_scipy_is_only_for_tests():
     for modules in imports_by_part().values():
         assert not [module for module in modules if module.startswith("scipy")]
+
+
+CORE = ["native", "inputs", "random", "structures", "state", "engine", "history"]
+POLICIES = ["numerics", "bases", "shortcuts"]
+
+
+def sources(folder):
+    paths = sorted((PACKAGE / folder).rglob("*"))
+    return [path for path in paths if path.suffix in (".py", ".pyx", ".pxd")]
+
+
+@pytest.mark.parametrize(("part", "groups"), [("core", CORE), ("policies", POLICIES)])
+def test_order_within(part, groups):
+    """The modules at the top of a part come after all of its groups."""
+    assert {path.parent.name for path in sources(part)} == {part, *groups}
+    for rank, group in enumerate(groups):
+        for path in sources(f"{part}/{group}"):
+            for module in imported_modules(path.read_text("utf-8")):
+                if module.startswith(f"cbandit.{part}."):
+                    assert module.split(".")[2] in groups[: rank + 1], f"{path} imports {module}"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "owners"),
+    [
+        (r"engine_of|\._engine", ["core/engine/"]),
+        (r"stats\.(discount|growth|aged)\b", ["core/state/decay."]),
+        (r"stats\.(n_pending|(pending|overdue)\[\w+\]) [-+]?= ", ["core/engine/pending."]),
+        (r"cimport numpy", ["core/inputs/arrays."]),
+        (r'"(commit|handicap|loss|share|prior_a|spread)"', ["policies/"]),
+    ],
+    ids=["the engine's state", "decay", "pending selections", "NumPy's C API", "policies' fields"],
+)
+def test_one_owner(pattern, owners):
+    users = [
+        path.relative_to(PACKAGE).as_posix()
+        for path in sources("")
+        if re.search(pattern, path.read_text("utf-8")) and path.parent.name != APART
+    ]
+    assert users
+    assert [user for user in users if not user.startswith(tuple(owners))] == []

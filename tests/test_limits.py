@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 import pytest
+from samples import FOLDERS
 from support import each, trained
 
 import cbandit as cb
@@ -109,15 +110,30 @@ def test_deep_nesting():
         cb.from_bytes(sealed(b'{"attributes":%b}' % NESTED))
 
 
-@pytest.mark.parametrize("keys", [b"%d" % MANY, NESTED], ids=["many", "nested"])
+each_absurd_keys = pytest.mark.parametrize("keys", [b"%d" % MANY, NESTED], ids=["many", "nested"])
+
+
+@each_absurd_keys
 def test_the_keys_of_a_lineage(keys):
     record = decode(trained(cb.UCB).to_bytes())
-    record["lineage"]["contribution"] = np.frombuffer(as_text(keys) + bytes(80), np.uint8)
+    tally = {"keys": np.frombuffer(keys, np.uint8), "columns": {}, "scalars": {}}
+    record["lineage"]["contribution"] = tally
     with little_memory(), pytest.raises(cb.FormatError):
         cb.from_bytes(encode(record))
 
 
-@pytest.mark.parametrize("keys", [b"%d" % MANY, NESTED], ids=["many", "nested"])
+@each_absurd_keys
+def test_the_keys_of_a_lineage_of_version_1(keys, monkeypatch):
+    record = decode((FOLDERS[0] / "UCB.cbandit").read_bytes())
+    record["lineage"]["contribution"] = np.frombuffer(as_text(keys) + bytes(80), np.uint8)
+    with monkeypatch.context() as patch:
+        patch.setattr("cbandit.format.VERSION", 1)
+        data = encode(record)
+    with little_memory(), pytest.raises(cb.FormatError, match=r"too soon|Recursion"):
+        cb.from_bytes(data)
+
+
+@each_absurd_keys
 def test_the_keys_of_a_store(keys, tmp_path):
     """UCB has no settings for each arm, so the arms of its roster take no room."""
     policy = cb.UCB(4)
@@ -125,9 +141,10 @@ def test_the_keys_of_a_store(keys, tmp_path):
         store.sync(cb.UCB(4))
         with closing(sqlite3.connect(store.path)) as database, database:
             ((summary,),) = database.execute("SELECT value FROM cbandit WHERE field = 'summary'")
-            four = as_text(b"4")
-            body = summary[12:].replace(four + as_text(b""), as_text(keys) + four)
-            summary = summary[:8] + struct.pack("<I", crc32(body)) + body
+            record = decode(summary[8:])
+            record["roster"]["settings"]["keys"] = np.frombuffer(keys, np.uint8)
+            record["totals"]["columns"] = {}
+            summary = summary[:8] + encode(record)
             database.execute("UPDATE cbandit SET value = ? WHERE field = 'summary'", [summary])
         with little_memory(), pytest.raises(StoreError, match="malformed"):
             store.sync(policy)

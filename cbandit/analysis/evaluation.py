@@ -15,7 +15,8 @@ from cbandit.analysis.estimators import Estimate, Fold, Model
 from cbandit.analysis.log import Log, checked_log, require
 from cbandit.analysis.passes import locate, sum_log
 from cbandit.analysis.support import effective_size, judge_support
-from cbandit.core.inputs.checks import float_column, real_between
+from cbandit.core.inputs.arrays import float_column
+from cbandit.core.inputs.checks import real_between
 from cbandit.core.inputs.per_arm import split_labels
 from cbandit.core.policy import Policy
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis.bounds import Interval
-from cbandit.core.inputs.checks import column, float_column, real
+from cbandit.core.inputs.arrays import column, float_column
+from cbandit.core.inputs.checks import real
 
 # No logger draws an arm this unlikely, and the square of its weight is still a float.
 SMALLEST_PROPENSITY = 1e-30

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from cbandit.core.engine.contract cimport Learner
-from cbandit.core.inputs.checks cimport column, contiguous, data_of, float_column
+from cbandit.core.inputs.arrays cimport column, contiguous, data_of, float_column
 from cbandit.core.inputs.labels cimport Labels, Positions, checked_label, make_labels, position_of
 
 from contextlib import suppress

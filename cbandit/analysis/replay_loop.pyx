@@ -8,13 +8,13 @@ so the logger's preferences cancel. Rejected rows never reach the policy.
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from cbandit.core.engine.contract cimport Learner
-from cbandit.core.engine.learning cimport check_reward, latest_propensity, learn_reward
+from cbandit.core.engine.learning cimport check_reward, check_single_rewards, learn_reward
+from cbandit.core.engine.pending cimport latest_propensity
 from cbandit.core.engine.selecting cimport select_arm
-from cbandit.core.inputs.checks cimport contiguous, data_of, float_column
-from cbandit.core.lifecycle cimport lock_policy, unlock_policy
+from cbandit.core.inputs.arrays cimport contiguous, data_of, float_column
+from cbandit.core.locking cimport lock_policy, unlock_policy
 from cbandit.core.native.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.random.rng cimport Rng, rng_seed_stream, rng_uniform
-from cbandit.core.serving cimport check_single_rewards
 
 import numpy as np
 

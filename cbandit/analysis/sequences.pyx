@@ -9,6 +9,8 @@ click, as a rate of 0.1.
 
 from libc.math cimport INFINITY, log1p
 
+from cbandit.core.native.stirling cimport stirling_error
+
 # c above. Larger values tighten long tests and loosen short ones.
 cdef double CONCENTRATION = 4.0
 
@@ -21,21 +23,11 @@ cdef enum:
     ZOOMS = 12
 
 
-cdef inline double stirling_remainder(double inverse) noexcept nogil:
-    """ln Gamma(z) less Stirling's formula, given 1/z. Good to 4e-8 for z >= CONCENTRATION."""
-    cdef double square = inverse * inverse
-    return inverse * (1.0 / 12 - square * (1.0 / 360 - square / 1260))
-
-
 cdef inline double log_rising(double n, double x) noexcept nogil:
     """n + ln of (1 + 0x)(1 + 1x)...(1 + (n-1)x), for real n. Unlike lgamma, stable as x -> 0."""
     if x < 1e-300:
         return n
-    return (
-        (1 / x + n - 0.5) * log1p(n * x)
-        + stirling_remainder(x / (1 + n * x))
-        - stirling_remainder(x)
-    )
+    return (1 / x + n - 0.5) * log1p(n * x) + stirling_error(1 / x + n) - stirling_error(1 / x)
 
 
 cpdef double log_evidence(double count, double mean, double mu) noexcept nogil:

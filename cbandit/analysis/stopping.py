@@ -10,7 +10,7 @@ from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
-from cbandit.policies.exponential import Hedge
+from cbandit.policies import Hedge
 
 
 class Evidence(NamedTuple):

@@ -1,5 +1,5 @@
-from cbandit.core.engine.contract cimport Learner
+from cbandit.core.base cimport BasePolicy
 
 
-cdef class Policy(Learner):  # Learner has the fields and the hooks
+cdef class Policy(BasePolicy):  # Learner, in engine/contract.pxd, has the fields and the hooks.
     pass

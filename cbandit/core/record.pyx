@@ -1,18 +1,22 @@
 """A policy as plain data, and back. cbandit.format turns that data into bytes."""
 
-from cbandit.core.engine.contract cimport invalidate
+from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.internals cimport labels_of, table_of
+from cbandit.core.engine.pending cimport pending_record, restore_pending
 from cbandit.core.history.lineage cimport lineage_record, restore_lineage
-from cbandit.core.inputs.checks cimport flag, whole
-from cbandit.core.inputs.labels cimport MAX_ARMS, checked_label, counts_up
+from cbandit.core.inputs.checks cimport whole
+from cbandit.core.inputs.labels cimport MAX_ARMS, Labels, checked_label, counts_up
 from cbandit.core.lifecycle cimport init_keywords, make_blank
 from cbandit.core.random.rng cimport borrow_rng, rng_reseed
-from cbandit.core.state.bulk cimport bulk
-from cbandit.core.state.stats cimport ArmStats
+from cbandit.core.state.accumulate cimport stats_find_means
+from cbandit.core.state.decay cimport check_decay
+from cbandit.core.state.schema cimport TUNING, Schema
+from cbandit.core.state.table cimport SAVED, Table
 
 import numpy as np
 
 from cbandit.files import read_file
-from cbandit.format import FormatError, decode
+from cbandit.format import VERSION, FormatError, decode, version_of
 
 cdef enum:
     FREE_ARMS = 2_000_000  # Saved data with more arms than this must have a byte for each.
@@ -43,54 +47,60 @@ cdef type class_named(str name):
 
 
 cdef dict to_record(Learner policy):
-    cdef list names = policy.labels.lend_names()
-    cdef dict columns = policy.schema.read_columns(<void*>policy, policy.stats.n_arms)
-    if policy.stats.n_arms > FREE_ARMS and columns["count"] is None:
-        columns["count"] = np.zeros(policy.stats.n_arms, np.uint8)
-    return {
+    cdef Labels labels = labels_of(policy)
+    cdef Schema schema = table_of(policy).schema
+    cdef list names = labels.lend_names()
+    columns, scalars = table_of(policy).read(labels.n, SAVED, True)
+    cdef dict record = {
         "policy": saved_name(type(policy)),
         "settings": init_keywords(policy),
-        "arms": policy.labels.n if names is None or counts_up(names) else names,
-        "removed": list(policy.labels.removed or ()),
-        "generator": borrow_rng(&policy.rng, policy).state if policy.driver.seeded else None,
-        "latest": policy.driver.latest,
-        "latest_is_pending": policy.driver.latest_is_pending,
-        "shared": policy.driver.shared,
-        "scalars": policy.schema.read_scalars(<void*>policy),
+        "arms": labels.n if names is None or counts_up(names) else names,
+        "removed": list(labels.removed or ()),
+        "generator": borrow_rng(&policy.rng, policy).state if policy.traits.seeded else None,
+        **pending_record(policy),
+        "scalars": scalars,
         "columns": columns,
+        "tuning": [
+            name for i, name in enumerate(schema.names) if schema.fields[i].role == TUNING
+        ],
         "lineage": lineage_record(policy),
         "attributes": dict(getattr(policy, "__dict__", ())),
     }
+    if labels.n > FREE_ARMS and np.ndarray not in map(type, columns.values()):
+        record["padding"] = np.zeros(labels.n, np.uint8)
+    return record
 
 
-cdef int check_statistics(const ArmStats* stats, bint any_overdue) except -1:
-    cdef Py_ssize_t arm
-    for arm in range(stats.n_arms if any_overdue else 0):
-        if stats.overdue[arm] > stats.pending[arm]:
-            raise ValueError("more selections are overdue than pending")
-    if not 1 <= stats.scale <= 1e100 or min(stats.rounds, stats.weight) < 0 or (
-        stats.n_pending > 1e100
-    ):
-        raise ValueError("the counts are impossible")
-    return 0
+cdef int restore_fields(Learner policy, dict record) except -1:
+    """A field that the record lacks keeps its default. One that the policy lacks would be lost, so
+    it is refused unless it only served for tuning."""
+    cdef Table table = table_of(policy)
+    for kind, declared in ("columns", table.schema.columns), ("scalars", table.schema.scalars):
+        for name in <dict?>record[kind]:
+            is_saved = name in declared and declared[name].role & SAVED
+            if not is_saved and name not in <list?>record["tuning"]:
+                raise ValueError(f"this policy does not save a field {name!r}")
+    table.write(policy.stats.n_arms, record["columns"], record["scalars"])
+    table.check(policy.stats.n_arms)
+    stats_find_means(&policy.stats)
+    return check_decay(&policy.stats)
 
 
-cdef Learner rebuild(dict record, type cls):
+cdef Learner rebuild(dict record, type cls, int version, Py_ssize_t size):
     cdef Learner policy = make_blank(cls, record["arms"], {**record["settings"], "seed": 0})
-    cdef dict columns = {**record["columns"]}, scalars = {**record["scalars"]}
-    policy.schema.write(<void*>policy, policy.stats.n_arms, columns, scalars)
-    bulk().derive(&policy.stats)
-    check_statistics(&policy.stats, columns["overdue"] is not None)
-    policy.labels.removed = {checked_label(label): None for label in record["removed"]} or None
-    policy.driver.latest = whole("latest", record["latest"], -1, policy.stats.n_arms - 1)
-    policy.driver.latest_is_pending = flag("latest_is_pending", record["latest_is_pending"])
-    policy.driver.shared = flag("shared", record["shared"])
-    policy.driver.seeded = record["generator"] is not None
-    if policy.driver.seeded:
+    if version < VERSION:
+        from cbandit.core.upgrade import upgrade
+
+        record = upgrade("policy", record, table_of(policy).schema)
+    restore_fields(policy, record)
+    restore_pending(policy, record)
+    labels_of(policy).removed = {checked_label(label): None for label in record["removed"]} or None
+    policy.traits.seeded = record["generator"] is not None
+    if policy.traits.seeded:
         borrow_rng(&policy.rng, policy).state = record["generator"]
     else:
         rng_reseed(&policy.rng, None)
-    restore_lineage(policy, record["lineage"])
+    restore_lineage(policy, record["lineage"], size)
     if record["attributes"]:
         policy.__dict__.update(record["attributes"])
     invalidate(policy)
@@ -109,10 +119,10 @@ cdef int check_size(object arms, Py_ssize_t size, object max_arms) except -1:
 
 
 cdef Learner decode_policy(object data, object cls, object max_arms):
-    record = decode(data, borrowed=("columns", "lineage"))
+    record, size = decode(data, borrowed=("columns",)), memoryview(data).nbytes
     try:
-        check_size(record["arms"], memoryview(data).nbytes, max_arms)
-        return rebuild(record, cls or class_named(record["policy"]))
+        check_size(record["arms"], size, max_arms)
+        return rebuild(record, cls or class_named(record["policy"]), version_of(data), size)
     except FormatError:
         raise
     except (
@@ -127,27 +137,39 @@ def unpickle(cls, data):
 
 
 def from_bytes(data, *, max_arms=2_000_000):
-    """The policy that to_bytes() described. Runs no code from the data.
+    """The policy that to_bytes() described. It runs no code from the data.
 
-    Data with more than `max_arms` arms must have at least a byte for each, so that a few bytes
-    cannot claim gigabytes. Only cbandit 0.1.0 wrote less, for a policy that had no rewards.
+    Args:
+        data: The bytes, from this or any earlier release.
+        max_arms: Data with more arms than this must have at least a byte for each, so that a few
+            bytes cannot claim gigabytes. Only cbandit 0.1.0 wrote less, for a policy that had no
+            rewards.
 
-    Raises FormatError if the data is damaged, too new or over that limit, or if its class has not
-    been imported.
+    Raises:
+        FormatError: The data is damaged, too new or over that limit, or its class has not been
+            imported.
 
-    >>> cbandit.from_bytes(cbandit.UCB(["a", "b"]).to_bytes()).arms
-    ('a', 'b')
+    Example:
+        >>> cb.from_bytes(cb.UCB(["a", "b"]).to_bytes()).arms
+        ('a', 'b')
     """
     return decode_policy(data, None, whole("max_arms", max_arms, 0, 1LL << 62))
 
 
 def load(path, *, max_arms=2_000_000):
-    """The policy that save() wrote to `path`. Runs no code from the file.
+    """The policy that save() wrote. It runs no code from the file.
 
-    `max_arms` and FormatError are as in from_bytes(). Raises OSError if the file cannot be read.
+    Args:
+        path: The file, from this or any earlier release.
+        max_arms: As in from_bytes().
 
-    >>> cbandit.UCB(["a", "b"]).save("policy.cbandit")
-    >>> cbandit.load("policy.cbandit").arms
-    ('a', 'b')
+    Raises:
+        OSError: The file cannot be read.
+        FormatError: As in from_bytes().
+
+    Example:
+        >>> cb.UCB(["a", "b"]).save("policy.cbandit")
+        >>> cb.load("policy.cbandit").arms
+        ('a', 'b')
     """
     return from_bytes(read_file(path), max_arms=max_arms)

@@ -10,14 +10,12 @@ cdef tuple select_arrays(
 )
 cdef object probability_array(Learner policy, object among)
 cdef object allocation_array(Learner twin, Py_ssize_t draws)
-cdef int check_single_rewards(Learner policy) except -1
 cdef int update_from_arrays(
     Learner policy, object arms, object rewards, object propensities
 ) except -1
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1
 cdef int update_from_row(Learner policy, object rewards) except -1
 cdef object best_label(Learner policy)
-cdef object mean_array(Learner policy)
 
 
 cdef inline bint learning_can_fail(Learner policy) noexcept:

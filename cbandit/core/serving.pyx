@@ -1,32 +1,33 @@
-"""From Python's lists and arrays to the driver and back, releasing the GIL for long work."""
+"""From Python's lists and arrays to the engine and back, releasing the GIL for long work."""
 
 from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport INFINITY
 
-from cbandit.core.engine.contract cimport EVERY_ARM
+from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.learning cimport (
     check_batch,
     check_propensity,
     check_reward,
+    check_single_rewards,
     learn_batch,
     learn_every_arm,
     learn_reward,
-    next_reward_changes_all,
 )
-from cbandit.core.engine.selecting cimport (
+from cbandit.core.engine.pending cimport (
     count_latest,
-    distribution,
-    forecast,
-    select_among,
-    select_batch,
+    latest_arm,
+    next_reward_writes_off,
+    withdraw_selections,
 )
+from cbandit.core.engine.selecting cimport distribution, forecast, select_among, select_batch
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
-from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real
+from cbandit.core.inputs.arrays cimport data_of, float_column, is_bare
+from cbandit.core.inputs.checks cimport real
 from cbandit.core.inputs.labels cimport Positions, label_at
 from cbandit.core.inputs.numbers cimport Numbers, open_numbers
 from cbandit.core.native.intrinsics cimport unlikely
-from cbandit.core.state.bulk cimport bulk
-from cbandit.core.state.stats cimport ArmStats, stats_add_pending
+from cbandit.core.state.decay cimport next_reward_rescales
+from cbandit.core.state.stats cimport ArmStats
 
 import numpy as np
 
@@ -47,11 +48,11 @@ cdef object make_choice(object arm, double propensity):
 
 
 cdef Positions available(Learner policy, object among):
-    return Positions.__new__(Positions) if among is None else policy.labels.look_up_set(among)
+    return Positions.__new__(Positions) if among is None else labels_of(policy).look_up_set(among)
 
 
 cdef Py_ssize_t select_masked(Learner policy, object among, double* propensity) except -1:
-    cdef Positions arms = policy.labels.look_up_set(among)
+    cdef Positions arms = labels_of(policy).look_up_set(among)
     return select_among(policy, arms.items, arms.n, propensity)
 
 
@@ -69,7 +70,7 @@ cdef tuple select_arrays(
     if draws:
         count_latest(policy)
     cdef Snapshot before = snapshot_rows(policy, 0, 0)
-    cdef double selections = policy.driver.selections
+    cdef double selections = policy.stats.selections
     try:
         if draws < LONG_WORK:
             select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
@@ -77,15 +78,12 @@ cdef tuple select_arrays(
             with nogil:
                 select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
     except BaseException:  # The caller will never see these selections, so none is pending.
-        if policy.driver.selections > selections:
-            count_latest(policy)
-        for i in range(<Py_ssize_t>(policy.driver.selections - selections)):
-            stats_add_pending(&policy.stats, chosen[i], -1.0)
+        withdraw_selections(policy, chosen, <Py_ssize_t>(policy.stats.selections - selections))
         before.restore()
         raise
     if distinct:  # a list, which needs no array of all the labels
-        return [label_at(policy.labels, chosen[i]) for i in range(draws)], propensities
-    return policy.labels.take(positions), propensities
+        return [label_at(labels_of(policy), chosen[i]) for i in range(draws)], propensities
+    return labels_of(policy).take(positions), propensities
 
 
 cdef object probability_array(Learner policy, object among):
@@ -108,20 +106,11 @@ cdef object allocation_array(Learner twin, Py_ssize_t draws):
     return array
 
 
-cdef int check_single_rewards(Learner policy) except -1:
-    if policy.traits.evidence == EVERY_ARM:
-        raise TypeError(
-            f"{type(policy).__name__} learns from every arm's reward at once: call "
-            "update_all(rewards), or use Exp3 if only the chosen arm's reward is seen"
-        )
-    return 0
-
-
 cdef int update_from_arrays(
     Learner policy, object arms, object rewards, object propensities
 ) except -1:
     check_single_rewards(policy)
-    cdef Positions rows = policy.labels.view_many("arms", arms)
+    cdef Positions rows = labels_of(policy).view_many("arms", arms)
     cdef Numbers reward, chance
     chance.data = NULL
     rewards = open_numbers(&reward, "rewards", rewards, rows.n)
@@ -151,17 +140,18 @@ cdef int update_from_arrays(
 
 cdef bint takes_long(Learner policy, Py_ssize_t rows) noexcept:
     """Whether a batch could last so long that Ctrl-C must be able to stop and undo it."""
-    cdef bint may_scan = policy.traits.needs_propensity and not policy.traits.learn_touches
+    cdef bint may_scan = policy.traits.needs_propensity and not policy.traits.learn_repairs
     return <double>rows * max(policy.stats.n_arms if may_scan else 0, 128) > 1 << 26
 
 
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
     """A subclass's `learn` may raise after the statistics have changed. Only the rows that change
     are set aside, so the cost grows neither with the arms nor with the subclass's own state."""
-    if policy.driver.latest != arm:
+    if latest_arm(policy) != arm:
         count_latest(policy)
+    cdef bint changes_all = next_reward_writes_off(policy) or next_reward_rescales(&policy.stats)
     cdef Snapshot before = (
-        snapshot_rows(policy, 0, policy.stats.n_arms) if next_reward_changes_all(policy)
+        snapshot_rows(policy, 0, policy.stats.n_arms) if changes_all
         else snapshot_rows(policy, arm, 1)
     )
     try:
@@ -175,7 +165,7 @@ cdef int update_from_row(Learner policy, object rewards) except -1:
     """One reward for every arm: in the order of the arms, or keyed by label."""
     cdef Py_ssize_t arm, n = policy.stats.n_arms
     if not is_bare(rewards):
-        rewards = in_order("rewards", rewards, policy.labels.as_tuple())
+        rewards = in_order("rewards", rewards, labels_of(policy).as_tuple())
     rewards = float_column("rewards", rewards, n)
     cdef const double* reward = <double*>data_of(rewards)
     for arm in range(n):
@@ -191,10 +181,4 @@ cdef object best_label(Learner policy):
         if unlikely(stats.mean[arm] >= mean):
             if stats.mean[arm] > mean or stats.count[arm] > count:
                 best, mean, count = arm, stats.mean[arm], stats.count[arm]
-    return label_at(policy.labels, best) if count > 0 else None
-
-
-cdef object mean_array(Learner policy):
-    array = empty(policy.stats.n_arms)
-    bulk().report_means(&policy.stats, <double*>data_of(array))
-    return array
+    return label_at(labels_of(policy), best) if count > 0 else None

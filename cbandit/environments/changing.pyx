@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cbandit.core.inputs.checks cimport data_of, whole
+from cbandit.core.inputs.arrays cimport data_of
+from cbandit.core.inputs.checks cimport whole
 from cbandit.core.inputs.labels cimport Labels
 from cbandit.core.random.rng cimport Rng
 from cbandit.environments.environment cimport Environment, check_new, matrix
@@ -38,7 +39,7 @@ cdef class Piecewise(Environment):
                 raise ValueError(f"phase {number} needs constant means, unlike {environment!r}")
             if labels is None:
                 labels = environment.labels
-            elif (environment.n_arms, environment.labels.names) != (labels.n, labels.names):
+            elif environment.arms != labels.as_tuple():
                 raise ValueError(f"phase {number} must have the first phase's arms, in their order")
             rounds = whole(f"the rounds of phase {number}", rounds, 1, 10 ** 15)
             checked.append((rounds, environment))
@@ -124,7 +125,8 @@ cdef class RewardTable(Environment):
 
     def __reduce__(self):
         table = self.table.copy()
-        return RewardTable, (table if self.labels.names is None else self._by_arm(table.T),)
+        is_numbered = (<Labels>self.labels).names is None
+        return RewardTable, (table if is_numbered else self._by_arm(table.T),)
 
     cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
         if not 0 <= t < self.n_rounds:

@@ -6,7 +6,6 @@
 from libc.math cimport NAN, copysign
 from libc.stdint cimport int64_t
 
-from cbandit.core.inputs.labels cimport Labels
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.rng cimport Rng, rng_uniform
 
@@ -16,8 +15,7 @@ cdef class Environment:
     cdef const double* mean  # each arm's expected reward; NULL if that is not constant
 
     cdef bint flips  # it is the built-in Bernoulli, whose reward needs no call
-    cdef Labels labels
-    cdef object mean_array, numpy_rng
+    cdef object labels, mean_array, numpy_rng
 
     # The one hook that an environment must supply. Draw from `rng` alone.
     cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import Policy, _Array, _ByArm, _Floats, _Numbers
+from cbandit.core.base import _Floats
+from cbandit.core.policy import Policy, _Array, _ByArm, _Numbers
 
 _Rows: TypeAlias = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
 

@@ -1,13 +1,14 @@
 """The base of every environment. Its hooks forward to the methods of a Python subclass."""
 
 from cbandit.core.engine.contract cimport Learner
-from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real
-from cbandit.core.inputs.labels cimport counts_up, make_labels, position_of
+from cbandit.core.inputs.arrays cimport data_of, float_column, is_bare
+from cbandit.core.inputs.checks cimport real
+from cbandit.core.inputs.labels cimport Labels, counts_up, make_labels, position_of
 from cbandit.core.random.rng cimport Xoshiro256
 
 import numpy as np
 
-from cbandit.core.inputs.checks import float_array
+from cbandit.core.inputs.arrays import float_array
 from cbandit.core.describe import abridge
 from cbandit.core.inputs.labels import UnknownArmError
 from cbandit.core.inputs.per_arm import in_order
@@ -138,7 +139,7 @@ cdef class Environment:
 
     def _by_arm(self, values):
         """As the constructor takes them: a mapping if the arms have labels."""
-        return values if self.labels.names is None else dict(zip(self.arms, values))
+        return values if labels_of(self).names is None else dict(zip(self.arms, values))
 
     def __reduce__(self):
         if <void*>self.reward != <void*>Environment.reward:

@@ -1,6 +1,7 @@
 from typing import final
 
-from cbandit.core.policy import _ByArm, _Floats, _Numbers
+from cbandit.core.base import _Floats
+from cbandit.core.policy import _ByArm, _Numbers
 from cbandit.environments.environment import Environment, _Rows
 
 @final

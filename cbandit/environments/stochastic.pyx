@@ -8,7 +8,8 @@ cimport cython
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t
 
-from cbandit.core.inputs.checks cimport data_of, float_column, real
+from cbandit.core.inputs.arrays cimport data_of, float_column
+from cbandit.core.inputs.checks cimport real
 from cbandit.core.random.rng cimport Rng, rng_uniform
 from cbandit.core.random.samplers cimport binomial, normal
 from cbandit.environments.environment cimport Environment, check_new, flip, matrix

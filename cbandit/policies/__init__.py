@@ -1,9 +1,11 @@
-"""The built-in policies, one family per file."""
+"""The built-in policies, each in a file that reads as its formula."""
 
-from cbandit.policies.epsilon import EpsilonFirst, EpsilonGreedy
-from cbandit.policies.exponential import Exp3, Hedge
+from cbandit.policies.epsilon_first import EpsilonFirst
+from cbandit.policies.epsilon_greedy import EpsilonGreedy
+from cbandit.policies.exp3 import Exp3
 from cbandit.policies.fixed import Fixed
 from cbandit.policies.gaussian import GaussianThompson
+from cbandit.policies.hedge import Hedge
 from cbandit.policies.imed import IMED
 from cbandit.policies.klucb import KLUCB
 from cbandit.policies.maillard import Maillard

@@ -2,11 +2,11 @@ from collections.abc import Mapping
 
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Arm, _Arms, _Numbers, _Seed
-from cbandit.policies.bases.weights import WeightPolicy
+from cbandit.core.base import _Arm, _Seed
+from cbandit.core.policy import Policy, _Arms, _Numbers
 
 @disjoint_base
-class Fixed(WeightPolicy[_Arm]):
+class Fixed(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

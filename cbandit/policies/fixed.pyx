@@ -1,31 +1,37 @@
 """Fixed: a split that does not learn. The A/B test, the holdout, the baseline."""
 
-from cbandit.core.engine.contract cimport any_visible, count_visible, is_hidden
-from cbandit.core.inputs.checks cimport data_of, float_column, is_bare, real_between
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of, float_column, is_bare
+from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
-from cbandit.core.state.table cimport SETTING, Schema, copy_to_array
-from cbandit.core.structures.sumtree cimport sumtree_total, sumtree_weights
-from cbandit.policies.bases.builtin cimport set_up_unbounded
-from cbandit.policies.bases.weights cimport WeightPolicy
+from cbandit.core.native.doubles cimport sum_of
+from cbandit.core.state.schema cimport NON_NEGATIVE, SETTING, Schema
+from cbandit.policies.shortcuts.even_split cimport EvenSplit
 
 from cbandit.core.inputs.per_arm import in_order
 
 
-cdef class Fixed(WeightPolicy):
-    """Plays each arm in proportion to its weight: a sequence, a mapping by label, or None for
-    equal weights. It keeps statistics but does not act on them.
+cdef class Fixed(EvenSplit):
+    """Plays each arm in proportion to its weight. It keeps statistics but does not act on them.
 
     An arm of weight 0 is played only when nothing else is available.
+
+    Args:
+        weights: A sequence in the order of the arms, or a mapping by label; by default all equal.
+        arms, seed, min_probability: As in Policy.
+
+    Raises:
+        TypeError, ValueError: An argument is invalid, as the message says.
+
+    Example:
+        >>> cb.Fixed(["old", "new"], {"new": 1, "old": 3}).probabilities().tolist()
+        [0.75, 0.25]
     """
 
     cdef double* share
-    cdef bint even  # all weights are equal
 
     def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0):
-        set_up_unbounded(self, arms, seed, min_probability, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD)
         cdef Py_ssize_t arm, n = self.stats.n_arms
-        for arm in range(n):
-            self.share[arm] = 1.0
         if weights is None:
             return
         if not is_bare(weights):
@@ -41,48 +47,8 @@ cdef class Fixed(WeightPolicy):
         if not weights.any():
             raise ValueError("weights are all 0: at least one arm needs a positive weight")
 
-    cdef dict arm_settings(self):
-        weights = copy_to_array(self.share, self.stats.n_arms)
-        return {"weights": None if (weights == 1).all() else weights.tolist()}
-
-    cdef int declare(self, Schema schema) except -1:
-        return schema.column(&self.share, "share", SETTING)
-
-    cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
-        """Without a weight of its own, a new arm takes the average."""
-        cdef Py_ssize_t other
-        cdef double total = 0.0
-        if "weight" in settings:
-            self.share[arm] = real_between("weight", settings.pop("weight"), 0, 1e100)
-        else:
-            for other in range(arm):
-                total += self.share[other]
-            self.share[arm] = total / arm
-        return WeightPolicy.admit(self, arm, settings)
-
     cdef double weight(self, Py_ssize_t arm) noexcept nogil:
         return self.share[arm]
-
-    cdef int refresh(self) except -1 nogil:
-        cdef Py_ssize_t arm
-        self.even = True
-        for arm in range(self.stats.n_arms):
-            self.even = self.even and self.share[arm] == self.share[0]
-        return 0 if self.even else WeightPolicy.refresh(self)
-
-    cdef inline bint uniform(self) noexcept nogil:
-        return self.even or not sumtree_total(&self.tree) > 0
-
-    cdef void touch(self, Py_ssize_t arm) noexcept nogil:
-        """Rewards change nothing; only hiding an arm and showing it again do."""
-        if not self.even and (is_hidden(self, arm) or sumtree_weights(&self.tree)[arm] == 0):
-            WeightPolicy.touch(self, arm)
-
-    cdef Py_ssize_t pick(self) except -1 nogil:
-        return any_visible(self) if self.uniform() else WeightPolicy.pick(self)
-
-    cdef double chance(self, Py_ssize_t arm) except -1 nogil:
-        return 1.0 / count_visible(self) if self.uniform() else WeightPolicy.chance(self, arm)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         cdef Py_ssize_t i
@@ -92,3 +58,18 @@ cdef class Fixed(WeightPolicy):
         for i in range(n):
             out[i] = self.share[arms[i]] if total > 0 else 1.0
         return 0
+
+    def _arm_settings(self):
+        weights = copy_to_array(self.share, self.stats.n_arms)
+        return {"weights": None if (weights == 1).all() else weights.tolist()}
+
+    cdef int declare(self, Schema schema) except -1:
+        return schema.column(&self.share, "share", SETTING | NON_NEGATIVE, 1.0)
+
+    cdef int admit(self, Py_ssize_t arm, dict settings) except -1:
+        """Without a weight of its own, a new arm takes the average."""
+        if "weight" in settings:
+            self.share[arm] = real_between("weight", settings.pop("weight"), 0, 1e100)
+        else:
+            self.share[arm] = sum_of(self.share, arm) / arm
+        return EvenSplit.admit(self, arm, settings)

@@ -1,10 +1,10 @@
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Arm, _Arms, _Floats, _Seed
-from cbandit.policies.bases.sampling import SamplingPolicy
+from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.policy import Policy, _Arms
 
 @disjoint_base
-class GaussianThompson(SamplingPolicy[_Arm]):
+class GaussianThompson(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

@@ -1,10 +1,7 @@
-from typing_extensions import disjoint_base
+from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
 
-from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
-from cbandit.policies.bases.index import IndexPolicy
-
-@disjoint_base
-class IMED(IndexPolicy[_Arm]):
+class IMED(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

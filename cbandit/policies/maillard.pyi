@@ -1,10 +1,7 @@
-from typing_extensions import disjoint_base
+from cbandit.core.base import _Arm, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
 
-from cbandit.core.policy import _Arm, _Arms, _Range, _Seed
-from cbandit.policies.bases.weights import WeightPolicy
-
-@disjoint_base
-class Maillard(WeightPolicy[_Arm]):
+class Maillard(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

@@ -2,11 +2,11 @@ from collections.abc import Mapping
 
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
-from cbandit.policies.bases.sampling import SamplingPolicy
+from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
 
 @disjoint_base
-class Thompson(SamplingPolicy[_Arm]):
+class Thompson(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

@@ -1,10 +1,10 @@
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Arm, _Arms, _Range, _Seed
-from cbandit.policies.bases.weights import LossPolicy
+from cbandit.core.base import _Arm, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
 
 @disjoint_base
-class TsallisINF(LossPolicy[_Arm]):
+class TsallisINF(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

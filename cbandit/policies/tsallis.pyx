@@ -2,16 +2,19 @@
 
 from libc.math cimport fabs, sqrt
 
+from cbandit.core.engine.caches cimport set_stale
+from cbandit.core.engine.mask cimport hidden_arms, is_hidden
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
 from cbandit.core.native.vector cimport kernels
+from cbandit.core.state.schema cimport TUNING, Schema
 from cbandit.core.state.stats cimport to_unit
-from cbandit.core.state.table cimport LOCAL, Schema
 from cbandit.core.structures.sumtree cimport sumtree_resize, sumtree_weights
-from cbandit.policies.bases.builtin cimport set_up_bounded
-from cbandit.policies.bases.weights cimport (
+from cbandit.policies.bases.losses cimport (
     LossPolicy,
-    floored_chance,
+    check_plain,
     importance_weighted,
+    recall_weights,
+    recalled_chance,
     total_loss,
 )
 
@@ -46,18 +49,29 @@ cdef class TsallisINF(LossPolicy):
 
     A round takes time linear in the number of arms. A late reward needs the propensity that
     choose() returned.
+
+    Args:
+        arms, seed, min_probability, reward_range: As in Policy.
+
+    Raises:
+        TypeError, ValueError: An argument is invalid, as the message says.
+
+    Example:
+        >>> policy = cb.TsallisINF(["a", "b"])
+        >>> arm, propensity = policy.choose()
+        >>> policy.update(arm, 0.0, propensity)
     """
 
     cdef double depth  # z = eta (min L - x) / 2 at the last update: Newton's starting point
     cdef double solved_depth
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0)):
-        set_up_bounded(self, arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
         self.traits.needs_propensity = True
 
     cdef int declare(self, Schema schema) except -1:
         LossPolicy.declare(self, schema)
-        return schema.scalar(&self.depth, "depth", LOCAL)
+        return schema.scalar(&self.depth, "depth", TUNING)
 
     cdef double solve(
         self, const Py_ssize_t* arms, Py_ssize_t n, double t, double* out
@@ -67,8 +81,9 @@ cdef class TsallisINF(LossPolicy):
         cdef Py_ssize_t i
         for i in range(n):
             out[i] = half_rate * (total_loss(self, arms[i] if arms else i) - least)
-        for i in range(n if self.driver.hidden and not arms else 0):
-            out[i] = 1e100 if self.driver.hidden[i] else out[i]
+        if hidden_arms(self) and arms == NULL:
+            for i in range(n):
+                out[i] = 1e100 if is_hidden(self, i) else out[i]
         return normalise(out, n, max(self.depth, 1.0))
 
     cdef int refresh_at(self, double t) except -1 nogil:
@@ -76,11 +91,8 @@ cdef class TsallisINF(LossPolicy):
         self.solved_depth = self.solve(NULL, self.stats.n_arms, t, sumtree_weights(&self.tree))
         return self.build_tree()
 
-    cdef int refresh(self) except -1 nogil:
-        return self.refresh_at(self.stats.rounds)
-
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
-        self.driver.stale = True
+        set_stale(self, True)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         self.solve(arms, n, self.stats.rounds, out)
@@ -95,17 +107,15 @@ cdef class TsallisINF(LossPolicy):
         cdef double loss = 1.0 - to_unit(&self.stats, reward), least = self.least_propensity()
         cdef Py_ssize_t other
         if not self.centred:
-            if self.driver.stale:
-                self.refresh_at(self.stats.rounds - 1.0)
-            self.check_plain(arm, propensity)
+            recall_weights(self)
+            check_plain(self, arm, propensity)
             self.depth = self.solved_depth
         self.observed_loss += loss
         if self.centred:
             self.learn_centred(arm, loss, propensity)
         else:
             for other in range(self.stats.n_arms):
-                self.loss[other] += 0.5 * (floored_chance(self, other) >= least)
-            loss -= 0.5 * (floored_chance(self, arm) >= least)
+                self.loss[other] += 0.5 * (recalled_chance(self, other) >= least)
+            loss -= 0.5 * (recalled_chance(self, arm) >= least)
             self.loss[arm] += importance_weighted(loss, propensity)
-        self.driver.stale = True
         return 0

@@ -1,10 +1,10 @@
 from typing_extensions import disjoint_base
 
-from cbandit.core.policy import _Arm, _Arms, _Floats, _Range, _Seed
-from cbandit.policies.bases.index import IndexPolicy
+from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
 
 @disjoint_base
-class UCB(IndexPolicy[_Arm]):
+class UCB(Policy[_Arm]):
     def __init__(
         self,
         arms: _Arms[_Arm],

@@ -5,9 +5,12 @@ from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from cbandit.core.engine.contract cimport Learner
-from cbandit.core.inputs.checks cimport data_of, float_column, whole
-from cbandit.core.lifecycle cimport clone, lock_policy, unlock_policy
-from cbandit.core.native.intrinsics cimport atomic_add, atomic_load, atomic_store
+from cbandit.core.inputs.arrays cimport data_of, float_column
+from cbandit.core.inputs.checks cimport whole
+from cbandit.core.lifecycle cimport clone
+from cbandit.core.locking cimport lock_policy, unlock_policy, writing
+from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
+from cbandit.core.state.spread cimport joining_adds
 from cbandit.environments.environment cimport Environment, observes
 from cbandit.simulation.loop cimport play
 from cbandit.simulation.run cimport Run, make_run
@@ -76,7 +79,7 @@ cdef object checked_slots(object values, Py_ssize_t n_arms):
 cdef class Chunk:
     cdef Control control
     cdef Learner template
-    cdef Run run, partner  # which plays by turns with it, or is None
+    cdef Run run
     cdef list phases  # of (end, environment)
     cdef bint enters_once  # one phase, whose environment needs no copy for each run
     cdef uint64_t seed
@@ -91,10 +94,8 @@ cdef class Chunk:
 
     cdef int enter_phase(self, Py_ssize_t number) except -1:
         self.phase_end, environment = self.phases[number]
-        for run in self.run, self.partner:
-            if run is not None:
-                own = deepcopy(environment) if is_stateful(environment) else environment
-                (<Run>run).enter_phase(own, self.best_totals != NULL)
+        own = deepcopy(environment) if is_stateful(environment) else environment
+        self.run.enter_phase(own, self.best_totals != NULL)
         return 0
 
     cdef double hindsight_regret(self, Run run, Py_ssize_t step) noexcept nogil:
@@ -119,61 +120,40 @@ cdef class Chunk:
         for arm in range(n_arms):
             self.pulls[number * n_arms + run.arms[arm].slot] = run.arms[arm].pulls
 
-    cdef int play_together(self, int64_t number, int n_runs) except -1 nogil:
-        """One run or two, numbered within the chunk. Returns 1 if asked to stop."""
-        cdef void* runs[2]
-        runs[0], runs[1] = <void*>self.run, <void*>self.partner
-        cdef Py_ssize_t i, step = 0, phase = 0
+    cdef int play_run(self, int64_t number) except -1 nogil:
+        """One run, numbered within the chunk. Returns 1 if asked to stop."""
+        cdef Py_ssize_t step = 0, phase = 0
         cdef int64_t until, t = 0, phase_start = 0
-        for i in range(n_runs):
-            (<Run>runs[i]).start(self.template, self.seed, self.first_run + number + i)
+        self.run.start(self.template, self.seed, self.first_run + number)
         while step < self.n_steps:
             if t == phase_start and not self.enters_once:
                 with gil:
                     self.enter_phase(phase)
             until = min(self.steps[step], self.phase_end, t + self.report_every)
-            play(<Run>runs[0], <Run>runs[n_runs - 1], until)
-            self.unreported += n_runs * (until - t)
+            play(self.run, until)
+            self.unreported += until - t
             t = until
             if t == self.steps[step]:
-                for i in range(n_runs):
-                    self.record_step(<Run>runs[i], number + i, step)
+                self.record_step(self.run, number, step)
                 step += 1
             if t == self.phase_end:
-                for i in range(n_runs):
-                    (<Run>runs[i]).leave_phase(t - phase_start)
+                self.run.leave_phase(t - phase_start)
                 phase, phase_start = phase + 1, t
             if self.unreported >= self.report_every:
                 atomic_add(&self.control.played, self.unreported)
                 self.unreported = 0
                 if atomic_load(&self.control.stopped):
                     return 1
-        for i in range(n_runs):
-            self.record_end(<Run>runs[i], number + i)
+        self.record_end(self.run, number)
         return 0
 
     cdef int play_runs(self, int64_t n_runs) except -1 nogil:
-        cdef int64_t number = 0, together = 1 if self.partner is None else 2
-        while number < n_runs:
-            if self.play_together(number, min(together, n_runs - number)):
+        cdef int64_t number
+        for number in range(n_runs):
+            if self.play_run(number):
                 return 1
-            number += together
         atomic_add(&self.control.played, self.unreported)
         return 0
-
-
-cdef bint gains_from_pairs(Learner policy) noexcept:
-    """Each round of Exp3 waits for the last: draw, divide, exponentiate, sum. A second run fills
-    those waits. Other policies gain nothing, and large ones lose by sharing the cache."""
-    return policy.traits.notes_chance and not policy.traits.scripted and policy.stats.n_arms <= 4096
-
-
-cdef Learner locked_clone(Learner policy):
-    lock_policy(policy)
-    try:
-        return clone(policy)
-    finally:
-        unlock_policy(policy)
 
 
 def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not None):
@@ -183,7 +163,8 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     over runs of reward, of the least-pulled arm's pulls and of greedy rounds.
     """
     cdef Chunk chunk = Chunk.__new__(Chunk)
-    chunk.template = locked_clone(<Learner?>job.policy)
+    with writing(<Learner?>job.policy):
+        chunk.template = clone(job.policy)
     cdef Py_ssize_t n_arms = chunk.template.stats.n_arms
     cdef int64_t horizon = whole("horizon", job.horizon, 1, 1_000_000_000_000_000)
     cdef int64_t delay = whole("delay", job.delay, 0, horizon)
@@ -206,8 +187,6 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
 
     cdef const Py_ssize_t* slot = <Py_ssize_t*>data_of(slots)
     chunk.run = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
-    if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
-        chunk.partner = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
     # A round may scan every arm, or call Python: count on that between looks at `control`.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])
@@ -227,10 +206,11 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
 
 
 cdef void merge_point(double* point, double runs, const double* other, double others) noexcept:
-    """Add a step of `others` runs to one of `runs`: Chan's update, for the mean and its spread."""
-    cdef double gap = other[<int>REGRET] - point[<int>REGRET], share = others / (runs + others)
-    point[<int>REGRET] += gap * share
-    point[<int>REGRET_SPREAD] += other[<int>REGRET_SPREAD] + gap * gap * runs * share
+    """Add a step of `others` runs to one of `runs`."""
+    cdef double mean = point[<int>REGRET], other_mean = other[<int>REGRET]
+    point[<int>REGRET] += (other_mean - mean) * (others / (runs + others))
+    point[<int>REGRET_SPREAD] += other[<int>REGRET_SPREAD]
+    point[<int>REGRET_SPREAD] += joining_adds(runs, mean, others, other_mean)
     point[<int>RECEIVED] += other[<int>RECEIVED]
     point[<int>MIN_PULLS] += other[<int>MIN_PULLS]
     point[<int>GREEDY_ROUNDS] += other[<int>GREEDY_ROUNDS]

@@ -3,5 +3,4 @@ from libc.stdint cimport int64_t
 from cbandit.simulation.run cimport Run
 
 
-# Up to round `until`. The two take turns; they may be one and the same.
-cdef int play(Run first, Run second, int64_t until) except -1 nogil
+cdef int play(Run run, int64_t until) except -1 nogil  # Up to round `until`.

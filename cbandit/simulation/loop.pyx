@@ -1,17 +1,22 @@
-"""The run loop: select, draw a reward, keep score, learn. It uses the driver of live calls."""
+"""The run loop: select, draw a reward, keep score, learn. It uses the engine of live calls."""
 
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
-from cbandit.core.engine.learning cimport (
-    check_reward,
-    latest_propensity,
-    learn_every_arm,
-    learn_in_turn,
-    learn_reward,
-    review_lease,
+from cbandit.core.engine.learning cimport check_reward, learn_every_arm, learn_in_turn, learn_reward
+from cbandit.core.engine.pending cimport latest_propensity
+from cbandit.core.engine.selecting cimport select_arm
+from cbandit.core.engine.streak cimport (
+    Streak,
+    begin_streak,
+    end_streak,
+    is_leased,
+    plays_in_turn,
+    select_in_turn,
+    streak_goes_on,
+    streak_takes,
 )
-from cbandit.core.engine.selecting cimport lease_decides, pick_by_rule, rule_decides, select_arm
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.rng cimport Rng
 from cbandit.core.structures.running_max cimport (
@@ -20,7 +25,6 @@ from cbandit.core.structures.running_max cimport (
     running_max_value,
 )
 from cbandit.environments.environment cimport flip
-from cbandit.simulation.leased cimport play_out_lease
 from cbandit.simulation.run cimport ArmScore, Run, keep_score
 
 
@@ -36,14 +40,41 @@ cdef inline bint is_greedy(Run run, Py_ssize_t arm) noexcept nogil:
     return run.best_mean.values[arm] >= running_max_value(&run.best_mean)
 
 
+cdef bint play_streak(Run run, Py_ssize_t arm, int64_t until, double* uncovered) noexcept nogil:
+    """Play on from a pick of the leased arm of a Bernoulli environment. Returns False if that ends
+    on a reward which the lease does not cover, and which is neither scored nor learned yet."""
+    cdef Streak streak = begin_streak(run.policy)
+    cdef Rng reward_rng = run.reward_rng
+    cdef double reward, chance = run.arms[arm].mean, earned = 0.0
+    cdef double rival = running_max_value(&run.best_mean), least = -INFINITY
+    cdef int64_t played = 0, greedy = 0, allowed = until - run.t
+    cdef bint covered, is_best
+    if arm == run.best_mean.top:  # Stop as soon as its mean may have ceased to be the best.
+        rival = least = run.best_mean.ceiling
+    while True:
+        reward, is_best = flip(&reward_rng, chance), streak.mean >= rival
+        covered = streak_takes(&streak, reward)
+        if not covered:
+            break
+        greedy += is_best
+        earned += reward
+        played += 1
+        if not (streak.mean >= least and played < allowed and streak_goes_on(&streak)):
+            break
+    end_streak(run.policy, &streak)
+    run.reward_rng, uncovered[0] = reward_rng, reward
+    keep_score(run, arm, played, greedy, earned)
+    running_max_changed(&run.best_mean, arm)
+    return covered
+
+
 cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 nogil:
     """A pick and its reward, with nothing in between; or as many of them as a lease allows."""
-    cdef Py_ssize_t arm = policy.driver.lease.arm if lease_decides(policy) else pick_by_rule(policy)
+    cdef Py_ssize_t arm = select_in_turn(policy)
     cdef double reward = 0.0
-    if policy.driver.lease.arm < 0 or not run.flips:
+    if not (is_leased(policy) and run.flips):
         pay(run, arm, &run.reward_rng, &reward)
-    elif play_out_lease(run, arm, until, &reward):
-        review_lease(policy, arm)
+    elif play_streak(run, arm, until, &reward):
         return 0
     keep_score(run, arm, 1, is_greedy(run, arm), reward)
     learn_in_turn(policy, arm, reward, latest_propensity(policy))
@@ -52,12 +83,12 @@ cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 n
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
-    """Every arm's reward. Unless reward_rng is shared, the environment cannot tell which is played."""
+    """Every arm's reward. Unless the played arm keeps its stream, no draw depends on the pick."""
     cdef ArmScore* arms = run.arms
     cdef double* row = run.row
     cdef double earned = arms[played].earned
     cdef Py_ssize_t arm, n_arms = run.policy.stats.n_arms
-    cdef Rng reward_rng = run.row_rng  # a copy, which can stay in registers
+    cdef Rng reward_rng = run.row_rng  # A copy can stay in registers.
     if run.flips:
         for arm in range(n_arms):
             row[arm] = flip(&reward_rng, arms[arm].mean)
@@ -74,7 +105,8 @@ cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
 
 
 cdef inline double* delayed_round(Run run, int64_t t) noexcept nogil:
-    return run.delayed + run.delayed_width * (t % run.delayed_rounds if run.delayed_rounds > 1 else 0)
+    cdef int64_t place = t % run.delayed_rounds if run.delayed_rounds > 1 else 0
+    return run.delayed + run.delayed_width * place
 
 
 cdef int full_round(Run run) except -1 nogil:
@@ -110,25 +142,10 @@ cdef int full_round(Run run) except -1 nogil:
     return 0
 
 
-cdef inline int play_until_plain(Run run, int64_t until) except -1 nogil:
-    """Once rounds need nothing but the rule, that holds for good."""
-    while run.t < until and not (
-        run.plain and rule_decides(run.policy) and run.policy.stats.n_pending == 0
-    ):
+cdef int play(Run run, int64_t until) except -1 nogil:
+    while run.t < until and not (run.plain and plays_in_turn(run.policy)):
         full_round(run)
-    run.policy.driver.selections += until - run.t
+    run.policy.stats.selections += until - run.t
+    while run.t < until:
+        play_in_turn(run, run.policy, until)
     return 0
-
-
-cdef int play(Run first, Run second, int64_t until) except -1 nogil:
-    cdef void* run = <void*>first
-    cdef void* other = <void*>second
-    play_until_plain(first, until)
-    if second is not first:
-        play_until_plain(second, until)
-    while True:
-        if likely((<Run>run).t < until):
-            play_in_turn(<Run>run, (<Run>run).policy, until)
-        elif (<Run>other).t == until:
-            return 0
-        run, other = other, run

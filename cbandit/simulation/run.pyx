@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from cbandit.core.engine.contract cimport EVERY_ARM
-from cbandit.core.lifecycle cimport copy_state
+from cbandit.core.engine.storage cimport copy_state
 from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.random.rng cimport rng_seed_stream
 from cbandit.core.structures.running_max cimport running_max_free, running_max_start
@@ -21,12 +21,12 @@ cdef Run make_run(
     cdef Run run = Run.__new__(Run)
     cdef Py_ssize_t arm, n_arms = policy.stats.n_arms
     run.policy, run.delay, run.batch_size = policy, delay, batch_size
-    # A delayed_round holds a round's (arm, reward, propensity), or every arm's reward.
+    # Each delayed round keeps its (arm, reward, propensity), or every arm's reward.
     run.delayed_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
     run.delayed_rounds = delay + batch_size if delay + batch_size <= horizon else 1
     if <double>run.delayed_rounds * run.delayed_width > MAX_DELAYED:
         raise ValueError(
-            f"delay + batch_size can be at most {MAX_DELAYED // run.delayed_width:,} for this policy"
+            f"delay + batch_size can be at most {MAX_DELAYED // run.delayed_width:,} here"
         )
     resize_block(&run.arms, n_arms * sizeof(ArmScore))
     resize_block(&run.earlier_pulls, n_arms * sizeof(int64_t))
@@ -74,12 +74,12 @@ cdef class Run:
         )
         self.plain = not (
             self.sees_all or self.tells_environment or self.delay or self.batch_size > 1
-            or self.policy.stats.growth > 1
         )
         cdef const double* mean = environment.mean
         cdef double best = -INFINITY
-        for arm in range(n_arms if mean else 0):
-            best = max(best, mean[arm])
+        if mean:
+            for arm in range(n_arms):
+                best = max(best, mean[arm])
         for arm in range(n_arms):
             self.arms[arm].mean = mean[self.arms[arm].slot] if mean else 0.0
             self.arms[arm].gap = best - self.arms[arm].mean if mean else 0.0

@@ -1,10 +1,9 @@
 from typing import Self, final
 
 from cbandit.core.policy import Policy
-from cbandit.stores.merging import Merger
 
 @final
-class Exchange(Merger):
+class Exchange:
     def __new__(cls, policy: Policy, rejoin: bool) -> Self: ...
     @property
     def writers(self) -> list[bytes]: ...

@@ -1,11 +1,7 @@
 """The calls that pass over all arms, against NumPy, at sizes on each side of their shortcuts."""
 
-import os
 import pickle
-import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,26 +54,6 @@ def test_totals_forgetting_and_removal(n_arms, shuffled):
     if n_arms > 1:
         policy.remove_arm(1)
         assert_holds(policy, np.delete(first + second, 1, axis=1) / 4)
-
-
-def passes_over_arms():
-    policy, states = cb.GaussianThompson(1001, seed=0, discount=0.9999), []
-    for seed, method in enumerate([policy.set_totals, policy.add_totals] * 2):
-        method(np.arange(1001)[:: 1 if seed < 2 else -1], *made_up_totals(1001, seed) / 3)
-        policy.forget(0.7)
-        states += state_of(policy), cb.from_bytes(policy.to_bytes()).means.tobytes()
-    return b"".join(states)
-
-
-def test_both_builds_give_the_same_bits():
-    script = (
-        "import sys, test_columns; assert 'cbandit.core.state.bulk_kernels' in sys.modules;"
-        "sys.stdout.buffer.write(test_columns.passes_over_arms())"
-    )
-    folders = [Path(cb.__file__).parents[1], *Path(__file__).parents[:2]]
-    settings = {"CBANDIT_SIMD": "0", "PYTHONPATH": os.pathsep.join(map(str, folders))}
-    baseline = subprocess.check_output([sys.executable, "-c", script], env=os.environ | settings)
-    assert baseline == passes_over_arms()
 
 
 def test_a_few_totals_at_a_time():

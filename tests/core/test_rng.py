@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+from compiling import internals
 from scipy import stats
 from support import assert_frequencies
 
 import cbandit as cb
-from cbandit.core.random.samplers import sample
 
 
 def at_state(*words):
@@ -130,14 +130,14 @@ def test_bad_state(words):
 )
 def test_continuous_samplers(family, parameters, oracle):
     edges = np.array([1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 1 - 1e-3, 1 - 1e-4])
-    draws = sample(cb.Xoshiro256(0), family, 300_000, *parameters)
+    draws = internals().sample(cb.Xoshiro256(0), family, 300_000, *parameters)
     tally = np.bincount(np.searchsorted(oracle.ppf(edges, *parameters), draws), minlength=55)
     assert_frequencies(tally, np.diff([0, *edges, 1]))
 
 
 def test_normal_tail():
     """Past the ziggurat's last layer, another method takes over."""
-    draws = np.abs(sample(cb.Xoshiro256(1), "normal", 5_000_000))
+    draws = np.abs(internals().sample(cb.Xoshiro256(1), "normal", 5_000_000))
     edges = np.array([0, 3.4, 3.654, 3.8, 4.0, 4.3, np.inf])
     assert_frequencies(np.histogram(draws, edges)[0], 2 * np.diff(stats.norm.cdf(edges)))
 
@@ -151,13 +151,13 @@ def test_normal_tail():
     ],
 )
 def test_binomial(n, p):
-    draws = sample(cb.Xoshiro256(0), "binomial", 500_000, n, p).astype(int)
+    draws = internals().sample(cb.Xoshiro256(0), "binomial", 500_000, n, p).astype(int)
     values = np.arange(min(n, 1000) + 1)
     assert_frequencies(np.bincount(draws, minlength=len(values)), stats.binom.pmf(values, n, p))
 
 
 def test_exponential_tail():
-    draws = sample(cb.Xoshiro256(1), "exponential", 5_000_000)
+    draws = internals().sample(cb.Xoshiro256(1), "exponential", 5_000_000)
     edges = np.array([0, 0.03, 0.064, 7.0, 7.697, 8.2, 9.0, 10.5, np.inf])
     assert_frequencies(np.histogram(draws, edges)[0], np.diff(stats.expon.cdf(edges)))
 
@@ -166,13 +166,13 @@ def test_exponential_tail():
 def test_gamma_where_rejection_matters(shape):
     """Only far from the mode does the method reject much, so look closely there."""
     levels = np.array([0, 1e-4, 1e-3, 5e-3, 0.02, 0.1, 0.5, 0.9, 0.99, 0.999, 1])
-    draws = sample(cb.Xoshiro256(2), "gamma", 3_000_000, shape)
+    draws = internals().sample(cb.Xoshiro256(2), "gamma", 3_000_000, shape)
     assert_frequencies(np.histogram(draws, stats.gamma.ppf(levels, shape))[0], np.diff(levels))
 
 
 @pytest.mark.parametrize(("n", "p"), [(10**5, 0.7), (10**9, 1e-3), (10**15, 0.3), (10**18, 0.5)])
 def test_wide_binomial(n, p):
-    draws = sample(cb.Xoshiro256(0), "binomial", 500_000, n, p)
+    draws = internals().sample(cb.Xoshiro256(0), "binomial", 500_000, n, p)
     mean, sd = n * p, np.sqrt(n * p * (1 - p))
     edges = np.floor(mean + sd * np.linspace(-4, 4, 41))
     below = stats.binom.cdf(edges, n, p) if n < 10**12 else stats.norm.cdf(edges, mean, sd)

@@ -8,10 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from compiling import internals
 from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
-from cbandit.policies.numerics.quadrature import beta_chances, student_chances
+
+def beta_chances(a, b):
+    return internals().chances(a, b)
+
+
+def student_chances(location, scale, dof):
+    return internals().chances(location, scale, dof)
+
 
 Array = NDArray[np.float64]
 
@@ -223,11 +231,9 @@ def test_bad_student_parameters_are_refused(arm: tuple[float, float, float]) -> 
         student_chances(*np.transpose([(0, 1, 1), arm]))
 
 
-def test_bad_tables_are_refused() -> None:
+def test_an_empty_table_is_refused() -> None:
     with pytest.raises(ValueError, match="at least one arm"):
         beta_chances([], [])
-    with pytest.raises(ValueError, match="one number for each arm"):
-        beta_chances(1, 1)
 
 
 def test_threads_agree_with_one_thread() -> None:
@@ -238,14 +244,16 @@ def test_threads_agree_with_one_thread() -> None:
 
 
 def test_results_have_the_same_bits_without_vector_instructions() -> None:
-    script = """
+    script = f"""
+import sys
+sys.path.append({os.path.dirname(internals().__file__)!r})
 import numpy as np
 from cbandit.core.native.vector import uses_avx2
-from cbandit.policies.numerics.quadrature import beta_chances, student_chances
+from internals import chances
 
 print(uses_avx2)
 for table in 10 ** np.random.default_rng(0).uniform(0, 2, (50, 3, 7)):
-    print(beta_chances(*table[:2]).tolist(), student_chances(*table).tolist())
+    print(chances(*table[:2]).tolist(), chances(*table).tolist())
 """
     baseline, default = (
         subprocess.check_output(

@@ -12,6 +12,7 @@ from redis.retry import Retry
 from support import in_child, needs_fork
 
 import cbandit as cb
+from cbandit.format import VERSION
 from cbandit.stores import (
     MergeError,
     RedisStore,
@@ -112,9 +113,9 @@ def test_damaged_foreign_and_newer_contents_are_refused(store):
     sound = contents(store)
     summary = sound[b"summary"]
     for value, reason in [
-        (summary[:-1] + b"\1", "damaged"),
+        (summary[:-1] + bytes([summary[-1] ^ 1]), "damaged"),
         (b"someone else's data", "something else"),
-        (summary[:7] + b"\2" + summary[8:], "upgrade cbandit"),
+        (summary[:7] + bytes([VERSION + 1]) + summary[8:], "upgrade cbandit"),
     ]:
         restore(store, sound | {b"summary": value})
         with pytest.raises(StoreError, match=reason):

@@ -1,20 +1,21 @@
 """Default hooks. Those that a Python subclass may supply forward to its methods."""
 
 cimport cython
-from libc.math cimport INFINITY, isnan
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
-from cbandit.core.inputs.checks cimport data_of, float_column
-from cbandit.core.native.doubles cimport all_finite, sum_of
-from cbandit.core.native.memory cimport free_block, resize_block
-from cbandit.core.random.rng cimport rng_below, rng_uniform
+from cbandit.core.engine.internals cimport Engine, engine_of
+from cbandit.core.engine.mask cimport count_visible, list_visible
+from cbandit.core.engine.weighing cimport chance_by_weight, draw_by_weight
+from cbandit.core.inputs.arrays cimport data_of, float_column
+from cbandit.core.native.memory cimport free_block
 from cbandit.core.state.lock cimport lock_end
 from cbandit.core.structures.sumtree cimport sumtree_free
 
 import numpy as np
 
-cdef enum:
-    STRIDE = 128  # weights that a draw passes over at once
+if sizeof(Engine) > ENGINE_WORDS * sizeof(uint64_t):
+    raise ImportError("the engine's state has outgrown its place in Learner")
 
 
 cdef object python_hook(Learner policy, str name, str purpose):
@@ -37,35 +38,29 @@ cdef int weigh_in_python(
 
 @cython.no_gc_clear
 cdef class Learner:
-    """The compiled half of Policy."""
+    """The fields and hooks of every policy."""
 
     def __dealloc__(self):
-        lock_end(&self.lock)
-        free_block(self.table.cells)
-        free_block(self.driver.flags)
-        free_block(self.driver.scratch_arms)
-        free_block(self.driver.scratch_weights)
-        sumtree_free(&self.driver.untried)
+        cdef Engine* engine = engine_of(self)
+        lock_end(&engine.lock)
+        free_block(engine.flags)
+        free_block(engine.scratch_arms)
+        free_block(engine.scratch_weights)
+        sumtree_free(&engine.untried)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         with gil:
             return weigh_in_python(self, arms, n, out)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
-        cdef Py_ssize_t n = list_visible(self)
-        return self.pick_among(self.driver.scratch_arms, n)
+        return self.pick_among(list_visible(self), count_visible(self))
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil:
         cdef double chance = 0.0
         return draw_by_weight(self, arms, n, &chance)
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
-        cdef Py_ssize_t i = 0, n = list_visible(self)
-        cdef double* weights = self.driver.scratch_weights
-        cdef double total = weigh_checked(self, self.driver.scratch_arms, n, weights)
-        while self.driver.scratch_arms[i] != arm:
-            i += 1
-        return weights[i] / total
+        return chance_by_weight(self, list_visible(self), count_visible(self), arm)
 
     cdef int declare(self, Schema schema) except -1:
         return 0
@@ -106,86 +101,5 @@ cdef class Learner:
     cdef void absorb(self) noexcept nogil:
         pass
 
-    cdef dict arm_settings(self):
-        return {}
-
-
-cdef double* scratch_weights(Learner policy) except NULL nogil:
-    cdef Driver* driver = &policy.driver
-    cdef Py_ssize_t n = policy.stats.n_arms
-    if driver.scratch_size < n:
-        resize_block(&driver.scratch_arms, n * sizeof(Py_ssize_t))
-        resize_block(&driver.scratch_weights, n * sizeof(double))
-        driver.scratch_size = n
-    return driver.scratch_weights
-
-
-cdef Py_ssize_t list_visible(Learner policy) except -1 nogil:
-    cdef Py_ssize_t i, arm, n = 0
-    cdef const Py_ssize_t* pool = policy.driver.pool
-    scratch_weights(policy)
-    if policy.driver.hidden == NULL:
-        n = policy.stats.n_arms
-        for arm in range(n):
-            policy.driver.scratch_arms[arm] = arm
-        return n
-    for i in range(policy.driver.pool_size if pool else policy.stats.n_arms):
-        arm = pool[i] if pool else i
-        if not is_hidden(policy, arm):
-            policy.driver.scratch_arms[n] = arm
-            n += 1
-    return n
-
-
-cdef Py_ssize_t any_visible(Learner policy) noexcept nogil:
-    cdef Py_ssize_t arm
-    while True:
-        if policy.driver.pool:
-            arm = policy.driver.pool[rng_below(&policy.rng, policy.driver.pool_size)]
-        else:
-            arm = rng_below(&policy.rng, policy.stats.n_arms)
-        if not is_hidden(policy, arm):
-            return arm
-
-
-cdef int refuse_weights(Learner policy, const double* out, Py_ssize_t n, double total) except -1:
-    """Apart, since a nogil function with a Python variable takes the GIL on every call."""
-    least = min([out[i] for i in range(n)])
-    raise ValueError(
-        f"{type(policy).__name__}.weigh() must give finite weights, none negative and "
-        f"not all zero; their sum is {total} and the least is {least}"
-    )
-
-
-cdef double weigh_checked(
-    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
-) except -1 nogil:
-    policy.weigh(arms, n, out)
-    cdef double total = sum_of(out, n)
-    if not (0 < total < INFINITY and (policy.traits.built_in or all_finite(out, n, 0.0))):
-        with gil:
-            refuse_weights(policy, out, n, total)
-    return total
-
-
-cdef Py_ssize_t draw_by_weight(
-    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* chance
-) except -1 nogil:
-    cdef double* weights = scratch_weights(policy)
-    cdef double passed, total = weigh_checked(policy, arms, n, weights)
-    cdef double position = total * rng_uniform(&policy.rng)
-    cdef Py_ssize_t i, chosen, start = 0
-    while start + STRIDE < n:
-        passed = sum_of(weights + start, STRIDE)
-        if position < passed:
-            break
-        position -= passed
-        start += STRIDE
-    chosen = start
-    for i in range(start, min(start + STRIDE, n)):  # to the last that starts before the position
-        chosen = i if (position >= 0) & (weights[i] > 0) else chosen
-        position -= weights[i]
-    while weights[chosen] == 0:  # rounding carried it past the last positive weight
-        chosen -= 1
-    chance[0] = weights[chosen] / total
-    return arms[chosen]
+    cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil:
+        return True

@@ -1,15 +1,17 @@
 # Learning, for every policy and every caller. Nothing here locks. The `check_` functions raise
 # on bad input, naming `row` unless it is negative; the others assume that it has passed them.
 
-from libc.math cimport NAN
-
-from cbandit.core.engine.contract cimport Learner, end_lease
-from cbandit.core.engine.lease cimport lease_holds
-from cbandit.core.engine.selecting cimport review_untried
+from cbandit.core.engine.caches cimport end_lease, is_stale
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.engine.internals cimport engine_of
+from cbandit.core.engine.lease cimport Lease, lease_holds
+from cbandit.core.engine.pending cimport answer_one
 from cbandit.core.engine.undo cimport Snapshot
+from cbandit.core.engine.untried cimport update_untried
 from cbandit.core.inputs.numbers cimport Numbers
 from cbandit.core.native.intrinsics cimport unlikely
-from cbandit.core.state.stats cimport ArmStats, stats_add
+from cbandit.core.state.accumulate cimport stats_add
+from cbandit.core.state.decay cimport is_discounted
 
 
 cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil
@@ -18,8 +20,7 @@ cdef int check_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
     Py_ssize_t n,
 ) except -1 nogil
-# The propensity to learn with when the caller gave none: NaN if the policy needs none.
-cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
+cdef int check_single_rewards(Learner policy) except -1
 
 # Rows whose arm is REMOVED, or any other non-position, are dropped and counted. Given a
 # snapshot to go back to, the batch can be interrupted.
@@ -29,14 +30,9 @@ cdef int learn_batch(
 ) except -1 nogil
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil
 cdef int revise_reward(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, bint shared
 ) except -1
-
-cdef bint next_reward_changes_all(Learner policy) noexcept nogil  # not only its own arm
-cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil
-cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil
-cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil
-cdef void discount_by(Learner policy, double growth) noexcept nogil
+cdef void discount_by(Learner policy, double rewards) noexcept nogil
 
 
 cdef inline int check_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil:
@@ -51,27 +47,18 @@ cdef inline int check_propensity(double propensity, Py_ssize_t row) except -1 no
     return 0
 
 
-cdef inline double latest_propensity(Learner policy) noexcept nogil:
-    """The propensity of the selection just made, if the policy needs one; otherwise NaN."""
-    return policy.driver.latest_propensity if policy.traits.needs_propensity else NAN
-
-
 cdef inline int learn_reward(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
     """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
-    if unlikely(
-        (policy.driver.latest != arm and policy.driver.latest >= 0)
-        or policy.stats.n_pending > 0 or policy.stats.growth > 1
-    ):
-        before_reward(policy, arm)
-    else:
-        policy.driver.latest = -1
-    if policy.driver.lease.arm != arm:
+    answer_one(policy, arm)
+    if unlikely(is_discounted(&policy.stats)):
+        discount_by(policy, 1.0)
+    if engine_of(policy).lease.arm != arm:
         end_lease(policy)
     learn_in_turn(policy, arm, reward, propensity)
-    if unlikely(policy.driver.n_untried > 0):
-        review_untried(policy, arm)
+    if unlikely(engine_of(policy).n_untried > 0):
+        update_untried(policy, arm)
     return 0
 
 
@@ -79,23 +66,18 @@ cdef inline int learn_in_turn(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
     """All that is needed right after pick_by_rule, with nothing pending and no discount."""
+    cdef Lease* lease = &engine_of(policy).lease
     stats_add(&policy.stats, arm, reward)
-    if policy.driver.lease.arm >= 0:
-        if reward >= policy.driver.lease.least_reward:
-            review_lease(policy, arm)
+    if lease.arm >= 0:
+        if reward >= lease.least_reward:
+            if not lease_holds(lease, policy.stats.count[arm], policy.stats.mean[arm]):
+                end_lease(policy)
             return 0
-        policy.driver.lease.arm = -1
+        lease.arm = -1
     if policy.traits.learns:
         policy.learn(arm, reward, propensity)
-        if policy.traits.learn_touches:
+        if policy.traits.learn_repairs:
             return 0
-    if not policy.driver.stale:
+    if not is_stale(policy):
         policy.touch(arm)
     return 0
-
-
-cdef inline void review_lease(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """After a reward for the leased arm."""
-    cdef ArmStats* stats = &policy.stats
-    if not lease_holds(&policy.driver.lease, stats.count[arm], stats.mean[arm]):
-        end_lease(policy)

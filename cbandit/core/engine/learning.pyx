@@ -1,17 +1,22 @@
-"""How any policy learns: single rewards, batches, revisions, and selections never answered."""
+"""How any policy learns: single rewards, batches, whole rows and revisions."""
 
-from libc.math cimport fabs
+from libc.math cimport fabs, isnan
 
-from cbandit.core.engine.contract cimport STATISTICS, invalidate
-from cbandit.core.engine.selecting cimport arm_changed, count_latest
+from cbandit.core.engine.caches cimport arm_changed, invalidate
+from cbandit.core.engine.contract cimport EVERY_ARM, STATISTICS
+from cbandit.core.engine.pending cimport (
+    answer_all_pending,
+    assumed_propensity,
+    awaits_rewards,
+    demand_propensity,
+    latest_propensity,
+)
 from cbandit.core.inputs.labels cimport REMOVED
 from cbandit.core.inputs.numbers cimport BLOCK, read_numbers
 from cbandit.core.native.pacing cimport Pacer, signals_are_due, start_pacer
-from cbandit.core.state.bulk cimport next_reward_rescales, stats_age
-from cbandit.core.state.stats cimport stats_add_pending, stats_revise
-
-cdef enum:
-    LEAST_WAIT = 100  # rewards between write-offs
+from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_revise
+from cbandit.core.state.decay cimport age_by_rewards, aged_revision, has_aged
+from cbandit.core.state.stats cimport ArmStats
 
 
 cdef str at_row(Py_ssize_t row):
@@ -20,7 +25,7 @@ cdef str at_row(Py_ssize_t row):
 
 cdef int refuse_reward(Learner policy, double reward, Py_ssize_t row) except -1 nogil:
     with gil:
-        if not fabs(reward) <= 1e100:
+        if not fabs(reward) <= LARGEST_REWARD:
             raise ValueError(
                 f"{at_row(row)}a reward must be finite, and at most 1e100 in size, not {reward}; "
                 "leave out rewards that are missing"
@@ -40,21 +45,13 @@ cdef int refuse_propensity(double propensity, Py_ssize_t row) except -1 nogil:
         )
 
 
-cdef int demand_propensity(Learner policy) except -1 nogil:
-    with gil:
-        raise ValueError(
-            f"{type(policy).__name__} weighs a reward by the probability with which its arm was "
-            "chosen, and cannot tell which selection this one answers: select with choose(), "
-            "and pass the propensity that it returns"
+cdef int check_single_rewards(Learner policy) except -1:
+    if policy.traits.evidence == EVERY_ARM:
+        raise TypeError(
+            f"{type(policy).__name__} learns from every arm's reward at once: call "
+            "update_all(rewards), or use Exp3 if only the chosen arm's reward is seen"
         )
-
-
-cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil:
-    if policy.traits.needs_propensity and (
-        arm != policy.driver.latest or policy.stats.pending[arm] > policy.driver.latest_is_pending
-    ):
-        return demand_propensity(policy)
-    return latest_propensity(policy)
+    return 0
 
 
 cdef int check_batch(
@@ -72,8 +69,9 @@ cdef int check_batch(
             if unlikely(not low <= values[row] <= high):
                 refuse_reward(policy, values[row], start + row)
         values = read_numbers(propensities, start, size, buffer)
-        for row in range(size if values else 0):
-            check_propensity(values[row], start + row)
+        if values:
+            for row in range(size):
+                check_propensity(values[row], start + row)
         start += size
     if policy.traits.needs_propensity and propensities.data == NULL:
         for row in range(n):
@@ -117,7 +115,7 @@ cdef int learn_block(
     while row < n:
         arm = arms[row]
         if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
-            policy.driver.dropped += 1.0
+            policy.stats.dropped += 1.0
         elif in_bulk and only_statistics_change(policy):
             row += add_rewards(&policy.stats, arms + row, rewards + row, n - row)
             continue
@@ -128,10 +126,7 @@ cdef int learn_block(
 
 
 cdef inline bint only_statistics_change(Learner policy) noexcept nogil:
-    return not (
-        policy.stats.n_pending > 0 or policy.driver.latest >= 0 or policy.stats.growth > 1
-        or policy.traits.learns
-    )
+    return not (awaits_rewards(policy) or is_discounted(&policy.stats) or policy.traits.learns)
 
 
 cdef Py_ssize_t add_rewards(
@@ -155,11 +150,7 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm
     policy.learn_all(rewards)
-    policy.driver.latest = -1
-    if stats.n_pending > 0:
-        for arm in range(stats.n_arms):
-            stats_add_pending(stats, arm, -stats.pending[arm])
-            stats.overdue[arm] = 0.0
+    answer_all_pending(policy)
     cdef ArmStats local = stats[0]  # which the compiler can keep in registers
     local.spread = NULL
     for arm in range(local.n_arms):
@@ -171,87 +162,30 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
 
 
 cdef int revise_reward(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, bint shared
 ) except -1:
+    """If the policy is `shared`, the old reward may be with another worker."""
     cdef ArmStats* stats = &policy.stats
     cdef double count = stats.count[arm], total = stats.total[arm] + (new - old)
     cdef double slack = 1e-9 * count * (stats.high - stats.low)
-    # The old reward may have been aged since, or be with another worker; otherwise it is here.
-    if not (stats.growth > 1 or stats.aged or policy.driver.shared) and (
-        count == 0 or not count * stats.low - slack <= total <= count * stats.high + slack
-    ):
+    cdef bint fits = count > 0 and count * stats.low - slack <= total <= count * stats.high + slack
+    if not (fits or shared or has_aged(stats)):
         raise ValueError(
             f"this arm has no reward of {old} left to revise: record it with update() first, "
             "and revise it once"
         )
-    if policy.traits.needs_propensity and propensity != propensity:
+    if policy.traits.needs_propensity and isnan(propensity):
         demand_propensity(policy)
     if policy.traits.evidence != STATISTICS:
         policy.amend(arm, old, new, propensity)
-    if stats.growth > 1 or stats.aged:  # the change is at today's weight: keep the mean in range
-        if count < stats.scale:  # the old reward cannot weigh more than the whole arm
-            new = old + (new - old) * (count / stats.scale)
-        total = stats.total[arm] + stats.scale * (new - old)
-        new += (min(max(total, count * stats.low), count * stats.high) - total) / stats.scale
-    if count > 0 or policy.driver.shared:
-        stats_revise(stats, arm, old, new)
+    if count > 0 or shared:
+        stats_revise(stats, arm, old, aged_revision(stats, arm, old, new))
     arm_changed(policy, arm)
     return 0
 
 
-cdef inline double write_off_margin(const ArmStats* stats) noexcept nogil:
-    return max(stats.n_arms, <Py_ssize_t>LEAST_WAIT)
-
-
-cdef bint next_reward_changes_all(Learner policy) noexcept nogil:
-    cdef const ArmStats* stats = &policy.stats
-    return stats.waited + 1.0 >= write_off_margin(stats) or next_reward_rescales(stats)
-
-
-cdef void before_reward(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """What a reward needs outside strict alternation, or under a discount."""
-    end_lease(policy)
-    if policy.stats.n_pending == 0 and policy.driver.latest == arm:
-        policy.driver.latest = -1
-    elif policy.stats.n_pending > 0 or policy.driver.latest >= 0:
-        settle_pending(policy, arm, 1.0)
-        wait_for_pending(policy, 1.0)
-    if policy.stats.growth > 1:
-        discount_by(policy, policy.stats.growth)
-
-
-cdef void settle_pending(Learner policy, Py_ssize_t arm, double rewards) noexcept nogil:
-    """Rewards for this arm answer its oldest pending selections."""
-    cdef ArmStats* stats = &policy.stats
-    count_latest(policy)
-    if arm == policy.driver.latest:
-        policy.driver.latest = -1
-    stats.overdue[arm] = max(stats.overdue[arm] - rewards, 0.0)
-    stats_add_pending(stats, arm, -min(stats.pending[arm], rewards))
-
-
-cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
-    """Write off selections whose rewards are not coming, lest they hold an arm back for ever.
-
-    Had rewards come in order, all selections pending at the last write-off would be answered
-    once as many rewards have arrived. Those still open a margin after that are dropped. The
-    margin of at least K rewards also makes the pass over the arms O(1) a reward.
-    """
-    cdef ArmStats* stats = &policy.stats
-    cdef Py_ssize_t arm
-    stats.waited = stats.waited + rewards if stats.n_pending > 0 else 0.0
-    if stats.waited < write_off_margin(stats):
-        return
-    for arm in range(stats.n_arms):
-        if stats.overdue[arm] > 0:
-            stats_add_pending(stats, arm, -stats.overdue[arm])
-            invalidate(policy)
-        stats.overdue[arm] = stats.pending[arm]
-    stats.waited = -stats.n_pending
-
-
-cdef void discount_by(Learner policy, double growth) noexcept nogil:
-    if stats_age(&policy.stats, growth):
+cdef void discount_by(Learner policy, double rewards) noexcept nogil:
+    if age_by_rewards(&policy.stats, rewards):
         invalidate(policy)
-    elif policy.traits.trial_pulls > 1:  # any arm's count may have sunk below it
-        policy.driver.n_untried = -1
+    elif policy.traits.trial_pulls > 1:  # Any arm's count may have sunk below it.
+        engine_of(policy).n_untried = -1

@@ -1,4 +1,3 @@
-# cython: cdivision=True
 # A lease is a promise from `pick`, which spares the policy most rounds. While nothing happens but
 # one arm's rewards, `pick` would return that arm again as long as
 #
@@ -24,20 +23,22 @@ ctypedef struct Lease:
 
 
 cdef inline Lease open_lease(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
-    """For any reward like those seen so far. The functions below add conditions."""
+    """A lease for any reward no lower than those seen so far. The functions below narrow it."""
     return Lease(arm, 0, 0, stats.lowest, -INFINITY, 0.0, INFINITY)
 
 
 cdef inline void limit_rounds(Lease* lease, const ArmStats* stats, double rounds) noexcept nogil:
-    """This pick and the leased ones are at most that many."""
+    """End the lease after this many rounds, counting the pick that grants it."""
     lease.last_count = min(lease.last_count, stats.count[lease.arm] + rounds - 1.0)
 
 
 cdef inline void limit_mean(
     Lease* lease, const ArmStats* stats, double mean, double rise
 ) noexcept nogil:
-    """To a line on [0, 1] that starts at `mean` and rises with each reward. It ends below 1, since
-    no rule counts a mean that rounding has carried past."""
+    """End the lease unless the arm's mean, on [0, 1], stays above mean + rise * (rewards from now).
+
+    It also ends before that line reaches 1, since no rule counts a mean that rounding has carried
+    past the top of the range."""
     cdef double unit = stats.high - stats.low, at_zero = mean - rise * stats.count[lease.arm]
     lease.base = stats.low + unit * (at_zero + 1e-9) + 1e-15 * fabs(stats.low)
     lease.rise = unit * rise
@@ -45,7 +46,7 @@ cdef inline void limit_mean(
 
 
 cdef inline void limit_uniform(Lease* lease, double low, double high) noexcept nogil:
-    """To words that put rng_uniform between these two, by more than any rounding of theirs."""
+    """Cover only the words for which rng_uniform is between these two, with room for rounding."""
     cdef double steps = 9007199254740992.0  # 2^53
     lease.first_word = <uint64_t><int64_t>((low + 1e-12) * steps) << 11
     lease.n_words = <uint64_t><int64_t>((high - low - 2e-12) * steps) << 11

@@ -7,176 +7,40 @@ does the work.
 
 from libc.string cimport memmove, memset
 
-from cbandit.core.engine.contract cimport (
-    Driver,
+from cbandit.core.engine.mask cimport (
     any_visible,
     count_visible,
-    draw_by_weight,
-    invalidate,
+    hide_arm,
     is_hidden,
     list_visible,
     scratch_weights,
-    weigh_checked,
+    start_hiding,
+    stop_hiding,
 )
+from cbandit.core.engine.pending cimport count_latest
+from cbandit.core.engine.untried cimport count_untried, is_untried, nth_untried
+from cbandit.core.engine.weighing cimport chance_by_weight, draw_by_weight, weigh_checked
 from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.native.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.random.rng cimport rng_below, rng_uniform
-from cbandit.core.state.stats cimport (
-    ArmStats,
-    capped_mean,
-    doubt_limit,
-    exposure,
-    stats_add_pending,
-    unit_mean,
-)
-from cbandit.core.structures.sumtree cimport (
-    sumtree_build,
-    sumtree_find,
-    sumtree_free,
-    sumtree_resize,
-    sumtree_set,
-    sumtree_total,
-    sumtree_weights,
-)
 
 
-cdef inline bint is_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """For a single trial any count will do, or a discount would take it below 1 at once."""
-    cdef double pulls = exposure(&policy.stats, arm), trials = policy.traits.trial_pulls
-    if trials > 1:
-        return pulls < trials * policy.stats.scale and not is_hidden(policy, arm)
-    return pulls <= 0 < trials and not is_hidden(policy, arm)
-
-
-cdef inline void read_untried_total(Driver* driver) noexcept nogil:
-    driver.n_untried = <Py_ssize_t>sumtree_total(&driver.untried)
-    if driver.n_untried == 0:
-        sumtree_free(&driver.untried)
-
-
-cdef int count_untried(Learner policy) except -1 nogil:
-    cdef Driver* driver = &policy.driver
-    cdef Py_ssize_t arm, n = policy.stats.n_arms
-    for arm in range(n):
-        if is_untried(policy, arm):
-            break
-    else:
-        driver.n_untried = 0
-        return 0
-    sumtree_resize(&driver.untried, n)
-    for arm in range(n):
-        sumtree_weights(&driver.untried)[arm] = is_untried(policy, arm)
-    sumtree_build(&driver.untried)
-    read_untried_total(driver)
-    return 0
-
-
-cdef void review_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
-    cdef Driver* driver = &policy.driver
-    if driver.n_untried > 0:
-        sumtree_set(&driver.untried, arm, is_untried(policy, arm))
-        read_untried_total(driver)
-    elif is_untried(policy, arm):
-        driver.n_untried = -1
-
-
-cdef void arm_changed(Learner policy, Py_ssize_t arm) noexcept nogil:
-    end_lease(policy)
-    review_untried(policy, arm)
-    if not policy.driver.stale:
-        policy.touch(arm)
-
-
-cdef void arms_changed(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    if n * REPAIR_COST > policy.stats.n_arms + 128:
-        invalidate(policy)
-        return
-    for i in range(n):
-        arm_changed(policy, arms[i])
-
-
-cdef void count_latest(Learner policy) noexcept nogil:
-    """The latest selection was not answered at once: count it as pending."""
-    cdef Py_ssize_t arm = policy.driver.latest
-    cdef double before = 0.0
-    if arm >= 0 and not policy.driver.latest_is_pending:
-        policy.driver.latest_is_pending = True
-        end_lease(policy)
-        if policy.traits.heeds_only_doubt:
-            before = capped_mean(&policy.stats, arm)
-        stats_add_pending(&policy.stats, arm, 1.0)
-        if (policy.traits.heeds_pending or not policy.traits.built_in) and not (
-            policy.traits.heeds_only_doubt and capped_mean(&policy.stats, arm) == before
-        ):
-            arm_changed(policy, arm)
-        else:
-            review_untried(policy, arm)
-
-
-cdef int prepare(Learner policy) except -1 nogil:
-    """Make the policy's caches current."""
-    end_lease(policy)
-    if policy.driver.stale:
-        policy.refresh()
-        policy.driver.stale = False
-    return 0
-
-
-cdef int refuse_pick(Learner policy, Py_ssize_t arm) except -1 nogil:
-    with gil:
-        raise IndexError(f"{type(policy).__name__} picked position {arm}, which is not on offer")
-
-
-cdef Py_ssize_t untried_among(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1 nogil:
-    cdef Py_ssize_t i, untried = 0
-    count_latest(policy)
-    if policy.driver.n_untried < 0:
-        count_untried(policy)
-    if arms == NULL or policy.driver.n_untried == 0:
-        return policy.driver.n_untried
-    for i in range(n):
-        untried += is_untried(policy, arms[i])
-    return untried
-
-
-cdef Py_ssize_t nth_untried(Learner policy, const Py_ssize_t* arms, Py_ssize_t rank) noexcept nogil:
-    if arms == NULL:
-        return sumtree_find(&policy.driver.untried, <double>rank)
-    while True:
-        rank -= is_untried(policy, arms[0])
-        if rank < 0:
-            return arms[0]
-        arms += 1
-
-
-cdef inline double floored(Learner policy, Py_ssize_t n, double chance) noexcept nogil:
-    return policy.driver.floor + max(1.0 - n * policy.driver.floor, 0.0) * chance
-
-
-cdef double rule_chance(
-    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm
+cdef inline Py_ssize_t untried_among(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n
 ) except -1 nogil:
-    cdef Py_ssize_t i
-    prepare(policy)
-    if arms == NULL:
-        return policy.chance(arm)
-    cdef double* weights = scratch_weights(policy)
-    cdef double total = weigh_checked(policy, arms, n, weights)
-    for i in range(n):
-        if arms[i] == arm:
-            return weights[i] / total
-    return refuse_pick(policy, arm)
+    """A pending selection counts as a trial, so the latest is counted first."""
+    count_latest(policy)
+    return count_untried(policy, arms, n) if engine_of(policy).n_untried else 0
 
 
 cdef Py_ssize_t draw(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity, bint* by_floor
 ) except -1 nogil:
     cdef Py_ssize_t arm, untried = untried_among(policy, arms, n)
-    cdef double chance = 0.0
+    cdef double chance = 0.0, least = policy.traits.min_probability
     if arms == NULL:
         n = count_visible(policy)
-    by_floor[0] = policy.driver.has_floor and rng_uniform(&policy.rng) < n * policy.driver.floor
+    by_floor[0] = least > 0 and rng_uniform(&policy.rng) < n * least
     if by_floor[0]:
         arm = arms[rng_below(&policy.rng, n)] if arms else any_visible(policy)
     elif untried:
@@ -193,11 +57,12 @@ cdef Py_ssize_t draw(
         if untried:
             chance = is_untried(policy, arm) / <double>untried
         elif chance == 0:
-            chance = rule_chance(policy, arms, n, arm)
+            prepare(policy)
+            chance = chance_by_weight(policy, arms, n, arm) if arms else policy.chance(arm)
         chance = min(floored(policy, n, chance), 1.0)
         if propensity:
             propensity[0] = chance
-    policy.driver.latest_propensity = chance if policy.traits.needs_propensity else 0.0
+    note_propensity(policy, chance if policy.traits.needs_propensity else 0.0)
     hold_latest(policy, arm)
     return arm
 
@@ -209,36 +74,6 @@ cdef Py_ssize_t select_among(
     if n == policy.stats.n_arms:
         arms = NULL
     return draw(policy, arms, n, propensity, &by_floor)
-
-
-cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) except -1 nogil:
-    """Hide every arm outside the pool; none, if it is NULL."""
-    cdef Driver* driver = &policy.driver
-    cdef Py_ssize_t i
-    if driver.n_flags < policy.stats.n_arms:
-        resize_block(&driver.flags, policy.table.capacity)
-        memset(driver.flags, False, policy.table.capacity)
-        driver.n_flags = policy.table.capacity
-    driver.hidden = driver.flags
-    if pool:
-        memset(driver.hidden, True, policy.stats.n_arms)
-        for i in range(n):
-            driver.hidden[pool[i]] = False
-        driver.pool, driver.pool_size, driver.n_hidden = pool, n, policy.stats.n_arms - n
-        invalidate(policy)
-    return 0
-
-
-cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) noexcept nogil:
-    cdef Driver* driver = &policy.driver
-    cdef Py_ssize_t i
-    if driver.pool:
-        memset(driver.flags, False, policy.stats.n_arms)
-        invalidate(policy)
-    for i in range(n):
-        driver.flags[picked[i]] = False
-    driver.hidden, driver.pool, driver.n_hidden = NULL, NULL, 0
-    arms_changed(policy, picked, n)
 
 
 cdef int set_aside(Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm) except -1 nogil:
@@ -282,9 +117,7 @@ cdef int select_batch(
                 propensities + i if propensities else NULL, &by_floor,
             )
             if distinct and hiding:
-                policy.driver.hidden[chosen[i]] = True
-                policy.driver.n_hidden += 1
-                arm_changed(policy, chosen[i])
+                hide_arm(policy, chosen[i])
             elif distinct:
                 set_aside(policy, arms, n - done, chosen[i])
             done += distinct
@@ -303,8 +136,7 @@ cdef int distribution(
     cdef double* weights = out if everyone else scratch_weights(policy)
     cdef double total = <double>untried
     if everyone:
-        n = list_visible(policy)
-        arms = policy.driver.scratch_arms
+        arms, n = list_visible(policy), count_visible(policy)
     if untried:
         for i in range(n):
             weights[i] = is_untried(policy, arms[i])
@@ -320,19 +152,15 @@ cdef int distribution(
     return 0
 
 
-cdef inline bint awaits_doubt(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """Whether its first pending selection would lower its capped_mean."""
-    cdef ArmStats* stats = &policy.stats
-    return policy.traits.heeds_only_doubt and stats.pending[arm] == 0 and (
-        unit_mean(stats, arm) > doubt_limit(stats.count[arm] / stats.scale)
-    )
+cdef inline bint shifts_the_next(Learner policy, Py_ssize_t arm) noexcept nogil:
+    return policy.traits.heeds_pending and policy.selection_matters(arm)
 
 
 cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil:
     """Selections are made only while they change what comes next; the rest, and the floor's
     part, are exact."""
-    cdef Py_ssize_t arm, made = 0, by_rule = 0, undoubted = 0, n = policy.stats.n_arms
-    cdef bint by_floor, always_shifts = policy.traits.heeds_pending > policy.traits.heeds_only_doubt
+    cdef Py_ssize_t arm, made = 0, by_rule = 0, shifting = 0, n = policy.stats.n_arms
+    cdef bint by_floor
     cdef double* tally = NULL
     cdef Pacer pacer = start_pacer(n)
     resize_block(&tally, n * sizeof(double))
@@ -340,10 +168,12 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
     try:
         count_latest(policy)
         for arm in range(n):
-            undoubted += awaits_doubt(policy, arm)
-        while made < draws and (always_shifts or undoubted or untried_among(policy, NULL, 0)):
+            shifting += shifts_the_next(policy, arm)
+        while made < draws and (shifting or untried_among(policy, NULL, 0)):
             arm = draw(policy, NULL, 0, NULL, &by_floor)
-            undoubted -= awaits_doubt(policy, arm)
+            shifting -= shifts_the_next(policy, arm)
+            count_latest(policy)
+            shifting += shifts_the_next(policy, arm)
             tally[arm] += not by_floor
             by_rule += not by_floor
             made += 1

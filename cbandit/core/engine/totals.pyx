@@ -1,63 +1,75 @@
 """Learning from aggregates: a count, a sum and perhaps a sum of squares for each arm."""
 
-from libc.math cimport INFINITY, ceil, isnan, pow
+from libc.math cimport INFINITY, ceil, fabs
 
-from cbandit.core.engine.contract cimport STATISTICS, end_lease, invalidate
-from cbandit.core.engine.learning cimport discount_by, settle_pending, wait_for_pending
-from cbandit.core.engine.selecting cimport REPAIR_COST, arm_changed, count_latest
-from cbandit.core.inputs.checks cimport column, data_of, float_column, is_bare
-from cbandit.core.inputs.labels cimport REMOVED, Positions
-from cbandit.core.state.bulk cimport (
-    Rows,
-    Survey,
-    bulk,
-    count_is_possible,
-    spread_of,
-    squares_are_possible,
-    sum_is_possible,
+from cbandit.core.engine.caches cimport REPAIR_COST, arm_changed, end_lease, invalidate
+from cbandit.core.engine.contract cimport STATISTICS
+from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.learning cimport discount_by
+from cbandit.core.engine.pending cimport (
+    answer_pending,
+    awaits_rewards,
+    count_latest,
+    latest_arm,
+    wait_for_pending,
 )
-from cbandit.core.state.stats cimport ArmStats, joined_spread, unscaled
+from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
+from cbandit.core.inputs.labels cimport REMOVED, Positions
+from cbandit.core.state.accumulate cimport (
+    LARGEST_REWARD,
+    mean_of,
+    stats_add_to_pool,
+    stats_clear,
+    stats_pool,
+)
+from cbandit.core.state.decay cimport is_discounted, unscaled
+from cbandit.core.state.spread cimport joining_adds, spread_of
+from cbandit.core.state.stats cimport ArmStats
 
 from cbandit.core.inputs.per_arm import columns_in_order
 
 
-cdef int refuse_rows(const ArmStats* stats, const Rows* rows) except -1:
+ctypedef struct Rows:
+    Py_ssize_t n
+    const Py_ssize_t* arms  # They may be in the caller's array, so check each as it is read.
+    const double* count
+    const double* total
+    const double* squares  # Or NULL.
+
+ctypedef struct Survey:  # Of the rows whose arms have not been removed.
+    double count
+    double lowest, highest  # Of their means.
+    double dropped  # The count of the other rows.
+
+
+cdef Survey check_rows(const ArmStats* stats, const Rows* rows) except *:
+    """A relative error of 1e-6 is allowed, since databases often sum in single precision."""
+    cdef Survey found = Survey(0.0, INFINITY, -INFINITY, 0.0)
+    cdef double count, total, squares, slack = 1e-6 * max(fabs(stats.low), fabs(stats.high))
     cdef Py_ssize_t row
     for row in range(rows.n):
         count, total = rows.count[row], rows.total[row]
-        if not count_is_possible(count):
+        if not (count == 0 or 1e-15 <= count <= 1e15):
             raise ValueError(f"row {row}: a count must be between 0 and 1e15, not {count}")
-        if not sum_is_possible(stats, count, total):
+        if not count * (stats.low - slack) <= total <= count * (stats.high + slack):
             raise ValueError(
                 f"row {row}: {count:g} rewards between {stats.low:g} and {stats.high:g} cannot sum "
                 f"to {total}; check the order of counts and sums, and reward_range"
             )
-        if rows.squares and not squares_are_possible(count, total, rows.squares[row]):
-            raise ValueError(
-                f"row {row}: {count:g} rewards that sum to {total} cannot have squares that sum to "
-                f"{rows.squares[row]}"
-            )
-    raise RuntimeError("another thread changed the totals while they were being read")
-
-
-cdef Survey survey_living(const ArmStats* stats, const Rows* rows) noexcept:
-    """Of the rows whose arms have not been removed."""
-    cdef Survey found = Survey(0.0, INFINITY, -INFINITY)
-    cdef Py_ssize_t row
-    for row in range(rows.n):
-        if rows.arms[row] != REMOVED and rows.count[row] > 0:
-            found.count += rows.count[row]
-            found.lowest = min(found.lowest, rows.total[row] / rows.count[row])
-            found.highest = max(found.highest, rows.total[row] / rows.count[row])
-    return found
-
-
-cdef bint any_removed(const Rows* rows) noexcept:
-    cdef Py_ssize_t row
-    for row in range(rows.n):
+        if rows.squares:
+            squares = rows.squares[row]
+            if spread_of(count, total, squares) < -1e-6 * squares or not squares <= count * 1e200:
+                raise ValueError(
+                    f"row {row}: {count:g} rewards that sum to {total} cannot have squares that "
+                    f"sum to {squares}"
+                )
         if rows.arms[row] == REMOVED:
-            return True
-    return False
+            found.dropped += count
+        elif count > 0:
+            found.count += count
+            found.lowest = min(found.lowest, total / count)
+            found.highest = max(found.highest, total / count)
+    return found
 
 
 cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
@@ -74,67 +86,65 @@ cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
     return 0
 
 
-cdef void answer_selections(Learner policy, const Rows* rows, bint replace) noexcept:
-    cdef Py_ssize_t row, arm
-    cdef const ArmStats* stats = &policy.stats
-    for row in range(rows.n if stats.n_pending > 0 or policy.driver.latest >= 0 else 0):
-        arm = rows.arms[row]
-        if 0 <= arm < stats.n_arms and (stats.pending[arm] > 0 or arm == policy.driver.latest):
-            settle_pending(policy, arm, INFINITY if replace else ceil(rows.count[row]))
-
-
-cdef void pool_row(ArmStats* stats, const Rows* one) noexcept:
-    """Add a row to the sums over arms."""
-    cdef double count = one.count[0], total = one.total[0]
-    if stats.spread != NULL and count > 0:
-        stats.pooled_spread += stats.scale * max(spread_of(count, total, one.squares[0]), 0.0)
-        if stats.lowest < stats.highest:
-            stats.pooled_spread += joined_spread(
-                stats.weight, stats.pooled_total / stats.weight, stats.scale * count, total / count
-            )
-        stats.pooled_total += stats.scale * total
-    stats.weight += stats.scale * count
-
-
-cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
-    """Repairing the caches after each row, so that the cost does not grow with the arms."""
-    cdef Py_ssize_t row, arm
-    cdef Rows one
-    for row in range(rows.n):
-        arm = rows.arms[row]
-        if 0 <= arm < policy.stats.n_arms:
-            one = Rows(1, &arm, rows.count + row, rows.total + row, NULL)
-            one.squares = rows.squares + row if rows.squares else NULL
-            bulk().write(&policy.stats, &one, arm, False)
-            pool_row(&policy.stats, &one)
-            answer_selections(policy, &one, False)
-            arm_changed(policy, arm)
-
-
-cdef void learn_rows(
-    Learner policy, const Rows* rows, Py_ssize_t first, Survey found, bint replace
+cdef inline double write_row(
+    ArmStats* stats, Py_ssize_t arm, const Rows* rows, Py_ssize_t row, bint replace
 ) noexcept:
+    """Add the row to the arm's columns, or put it in their place. Returns the row's own spread."""
+    cdef double spread = 0.0, count = rows.count[row], total = rows.total[row]
+    if replace:
+        stats_clear(stats, arm)
+    if stats.spread != NULL and count > 0:
+        spread = spread_of(count, total, rows.squares[row])
+        spread = stats.scale * spread if spread > 1e-14 * rows.squares[row] else 0.0  # Or rounding.
+        stats.spread[arm] += spread + joining_adds(
+            stats.count[arm], stats.mean[arm], stats.scale * count, total / count
+        )
+    stats.count[arm] += stats.scale * count
+    stats.total[arm] += stats.scale * total
+    stats.mean[arm] = mean_of(stats.count[arm], stats.total[arm])
+    return spread
+
+
+cdef void write_rows(Learner policy, const Rows* rows, bint replace) noexcept:
+    """A few rows repair the sums and caches as they go, so the cost does not grow with the arms."""
+    cdef ArmStats* stats = &policy.stats
+    cdef bint in_bulk = replace or rows.n * REPAIR_COST > stats.n_arms
+    cdef Py_ssize_t row, arm
+    cdef double spread, count
+    for row in range(rows.n):
+        arm, count = rows.arms[row], rows.count[row]
+        if not 0 <= arm < stats.n_arms:
+            continue
+        spread = write_row(stats, arm, rows, row, replace)
+        if awaits_rewards(policy) and (stats.pending[arm] > 0 or arm == latest_arm(policy)):
+            answer_pending(policy, arm, INFINITY if replace else ceil(count))
+        if not in_bulk:
+            if stats.spread != NULL and count > 0:
+                stats.pooled_spread += spread
+                stats_add_to_pool(stats, stats.scale * count, rows.total[row] / count)
+            stats.weight += stats.scale * count
+            arm_changed(policy, arm)
+    if in_bulk:
+        stats_pool(stats)
+        invalidate(policy)
+
+
+cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replace) noexcept:
     cdef ArmStats* stats = &policy.stats
     cdef double weight = stats.weight, arrived = found.count
-    count_latest(policy)  # now, so that it ages like one that probabilities() has counted
+    count_latest(policy)  # Now, so that it ages like one that probabilities() has counted.
     end_lease(policy)
     if found.count > 0:
         stats.lowest = min(stats.lowest, max(found.lowest, stats.low))
         stats.highest = max(stats.highest, min(found.highest, stats.high))
-        if stats.low == -1e100 and stats.spread == NULL:
+        if stats.low == -LARGEST_REWARD and stats.spread == NULL:
             # With no range and no squares, a mean could hide any rewards, and winner() must know.
             stats.lowest = stats.low
-    if stats.growth > 1 and not replace:  # they age what came before, but not each other
-        discount_by(policy, pow(stats.growth, arrived))
-
-    if replace or rows.n * REPAIR_COST > stats.n_arms:
-        bulk().write(stats, rows, first, replace)
-        bulk().pool(stats)
-        answer_selections(policy, rows, replace)
-        invalidate(policy)
-    else:
-        add_in_turn(policy, rows)
-
+    if not replace:  # New rows age what came before, but not each other.
+        stats.dropped += found.dropped
+        if is_discounted(stats):
+            discount_by(policy, arrived)
+    write_rows(policy, rows, replace)
     if replace:
         arrived = unscaled(stats, stats.weight - weight)
     stats.rounds = max(stats.rounds + arrived, 0.0)
@@ -158,7 +168,7 @@ cdef int learn_totals(
             "squared rewards"
         )
     listed = column("arms", arms)
-    cdef Positions positions = policy.labels.view_many("arms", listed)
+    cdef Positions positions = labels_of(policy).view_many("arms", listed)
     cdef Py_ssize_t n = positions.n
     if not (is_bare(counts) and is_bare(sums) and (squares is None or is_bare(squares))):
         counts, sums, squares = columns_in_order(
@@ -170,14 +180,8 @@ cdef int learn_totals(
     if squares is not None:
         squares = float_column("squares", squares, n)
         rows.squares = <double*>data_of(squares)
-    cdef Survey given = bulk().survey(stats, &rows), kept = given
-    if isnan(given.count):
-        refuse_rows(stats, &rows)
-    cdef Py_ssize_t first = bulk().start_of_run(stats, &rows)
-    if first < 0 and replace:
+    cdef Survey found = check_rows(stats, &rows)
+    if replace:
         check_distinct(&rows, stats.n_arms)
-    if first < 0 and policy.labels.removed and any_removed(&rows):
-        kept = survey_living(stats, &rows)
-        policy.driver.dropped += 0.0 if replace else given.count - kept.count
-    learn_rows(policy, &rows, first, kept, replace)
+    learn_rows(policy, &rows, found, replace)
     return 0

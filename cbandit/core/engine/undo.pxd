@@ -7,7 +7,7 @@ from cbandit.core.random.rng cimport Rng
 
 cdef class Snapshot:
     cdef Learner policy
-    cdef Py_ssize_t first, rows, latest
+    cdef Py_ssize_t first, rows, n_arms, latest
     cdef bint latest_is_pending
     cdef Rng rng
     cdef double* cells
@@ -18,6 +18,7 @@ cdef class Snapshot:
     cdef int handle_signals(self) except -1 nogil
 
 
-# Of the scalars and these arms, at a cost that does not grow with the rest of the policy.
+# Of the scalars and these arms, at a cost that does not grow with the rest of the policy. Restoring
+# it also takes back arms that have been added since.
 cdef Snapshot snapshot_rows(Learner policy, Py_ssize_t first, Py_ssize_t rows)
 cdef Snapshot snapshot_all(Learner policy)

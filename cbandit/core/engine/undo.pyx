@@ -3,8 +3,9 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 
-from cbandit.core.engine.contract cimport invalidate
-from cbandit.core.lifecycle cimport copy_attributes
+from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.internals cimport engine_of, labels_of, table_of
+from cbandit.core.engine.storage cimport copy_attributes
 from cbandit.core.native.memory cimport free_block, resize_block
 
 
@@ -16,15 +17,15 @@ cdef class Snapshot:
 
     cdef int restore(self) except -1:
         cdef Learner policy = self.policy
-        cdef Py_ssize_t arm
         if self.labels is not None:
-            for arm in range(self.rows, policy.stats.n_arms):  # Spare rows must be blank.
-                policy.schema.remove_rows(<void*>policy, arm + 1, &arm, 1)
-            policy.labels, policy.stats.n_arms = self.labels, self.rows
+            policy.labels = self.labels
+        while labels_of(policy).n > self.n_arms:
+            labels_of(policy).pop()
         if self.attributes is not None:
             policy.__dict__ = self.attributes
-        policy.schema.transfer_rows(<void*>policy, self.first, self.rows, self.cells, True)
-        policy.driver.latest, policy.driver.latest_is_pending = self.latest, self.latest_is_pending
+        table_of(policy).pack(self.first, self.rows, self.cells, True)
+        policy.stats.n_arms, engine_of(policy).latest = self.n_arms, self.latest
+        engine_of(policy).latest_is_pending = self.latest_is_pending
         policy.rng = self.rng
         invalidate(policy)
         return 0
@@ -44,16 +45,15 @@ cdef int show_to_handlers(Snapshot before) except -1:
 
 cdef Snapshot snapshot_rows(Learner policy, Py_ssize_t first, Py_ssize_t rows):
     cdef Snapshot snapshot = Snapshot.__new__(Snapshot)
-    cdef Py_ssize_t size = policy.schema.n_columns * rows + policy.schema.n_scalars
-    resize_block(&snapshot.cells, size * sizeof(double))
-    policy.schema.transfer_rows(<void*>policy, first, rows, snapshot.cells, False)
+    resize_block(&snapshot.cells, table_of(policy).pack(first, rows, NULL, False))
+    table_of(policy).pack(first, rows, snapshot.cells, False)
     snapshot.policy, snapshot.first, snapshot.rows, snapshot.rng = policy, first, rows, policy.rng
-    snapshot.latest = policy.driver.latest
-    snapshot.latest_is_pending = policy.driver.latest_is_pending
+    snapshot.n_arms, snapshot.latest = policy.stats.n_arms, engine_of(policy).latest
+    snapshot.latest_is_pending = engine_of(policy).latest_is_pending
     return snapshot
 
 
 cdef Snapshot snapshot_all(Learner policy):
     cdef Snapshot snapshot = snapshot_rows(policy, 0, policy.stats.n_arms)
-    snapshot.labels, snapshot.attributes = policy.labels.copy(), copy_attributes(policy, policy)
+    snapshot.labels, snapshot.attributes = labels_of(policy).copy(), copy_attributes(policy, policy)
     return snapshot

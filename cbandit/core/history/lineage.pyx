@@ -1,70 +1,48 @@
 """Writers, their contributions and their ancestors: see lineage.pxd."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
 
+from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.learning cimport revise_reward
 from cbandit.core.engine.totals cimport learn_totals
-from cbandit.core.history.tally cimport (
-    Reader,
-    make_entry,
-    make_keys,
-    make_reader,
-    make_tally,
-    put_entry,
-    put_tally,
-    tally_column,
-    tally_scalars,
-    unfilled_tally,
-)
 from cbandit.core.inputs.checks cimport flag, real_between, whole
-from cbandit.core.inputs.labels cimport checked_label
-from cbandit.core.native.intrinsics cimport claim, unclaim
-from cbandit.core.state.table cimport SUMMED
+from cbandit.core.inputs.labels cimport checked_label, counts_up
+from cbandit.core.state.schema cimport SUMMED
+from cbandit.core.state.spread cimport revising_adds
+from cbandit.core.state.stats cimport ArmStats
 
+import itertools
 import os
 
-from cbandit.format import Pieces
+from cbandit.core.history.tally import FOLDED, Entry, Keys, Tally, checked_entry
 
 cdef enum:
     FEWEST_ANCESTORS = 2
     MOST_ANCESTORS = 8
-    ANCESTRY_CELLS = 1 << 22  # between those bounds, as many are kept as fit in this
+    ANCESTRY_CELLS = 1 << 22  # Between those bounds, as many are kept as fit in this.
 
-cdef bytes TOTALS_WRITER = b"0" * 32  # whoever starts from set_totals() alone
-cdef uint64_t process, serial
-cdef int64_t serial_guard
-
-
-def _name_process():
-    global process, serial, serial_guard
-    process, serial = int.from_bytes(os.urandom(8)), int.from_bytes(os.urandom(8))
-    serial_guard = 0
+cdef str TOTALS_WRITER = "0" * 32  # The name of whoever starts from set_totals() alone.
+cdef object writers
 
 
-_name_process()
+def _seed_writers():
+    """Counting up from 127 random bits spares each policy a call for entropy."""
+    global writers
+    writers = itertools.count(int.from_bytes(os.urandom(16)) >> 1)
+
+
+_seed_writers()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_name_process)
+    os.register_at_fork(after_in_child=_seed_writers)
 
 
-cdef void name_writer(Learner policy) noexcept:
-    """128 random bits for each process, counted up, spare each policy a call for entropy."""
-    global serial
-    while not claim(&serial_guard, 1):
-        pass
-    serial += 1
-    policy.writer.process, policy.writer.serial, policy.writer.revisions = process, serial, 0.0
-    unclaim(&serial_guard)
+cdef int name_writer(Learner policy) except -1:
+    policy.writer = next(writers)
+    return 0
 
 
-cdef bytes writer_name(Learner policy):
-    cdef const char* digits = "0123456789abcdef"
-    cdef char[32] name
-    cdef int i
-    for i in range(16):
-        name[15 - i] = digits[(policy.writer.process >> 4 * i) & 15]
-        name[31 - i] = digits[(policy.writer.serial >> 4 * i) & 15]
-    return name[:32]
+cdef str writer_name(Learner policy):
+    return policy.writer.to_bytes(16).hex()
 
 
 @cython.final
@@ -87,96 +65,95 @@ cdef Ledger ledger_of(Learner policy):
     return <Ledger>policy.ledger
 
 
-cdef Keys keys_of(Learner policy):
+cdef object keys_of(Learner policy):
     """A label that was removed and added again is another arm, and has another key."""
     cdef Ledger ledger = peek_ledger(policy)
-    cdef dict revivals = ledger.revivals
-    if revivals:
+    cdef list arms = labels_of(policy).lend_names()
+    if ledger.revivals:
         arms = [
-            (label, revivals[label]) if label in revivals else label
-            for label in policy.labels.as_tuple()
+            (label, ledger.revivals[label]) if label in ledger.revivals else label
+            for label in labels_of(policy).as_tuple()
         ]
-    else:
-        arms = policy.labels.lend_names() or policy.labels.n
-    cdef Keys keys = make_keys(arms)
+    keys = Keys(range(policy.stats.n_arms) if arms is None or counts_up(arms) else arms)
     if ledger.base is not None and ledger.base.keys.same(keys):
-        return ledger.base.keys  # which remembers its encoding
+        return ledger.base.keys  # They remember their text.
     return keys
 
 
-cdef Tally read_tally(Learner policy, Keys keys):
-    cdef Tally tally = unfilled_tally(keys, policy.schema.shape(SUMMED))
-    policy.schema.transfer(<void*>policy, keys.n, SUMMED, tally.cells, False)
-    return tally
+cdef object read_tally(Learner policy, object keys, int roles):
+    columns, scalars = table_of(policy).read(policy.stats.n_arms, roles, False)
+    return Tally(keys, columns, scalars, table_of(policy).schema)
 
 
 cdef double version_of(Learner policy) except? -1:
     """It counts the writer's rewards, selections and revisions. It follows from the state alone,
     so a forked child can tell the version that it inherited, and update() has nothing to do."""
-    cdef Ledger ledger = peek_ledger(policy)
-    cdef double[2] counts = [policy.stats.rounds, policy.driver.selections]
-    cdef int i
-    for i in range(2):  # a tally's scalars start with these
-        if ledger.base is not None:
-            counts[i] -= tally_scalars(ledger.base)[i]
-        if ledger.own is not None:
-            counts[i] += tally_scalars(ledger.own)[i]
-    return counts[0] + counts[1] + policy.writer.revisions
+    return peek_ledger(policy).version_offset + (policy.stats.rounds + policy.stats.selections)
 
 
-cdef Entry contribution(Learner policy, Tally now):
+cdef int rebase(Learner policy, object base, object own, double version) except -1:
+    """Record that the policy now holds `base`, of which it has learned `own` itself."""
+    cdef Ledger ledger = ledger_of(policy)
+    ledger.base, ledger.own = base, own
+    ledger.version_offset = version - (policy.stats.rounds + policy.stats.selections)
+    return 0
+
+
+cdef object contribution(Learner policy, object now):
+    """The entry of what the policy has learned itself, given a tally of all that it holds."""
     cdef Ledger ledger = peek_ledger(policy)
-    cdef Tally own = now if ledger.base is None else now.joined(ledger.base, -1.0)
+    own = now if ledger.base is None else now.joined(ledger.base, -1.0)
     if ledger.own is not None:
-        own = own.joined(ledger.own, 1.0)
-    return make_entry(writer_name(policy), version_of(policy), False, own)
+        own = own.joined(ledger.own)
+    return Entry(writer_name(policy), version_of(policy), own)
 
 
-cdef int descend(Ledger ledger, Entry parent, Tally now) except -1:
-    """Start from `now`, with one more ancestor unless that is None. The oldest give way: forgotten
-    if the store has them, and otherwise folded together, after which a store must have all of
-    them or none."""
-    cdef Py_ssize_t room = min(max(ANCESTRY_CELLS // now.size, FEWEST_ANCESTORS), MOST_ANCESTORS)
-    cdef tuple ancestors = ledger.ancestors if parent is None else ledger.ancestors + (parent,)
-    cdef Entry first, second
+cdef int descend(Learner policy, object parent, object now) except -1:
+    """Start from `now`, with one more ancestor unless that is None. The oldest give way. They are
+    forgotten if the store has them, and otherwise folded together, after which a store must have
+    all of them or none."""
+    cdef Ledger ledger = ledger_of(policy)
+    cdef Py_ssize_t size = sum([cells.size for cells in now.columns.values()])
+    cdef Py_ssize_t room = min(max(ANCESTRY_CELLS // size, FEWEST_ANCESTORS), MOST_ANCESTORS)
+    cdef tuple ancestors = ledger.ancestors if parent is None else (*ledger.ancestors, parent)
     while len(ancestors) > room:
         if ledger.delivered:
             ancestors, ledger.delivered = ancestors[1:], ledger.delivered - 1
         else:
             first, second = ancestors[:2]
-            first = make_entry(first.writer, 0.0, True, second.tally.joined(first.tally, 1.0))
-            ancestors = (first, *ancestors[2:])
-    ledger.ancestors, ledger.base, ledger.own = ancestors, now, None
-    return 0
+            folded = Entry(first.writer, FOLDED, second.tally.joined(first.tally))
+            ancestors = (folded, *ancestors[2:])
+    ledger.ancestors = ancestors
+    return rebase(policy, now, None, 0.0)
 
 
 cdef inline bint has_history(Learner policy) noexcept:
-    return policy.ledger is not None or policy.stats.rounds > 0 or policy.driver.selections > 0
+    return policy.ledger is not None or policy.stats.rounds > 0 or policy.stats.selections > 0
 
 
 cdef int inherit(Learner heir, Learner source) except -1:
     cdef Ledger old = peek_ledger(source), new
-    cdef Tally now
     if has_history(source):
-        now, new = read_tally(source, keys_of(source)), Ledger.__new__(Ledger)
+        now = read_tally(source, keys_of(source), SUMMED)
+        parent = contribution(source, now) if version_of(source) > 0 else None
+        heir.ledger = new = Ledger.__new__(Ledger)
         new.ancestors, new.delivered, new.revivals = old.ancestors, old.delivered, old.revivals
-        new.epoch, new.revision, new.rewritten = old.epoch, old.revision, old.rewritten
-        descend(new, contribution(source, now) if version_of(source) > 0 else None, now)
-        heir.ledger = new
-    name_writer(heir)
+        new.epoch, new.revision = old.epoch, old.revision
+        new.shared, new.rewritten = old.shared, old.rewritten
+        descend(heir, parent, now)
+    return name_writer(heir)
+
+
+cdef int note_removal(Learner policy) except -1:
+    if policy.ledger is not None:
+        ledger_of(policy).removals = None
     return 0
 
 
-cdef void note_removal(Learner policy) noexcept:
-    if policy.ledger is not None:
-        (<Ledger>policy.ledger).removals = None
-
-
 cdef int note_revival(Learner policy, object label) except -1:
-    cdef Ledger ledger = ledger_of(policy)
-    cdef dict revivals = dict(ledger.revivals or ())
+    cdef dict revivals = dict(ledger_of(policy).revivals or ())
     revivals[label] = revivals.get(label, 0) + 1
-    ledger.revivals = revivals
+    ledger_of(policy).revivals = revivals
     return 0
 
 
@@ -185,54 +162,41 @@ cdef int revise_shared(
 ) except -1:
     """revise_reward, counted. If the old reward is with another worker, the arm's spread here may
     be too small to take the change, which then waits in the contribution for the next sync."""
-    cdef double count = policy.stats.count[arm], change = new - old
-    cdef Ledger ledger
-    cdef Tally revision
-    if policy.driver.shared and policy.stats.spread != NULL and (
-        count == 0 or policy.stats.spread[arm] + change * (
-            old + new - (2.0 * policy.stats.total[arm] + change) / count
-        ) < 0
+    cdef ArmStats* stats = &policy.stats
+    cdef double count = stats.count[arm], change = new - old
+    cdef Ledger ledger = peek_ledger(policy)
+    if ledger.shared and stats.spread != NULL and (
+        count == 0
+        or stats.spread[arm] + revising_adds(count, stats.total[arm], change, old + new) < 0
     ):
-        ledger = ledger_of(policy)
-        revision = make_tally(keys_of(policy), policy.schema.shape(SUMMED))
-        tally_column(revision, 1)[arm] = change
-        tally_column(revision, revision.shape.spread)[arm] = change * (old + new)
-        ledger.own = revision if ledger.own is None else revision.joined(ledger.own, 1.0)
-        policy.stats.lowest = min(policy.stats.lowest, old, new)
-        policy.stats.highest = max(policy.stats.highest, old, new)
+        revision = read_tally(policy, keys_of(policy), SUMMED).zeroed()
+        revision.columns[table_of(policy).name_of(&stats.total)][arm] = change
+        revision.columns[table_of(policy).name_of(&stats.spread)][arm] = change * (old + new)
+        ledger.own = revision if ledger.own is None else revision.joined(ledger.own)
+        stats.lowest, stats.highest = min(stats.lowest, old, new), max(stats.highest, old, new)
     else:
-        revise_reward(policy, arm, old, new, propensity)
-    policy.writer.revisions += 1.0
+        revise_reward(policy, arm, old, new, propensity, ledger.shared)
+    ledger = ledger_of(policy)
+    ledger.version_offset += 1.0
     return 0
 
 
 cdef int set_totals(
     Learner policy, object arms, object counts, object sums, object squares
 ) except -1:
+    """Afterwards no one can say who contributed what, so all history folds into one entry."""
     cdef bint was_blank = policy.stats.rounds == 0, had_version = version_of(policy) > 0
     learn_totals(policy, arms, counts, sums, squares, True)
-    note_overwrite(policy, was_blank)
-    if had_version:  # it starts again from 0, and a copy may hold the higher one
-        name_writer(policy)
-    return 0
-
-
-cdef int note_overwrite(Learner policy, bint was_blank) except -1:
-    """After set_totals(), no one can say who contributed what: all history folds into one entry."""
     cdef Ledger ledger = ledger_of(policy)
-    if policy.driver.shared:
+    now = read_tally(policy, keys_of(policy), SUMMED)
+    if ledger.shared:
         ledger.rewritten = True
-        return 0
-    cdef Tally now = read_tally(policy, keys_of(policy))
-    cdef bytes root = TOTALS_WRITER
-    if ledger.ancestors and not was_blank:
-        root = (<Entry>ledger.ancestors[0]).writer
-    elif not was_blank:
-        root = writer_name(policy)
+    else:
+        root = ledger.ancestors[0].writer if ledger.ancestors else writer_name(policy)
+        ledger.ancestors = (Entry(TOTALS_WRITER if was_blank else root, FOLDED, now),)
+    if had_version:  # It starts again from 0, and a copy may hold the higher one.
         name_writer(policy)
-    policy.writer.revisions = 0.0
-    ledger.ancestors, ledger.base, ledger.own = (make_entry(root, 0.0, True, now),), now, None
-    return 0
+    return rebase(policy, now, None, 0.0)
 
 
 cdef dict lineage_record(Learner policy):
@@ -240,30 +204,25 @@ cdef dict lineage_record(Learner policy):
     if not has_history(policy):
         return None
     cdef Ledger ledger = peek_ledger(policy)
-    cdef Keys keys = keys_of(policy)
-    cdef double version = version_of(policy)
-    cdef list parts = []
-    for ancestor in ledger.ancestors:
-        put_entry(parts, ancestor, keys)
-    cdef dict record = {
-        "writer": writer_name(policy).decode(),
-        "version": version,
-        "ancestors": Pieces(parts) if parts else None,
+    keys, own = keys_of(policy), None
+    if ledger.base is not None and version_of(policy) > 0:
+        own = contribution(policy, read_tally(policy, keys, SUMMED)).tally.record(keys)
+    return {
+        "writer": writer_name(policy),
+        "version": version_of(policy),
+        "contribution": own,
+        "ancestors": [ancestor.record(keys) for ancestor in ledger.ancestors],
         "delivered": ledger.delivered,
-        "contribution": None,
         "revivals": [list(item) for item in (ledger.revivals or {}).items()],
-        "epoch": None if ledger.epoch is None else ledger.epoch.decode(),
+        "epoch": ledger.epoch,
         "revision": ledger.revision,
+        "shared": ledger.shared,
         "rewritten": ledger.rewritten,
     }
-    if ledger.base is not None and version > 0:
-        parts = []
-        put_tally(parts, contribution(policy, read_tally(policy, keys)).tally, keys)
-        record["contribution"] = Pieces(parts)
-    return record
 
 
-cdef int restore_lineage(Learner policy, dict record) except -1:
+cdef int restore_lineage(Learner policy, dict record, Py_ssize_t size) except -1:
+    """From a record that came in `size` bytes."""
     if record is None:
         return 0
     cdef Ledger ledger = ledger_of(policy)
@@ -271,18 +230,14 @@ cdef int restore_lineage(Learner policy, dict record) except -1:
         checked_label(label): whole("revivals", times, 1, 1LL << 53)
         for label, times in record["revivals"]
     }
-    cdef Tally now = read_tally(policy, keys_of(policy)), own = now
-    cdef Reader reader
-    if record["ancestors"] is not None:
-        reader = make_reader(record["ancestors"])
-        while reader.has_more() and len(ledger.ancestors) < MOST_ANCESTORS:
-            ledger.ancestors += (reader.entry(now.shape, now.keys),)
-    if record["contribution"] is not None:
-        own = make_reader(record["contribution"]).tally(now.shape, now.keys)
+    now = read_tally(policy, keys_of(policy), SUMMED)
+    for ancestor in record["ancestors"][:MOST_ANCESTORS]:
+        ledger.ancestors += (checked_entry(ancestor, now.read(ancestor, size)),)
     ledger.delivered = whole("delivered", record["delivered"], 0, len(ledger.ancestors))
-    ledger.epoch = None if record["epoch"] is None else record["epoch"].encode()
+    ledger.epoch = record["epoch"]
     ledger.revision = real_between("revision", record["revision"], 0, 1e18)
+    ledger.shared = flag("shared", record["shared"])
     ledger.rewritten = flag("rewritten", record["rewritten"])
-    cdef double version = real_between("version", record["version"], 0, 1e300)
-    cdef bytes writer = int(record["writer"], 16).to_bytes(16).hex().encode()
-    return descend(ledger, make_entry(writer, version, False, own) if version > 0 else None, now)
+    own = now if record["contribution"] is None else now.read(record["contribution"], size)
+    parent = checked_entry(record, own)
+    return descend(policy, parent if parent.version > 0 else None, now)

@@ -38,6 +38,7 @@ cdef class Labels:
     cdef Labels copy(self)
     cdef bint has(self, object label) except -1
     cdef int add(self, object label) except -1
+    cdef int pop(self) except -1
     cdef int remove(self, const Py_ssize_t* positions, Py_ssize_t n) except -1  # increasing
     cdef int before_change(self) except -1
     cdef int name_all(self, list names) except -1
@@ -46,7 +47,7 @@ cdef class Labels:
 cdef Labels make_labels(object arms)
 cdef Positions make_positions(Py_ssize_t n)
 cdef bint counts_up(list labels) except -1  # they are 0, 1, 2, ...
-cdef object checked_label(object label)
+cpdef object checked_label(object label)
 
 
 cdef inline object label_at(Labels labels, Py_ssize_t position):

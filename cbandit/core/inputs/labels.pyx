@@ -8,7 +8,8 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from cbandit.core.inputs.checks cimport column, contiguous, data_of, is_plain, whole
+from cbandit.core.inputs.arrays cimport column, contiguous, data_of, is_plain
+from cbandit.core.inputs.checks cimport whole
 from cbandit.core.native.memory cimport free_block, resize_block
 
 from operator import index
@@ -19,12 +20,12 @@ cdef object INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
 
 
 class UnknownArmError(KeyError, ValueError):
-    """A label that names no arm of the policy."""
+    """Raised for a label that has never been an arm of the policy."""
 
     __str__ = ValueError.__str__  # KeyError would put the message in quotes
 
 
-cdef object checked_label(object label):
+cpdef object checked_label(object label):
     """The label as a plain str or int."""
     if type(label) is str or type(label) is int:
         return label
@@ -214,7 +215,7 @@ cdef class Labels:
         return find(self, label) >= 0
 
     cdef int add(self, object label) except -1:
-        """Append a checked label."""
+        """Append a checked label. The caller takes it out of `removed`."""
         if self.has(label):
             raise ValueError(f"the policy already has an arm {label!r}")
         if self.n == MAX_ARMS:
@@ -229,9 +230,16 @@ cdef class Labels:
             self.names.append(label)
             self.slots[label] = self.n_slots
             self.n_slots += 1
-        if self.removed is not None:
-            self.removed.pop(label, None)
         self.n += 1
+        return 0
+
+    cdef int pop(self) except -1:
+        """Undo the latest `add`."""
+        self.before_change()
+        if self.names is not None:
+            del self.slots[self.names.pop()]
+            self.n_slots -= 1
+        self.n -= 1
         return 0
 
     cdef int remove(self, const Py_ssize_t* positions, Py_ssize_t n) except -1:
@@ -304,7 +312,7 @@ cdef bint fits_int64(object array) except -1:
 
 
 cdef bint all_below(Positions positions, size_t limit) noexcept:
-    """A position outside sets the top bit of itself or of its distance to the last."""
+    """One outside the range has its sign bit set, or that of its distance to the last position."""
     cdef size_t bits = 0
     cdef Py_ssize_t row
     for row in range(positions.n):

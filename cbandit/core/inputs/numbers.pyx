@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from cbandit.core.inputs.checks cimport column, contiguous, data_of, float_column
+from cbandit.core.inputs.arrays cimport column, contiguous, data_of, float_column
 
 import numpy as np
 

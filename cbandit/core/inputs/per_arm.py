@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cbandit.core.inputs.checks import column, is_bare
+from cbandit.core.inputs.arrays import column, is_bare
 from cbandit.core.inputs.labels import UnknownArmError
 
 REQUIRED: Any = object()

@@ -18,7 +18,8 @@ cdef inline uint64_t bits_of(double value) noexcept nogil:
 
 
 cdef inline double sum_of(const double* cells, Py_ssize_t n) noexcept nogil:
-    cdef double[16] sums  # few enough lanes to stay in registers
+    """Sixteen partial sums run side by side, which is few enough to stay in registers."""
+    cdef double[16] sums
     cdef double total = 0.0
     cdef Py_ssize_t i, lane, whole = n - n % 16
     for lane in range(16):
@@ -26,8 +27,21 @@ cdef inline double sum_of(const double* cells, Py_ssize_t n) noexcept nogil:
     for i in range(0, whole, 16):
         for lane in range(16):
             sums[lane] += cells[i + lane]
-    for lane in range(16 if whole else 0):
-        total += sums[lane]
+    if whole:
+        for lane in range(16):
+            total += sums[lane]
     for i in range(whole, n):
         total += cells[i]
     return total
+
+
+cdef inline Py_ssize_t mark_largest(double* cells, Py_ssize_t n) noexcept nogil:
+    """Replace the largest cells by 1 and the rest by 0. Returns how many tie."""
+    cdef double largest = cells[0]
+    cdef Py_ssize_t i, ties = 0
+    for i in range(n):
+        largest = max(largest, cells[i])
+    for i in range(n):
+        ties += cells[i] == largest
+        cells[i] = cells[i] == largest
+    return ties

@@ -5,7 +5,8 @@ from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_Se
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.string cimport memcpy
 
-from cbandit.core.inputs.checks cimport data_of, whole
+from cbandit.core.inputs.arrays cimport data_of
+from cbandit.core.inputs.checks cimport whole
 
 from _thread import RLock
 from operator import index

@@ -2,13 +2,9 @@
 
 from libc.math cimport M_PI, erfc, exp, floor, log, log1p
 
-from cbandit.core.inputs.checks cimport data_of, positive, real_between, whole
 from cbandit.core.native.stirling cimport stirling_error
-from cbandit.core.random.rng cimport Xoshiro256, rng_uniform
+from cbandit.core.random.rng cimport rng_uniform
 
-import numpy as np
-
-cdef tuple FAMILIES = ("normal", "gamma", "beta", "student", "exponential", "binomial")
 # Where the tails begin, such that 256 layers of equal area meet at the mode.
 cdef double NORMAL_TAIL = 3.6541528853610088, EXPONENTIAL_TAIL = 7.69711747013105
 
@@ -153,28 +149,3 @@ cdef double log_factorial_excess(int64_t k, int64_t m) noexcept nogil:
         return log_factorial_excess(1, m) + log(<double>m)
     cdef double step = <double>(k - m)
     return (k + 0.5) * log1p(step / m) - step + stirling_error(k) - stirling_error(m)
-
-
-def sample(Xoshiro256 generator not None, str family, size, first=1.0, second=1.0):
-    """`size` variates of the named family, whose parameters are `first` and `second`."""
-    cdef int kind = FAMILIES.index(family)
-    cdef Py_ssize_t i, n = whole("size", size, 0, 1_000_000_000)
-    cdef double a = positive("first", first, 1e18), b = real_between("second", second, 0, 1e18)
-    cdef Rng* rng = generator.rng
-    array = np.empty(n)
-    cdef double* out = <double*>data_of(array)
-    with generator.lock, nogil:
-        for i in range(n):
-            if kind == 0:
-                out[i] = normal(rng)
-            elif kind == 1:
-                out[i] = exp(log_gamma_variate(rng, a))
-            elif kind == 2:
-                out[i] = beta(rng, a, b)
-            elif kind == 3:
-                out[i] = student(rng, a)
-            elif kind == 4:
-                out[i] = exponential(rng)
-            else:
-                out[i] = <double>binomial(rng, <int64_t>a, b)
-    return array

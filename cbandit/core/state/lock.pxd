@@ -6,10 +6,11 @@
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t
 
-from cbandit.core.native.intrinsics cimport claim, likely, peek, unclaim
+from cbandit.core.native.atomics cimport claim, peek, unclaim
+from cbandit.core.native.intrinsics cimport likely
 
 
-cdef struct Lock:
+ctypedef struct Lock:
     int64_t owner  # the holder's thread, or 0
     int64_t generation  # of the process that last held it; 0 until lock_start
     int64_t waiters

@@ -1,6 +1,6 @@
 """Waiting for a policy's lock, and keeping locks sound across fork()."""
 
-from cbandit.core.native.intrinsics cimport atomic_add, atomic_load, atomic_store
+from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
 
 import os
 from _thread import RLock

@@ -1,52 +1,27 @@
-# A policy's state is columns (a double per arm) and scalars (one double). Its class names them
-# once, in a Schema; growing, removing, copying, saving and merging all follow from that.
+# The memory of one policy's declared fields. A row is one arm's cells in every column.
 
-cpdef enum Role:
-    CACHE  # recomputed from the rest, never saved
-    LOCAL  # saved; belongs to this copy of the policy
-    SUMMED  # saved; the evidence of several workers adds up
-    SETTING  # saved; fixed when the arm is admitted
+from cbandit.core.state.schema cimport HIGHEST, LOCAL, LOWEST, SETTING, SUMMED, TUNING, Schema
+
+cdef enum:
+    SAVED = TUNING | LOCAL | SUMMED | SETTING | LOWEST | HIGHEST
 
 
-ctypedef struct Table:
-    double* cells  # the block that holds every column
-    Py_ssize_t capacity
+cdef class Table:
+    cdef Schema schema
+    cdef char* owner
+    cdef double* block  # It holds every column, each with room for `capacity` rows.
+    cdef Py_ssize_t capacity
 
+    cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1
+    cdef void reset_rows(self, Py_ssize_t first, Py_ssize_t n) noexcept
+    cdef void remove_rows(self, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n) noexcept
+    cdef void copy_from(self, Table source, Py_ssize_t rows) noexcept nogil
+    cdef Py_ssize_t pack(self, Py_ssize_t first, Py_ssize_t n, double* out, bint back) noexcept
 
-ctypedef struct Shape:  # of the fields that have one role
-    Py_ssize_t columns, scalars
-    Py_ssize_t spread  # which of the columns is stats.spread, or -1
+    # These two take and give a dict of columns and a dict of scalars, by name.
+    cdef tuple read(self, Py_ssize_t rows, int roles, bint compact)
+    cdef int write(self, Py_ssize_t rows, dict columns, dict scalars) except -1
+    cdef int check(self, Py_ssize_t rows) except -1
+    cdef str name_of(self, void* field)
 
-
-cdef class Schema:
-    cdef char* example  # the instance being declared: fields are known by their offsets in it
-    cdef Py_ssize_t n_columns, n_scalars
-    cdef Py_ssize_t column_offsets[64]
-    cdef Py_ssize_t scalar_offsets[64]
-    cdef Role column_roles[64]
-    cdef Role scalar_roles[64]
-    cdef bint carried[64]  # copies need this column: it is saved, or no `refresh` rebuilds it
-    cdef Shape shapes[4]
-    cdef readonly dict columns, scalars  # name -> Role, in the order declared
-
-    # Declare a field of the policy. Cells start at 0, and saved ones must stay finite.
-    cdef int column(self, double** field, str name, Role role) except -1
-    cdef int scalar(self, double* field, str name, Role role) except -1
-
-    cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1
-    cdef void remove_rows(
-        self, void* owner, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n
-    ) noexcept
-    cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil
-    cdef void transfer_rows(
-        self, void* owner, Py_ssize_t first, Py_ssize_t rows, double* packed, bint inward
-    ) noexcept
-    cdef Shape shape(self, Role role) noexcept
-    cdef void transfer(
-        self, void* owner, Py_ssize_t rows, Role role, double* packed, bint inward
-    ) noexcept
-    cdef dict read_columns(self, void* owner, Py_ssize_t rows)
-    cdef dict read_scalars(self, void* owner)
-    cdef int write(self, void* owner, Py_ssize_t rows, dict columns, dict scalars) except -1
-
-cdef object copy_to_array(const double* cells, Py_ssize_t rows)
+cdef Table make_table(Schema schema, void* owner, Py_ssize_t rows)

@@ -1,211 +1,168 @@
-"""The per-arm columns and the scalars that make up a policy's state."""
+"""Growing, shrinking, copying, reading and writing a policy's fields, as its schema describes."""
 
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.string cimport memcpy
 
-from cbandit.core.inputs.checks cimport data_of, float_column, real
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of, float_column
+from cbandit.core.inputs.checks cimport real
 from cbandit.core.native.doubles cimport all_alike, all_finite, fill, overwrite
-from cbandit.core.native.memory cimport HUGE_PAGE, LARGE_BLOCK, ask_for_huge_pages, free_block
+from cbandit.core.native.memory cimport free_block, zeroed_block
+from cbandit.core.state.schema cimport CACHE, Field
 
 import numpy as np
 
 
-cdef extern from "Python.h":
-    void* PyMem_RawCalloc(size_t count, size_t size)
+cdef Table make_table(Schema schema, void* owner, Py_ssize_t rows):
+    cdef Table table = Table.__new__(Table)
+    cdef Field field
+    table.schema, table.owner = schema, <char*>owner
+    table.reserve(0, rows)
+    table.reset_rows(0, rows)
+    for field in schema.fields[:schema.n_fields]:
+        if field.width == 0 and field.initial != 0:  # Otherwise __init__ may already have set it.
+            cells_of(table, field)[0] = field.initial
+    return table
 
 
-cdef set NEVER_NEGATIVE = {
-    "count", "pending", "awaited", "overdue", "spread", "prior_a", "prior_b", "share"
-}
+cdef inline double* cells_of(Table table, Field field) noexcept nogil:
+    cdef char* address = table.owner + field.offset
+    return (<double**>address)[0] if field.width else <double*>address
 
 
-cdef object copy_to_array(const double* cells, Py_ssize_t rows):
-    array = np.empty(rows)
-    memcpy(data_of(array), cells, rows * sizeof(double))
-    return array
+cdef inline Py_ssize_t size_of(Field field, Py_ssize_t rows) noexcept nogil:
+    return rows * field.width if field.width else 1
 
 
-cdef double* allocate(Table* table, size_t size) except NULL:
-    """Give the table a block of zeros, and return where its columns start. In a large block, that
-    is at a whole huge page."""
-    cdef size_t margin = HUGE_PAGE if size >= LARGE_BLOCK else 0
-    cdef char* block = <char*>PyMem_RawCalloc(1, size + margin)
-    if block == NULL:
-        raise MemoryError()
-    table.cells = <double*>block
-    if margin:
-        block += margin - <size_t>block % margin
-        ask_for_huge_pages(block, size)
-    return <double*>block
-
-
-cdef inline double** field_of(Schema schema, void* owner, Py_ssize_t column) noexcept nogil:
-    return <double**>(<char*>owner + schema.column_offsets[column])
-
-
-cdef inline double* column_of(Schema schema, void* owner, Py_ssize_t column) noexcept nogil:
-    return field_of(schema, owner, column)[0]
-
-
-cdef inline double* scalar_of(void* owner, Py_ssize_t offset) noexcept nogil:
-    return <double*>(<char*>owner + offset)
-
-
-cdef inline double* move(double* field, double* packed, Py_ssize_t n, bint inward) noexcept:
-    memcpy(field if inward else packed, packed if inward else field, n * sizeof(double))
-    return packed + n
-
-
-cdef int enrol(dict fields, str name, Role role) except -1:
-    if name in fields:
-        raise ValueError(f"cannot declare {name!r}: the names {', '.join(fields)} are taken")
-    if len(fields) == 64:
-        raise ValueError(f"cannot declare {name!r}: a policy has at most 64 columns and 64 scalars")
-    fields[name] = role
-    return 0
+cdef inline bint is_copied(Field field) noexcept nogil:
+    return field.role != CACHE or field.width == 0
 
 
 @cython.final
-cdef class Schema:
-    """The fields of one policy class."""
+@cython.no_gc
+cdef class Table:
+    def __dealloc__(self):
+        free_block(self.block)
 
-    def __cinit__(self):
-        self.columns = {}
-        self.scalars = {}
-        self.shapes[<int>SUMMED].spread = self.shapes[<int>SETTING].spread = -1
-
-    cdef int column(self, double** field, str name, Role role) except -1:
-        enrol(self.columns, name, role)
-        self.column_offsets[self.n_columns] = <char*>field - self.example
-        self.column_roles[self.n_columns] = role
-        self.carried[self.n_columns] = role != CACHE or name == "mean"
-        self.n_columns += 1
-        if name == "spread" and role == SUMMED:
-            self.shapes[<int>role].spread = self.shapes[<int>role].columns
-        self.shapes[<int>role].columns += 1
+    cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1:
+        """Move the rows to a new block, and point the owner's fields at it."""
+        cdef Field field
+        cdef Py_ssize_t width = 0
+        for field in self.schema.fields[:self.schema.n_fields]:
+            width += field.width
+        cdef double* block = <double*>zeroed_block(capacity, width * sizeof(double))
+        cdef double* cells = block
+        if block == NULL:
+            raise MemoryError()
+        for field in self.schema.fields[:self.schema.n_fields]:
+            if field.width:
+                if rows and is_copied(field):
+                    overwrite(cells, cells_of(self, field), rows * field.width)
+                (<double**>(self.owner + field.offset))[0] = cells
+                cells += capacity * field.width
+        free_block(self.block)
+        self.block, self.capacity = block, capacity
         return 0
 
-    cdef int scalar(self, double* field, str name, Role role) except -1:
-        enrol(self.scalars, name, role)
-        self.scalar_offsets[self.n_scalars] = <char*>field - self.example
-        self.scalar_roles[self.n_scalars] = role
-        self.n_scalars += 1
-        self.shapes[<int>role].scalars += 1
-        return 0
+    cdef void reset_rows(self, Py_ssize_t first, Py_ssize_t n) noexcept:
+        """Give these rows their defaults. A table's first rows are made of zeros already."""
+        cdef Field field
+        for field in self.schema.fields[:self.schema.n_fields]:
+            if field.width and (first > 0 or field.initial != 0):
+                fill(cells_of(self, field) + first * field.width, n * field.width, field.initial)
 
-    cdef int reserve(self, void* owner, Table* table, Py_ssize_t rows, Py_ssize_t room) except -1:
-        """Move `rows` rows to a table of capacity `room`, and point the owner's fields at it."""
-        cdef double* old_block = table.cells
-        cdef double* cells = allocate(table, self.n_columns * room * sizeof(double))
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            if rows and self.carried[j]:
-                overwrite(cells + j * room, column_of(self, owner, j), rows)
-            field_of(self, owner, j)[0] = cells + j * room
-        free_block(old_block)
-        table.capacity = room
-        return 0
+    cdef void remove_rows(self, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n) noexcept:
+        """The n rows that leave are in increasing order. The rows between them move down."""
+        cdef Field field
+        cdef double* kept
+        cdef Py_ssize_t i, start, end
+        for field in self.schema.fields[:self.schema.n_fields]:
+            if field.width and is_copied(field):
+                for i in range(n):
+                    start, end = leaving[i] + 1, leaving[i + 1] if i + 1 < n else rows
+                    kept = cells_of(self, field) + start * field.width
+                    overwrite(kept - (i + 1) * field.width, kept, (end - start) * field.width)
 
-    cdef void remove_rows(
-        self, void* owner, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n
-    ) noexcept:
-        """The n rows that leave are in increasing order."""
+    cdef void copy_from(self, Table source, Py_ssize_t rows) noexcept nogil:
+        cdef Field field
+        for field in self.schema.fields[:self.schema.n_fields]:
+            if is_copied(field):
+                overwrite(cells_of(self, field), cells_of(source, field), size_of(field, rows))
+
+    cdef Py_ssize_t pack(self, Py_ssize_t first, Py_ssize_t n, double* out, bint back) noexcept:
+        """Copy n rows and the scalars to `out`, or back from it. Returns their size in bytes, which
+        is all that it does if `out` is NULL."""
+        cdef Field field
+        cdef Py_ssize_t size, done = 0
         cdef double* cells
-        cdef Py_ssize_t i, j, start, end
-        for j in range(self.n_columns):
-            cells = column_of(self, owner, j)
-            for i in range(n if self.carried[j] else 0):
-                start, end = leaving[i] + 1, leaving[i + 1] if i + 1 < n else rows
-                overwrite(cells + start - (i + 1), cells + start, end - start)
-            fill(cells + rows - n, n, 0.0)
+        for field in self.schema.fields[:self.schema.n_fields]:
+            cells, size = cells_of(self, field) + first * field.width, size_of(field, n)
+            if out and back:
+                memcpy(cells, out + done, size * sizeof(double))
+            elif out:
+                memcpy(out + done, cells, size * sizeof(double))
+            done += size
+        return done * sizeof(double)
 
-    cdef void copy(self, void* owner, void* source, Py_ssize_t rows) noexcept nogil:
-        cdef Py_ssize_t j, offset
-        for j in range(self.n_columns):
-            if self.carried[j]:
-                overwrite(column_of(self, owner, j), column_of(self, source, j), rows)
-        for j in range(self.n_scalars):
-            offset = self.scalar_offsets[j]
-            scalar_of(owner, offset)[0] = scalar_of(source, offset)[0]
-
-    cdef void transfer_rows(
-        self, void* owner, Py_ssize_t first, Py_ssize_t rows, double* packed, bint inward
-    ) noexcept:
-        """Copy these rows of each column, and then every scalar, to `packed` or inward from it."""
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            packed = move(column_of(self, owner, j) + first, packed, rows, inward)
-        for j in range(self.n_scalars):
-            packed = move(scalar_of(owner, self.scalar_offsets[j]), packed, 1, inward)
-
-    cdef Shape shape(self, Role role) noexcept:
-        return self.shapes[<int>role]
-
-    cdef void transfer(
-        self, void* owner, Py_ssize_t rows, Role role, double* packed, bint inward
-    ) noexcept:
-        """Copy the columns and then the scalars of one role to `packed`, or inward from it."""
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            if self.column_roles[j] == role:
-                packed = move(column_of(self, owner, j), packed, rows, inward)
-        for j in range(self.n_scalars):
-            if self.scalar_roles[j] == role:
-                packed = move(scalar_of(owner, self.scalar_offsets[j]), packed, 1, inward)
-
-    cdef dict read_columns(self, void* owner, Py_ssize_t rows):
-        """Copies of the saved columns, by name. One that is all zeros is None, and a setting that
-        every arm shares is one number."""
-        cdef Py_ssize_t j
+    cdef tuple read(self, Py_ssize_t rows, int roles, bint compact):
+        """Copies of the fields that have any of these roles. If `compact`, a column of zeros is
+        None, and a setting that every arm shares is one number."""
+        cdef dict columns = {}, scalars = {}
+        cdef Field field
         cdef const double* cells
-        cdef dict columns = {}
-        for j, name in enumerate(self.columns):
-            if self.column_roles[j] != CACHE:
-                cells = column_of(self, owner, j)
-                if (cells[0] == 0 or self.column_roles[j] == SETTING) and all_alike(cells, rows):
-                    columns[name] = None if cells[0] == 0 else cells[0]
-                else:
-                    columns[name] = copy_to_array(cells, rows)
-        return columns
+        for i, name in enumerate(self.schema.names):
+            field = self.schema.fields[i]
+            if not field.role & roles:
+                continue
+            cells = cells_of(self, field)
+            if field.width == 0:
+                scalars[name] = cells[0]
+            elif compact and (cells[0] == 0 or field.role == SETTING) and (
+                all_alike(cells, rows * field.width)
+            ):
+                columns[name] = None if cells[0] == 0 else cells[0]
+            else:
+                array = copy_to_array(cells, rows * field.width)
+                columns[name] = array if field.width == 1 else array.reshape(rows, field.width)
+        return columns, scalars
 
-    cdef dict read_scalars(self, void* owner):
-        cdef Py_ssize_t j
-        return {
-            name: scalar_of(owner, self.scalar_offsets[j])[0]
-            for j, name in enumerate(self.scalars)
-            if self.scalar_roles[j] != CACHE
-        }
-
-    cdef int write(self, void* owner, Py_ssize_t rows, dict columns, dict scalars) except -1:
-        """Overwrite every saved field with what was read. On an error, some may have been."""
-        cdef Py_ssize_t j, saved = 0
-        cdef double* cells
-        for j, name in enumerate(self.columns):
-            if self.column_roles[j] != CACHE:
-                write_column(name, column_of(self, owner, j), rows, columns[name])
-                saved += 1
-        for j, name in enumerate(self.scalars):
-            if self.scalar_roles[j] != CACHE:
-                cells, saved = scalar_of(owner, self.scalar_offsets[j]), saved + (name in scalars)
-                cells[0] = real(name, scalars.get(name, 0.0))
-                check_field(name, cells, 1, False)
-        if len(columns) + len(scalars) > saved:
-            raise ValueError("there are fields that this policy does not save")
+    cdef int write(self, Py_ssize_t rows, dict columns, dict scalars) except -1:
+        """Overwrite the saved fields that are given. After an error, some may have changed."""
+        cdef Field field
+        for i, name in enumerate(self.schema.names):
+            field = self.schema.fields[i]
+            if not field.role & SAVED or name not in (columns if field.width else scalars):
+                continue
+            if field.width:
+                write_column(name, cells_of(self, field), rows, field.width, columns[name])
+            else:
+                cells_of(self, field)[0] = real(name, scalars[name])
         return 0
 
+    cdef int check(self, Py_ssize_t rows) except -1:
+        cdef Field field
+        cdef const double* cells
+        for i, name in enumerate(self.schema.names):
+            field = self.schema.fields[i]
+            cells, size = cells_of(self, field), size_of(field, rows)
+            least = 0.0 if field.non_negative else -DBL_MAX
+            if field.role & SAVED and not all_finite(cells, size, least):
+                fault = "negative" if all_finite(cells, size) else "not finite"
+                raise ValueError(f"the field {name!r} is {fault}")
+        return 0
 
-cdef int write_column(str name, double* cells, Py_ssize_t rows, object values) except -1:
+    cdef str name_of(self, void* field):
+        return self.schema.names[self.schema.number_of(<char*>field - self.owner)]
+
+
+cdef int write_column(
+    str name, double* cells, Py_ssize_t rows, Py_ssize_t width, object values
+) except -1:
     if values is None or type(values) is float:
-        fill(cells, rows, values or 0.0)
-        return check_field(name, cells, 1, name in NEVER_NEGATIVE)
-    values = float_column(name, values, rows)
-    memcpy(cells, data_of(values), rows * sizeof(double))
-    return check_field(name, cells, rows, name in NEVER_NEGATIVE)
-
-
-cdef int check_field(str name, const double* cells, Py_ssize_t rows, bint signless) except -1:
-    if not all_finite(cells, rows, 0.0 if signless else -DBL_MAX):
-        fault = "negative" if all_finite(cells, rows) else "not finite"
-        raise ValueError(f"the field {name!r} is {fault}")
+        fill(cells, rows * width, values or 0.0)
+        return 0
+    if width > 1 and np.shape(values) != (rows, width):
+        raise ValueError(f"the field {name!r} needs {width} numbers for each of {rows} arms")
+    values = float_column(name, np.ravel(values) if width > 1 else values, rows * width)
+    memcpy(cells, data_of(values), rows * width * sizeof(double))
     return 0

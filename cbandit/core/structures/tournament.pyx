@@ -112,14 +112,18 @@ cdef inline void settle(Tournament* tournament, double clock) noexcept nogil:
         replay(tournament, 1, clock)
 
 
+cdef inline int against_winner(Tournament* tournament, Py_ssize_t arm, double clock) noexcept nogil:
+    cdef Span span = ALWAYS
+    return tournament.duel(tournament.judge, arm, tournament.matches[1].winner, clock, &span)
+
+
 cdef inline bint champion_holds(Tournament* tournament, double clock) noexcept nogil:
     """Settle the tree. False if it holds the best arm, as it does after any tie or defeat."""
-    cdef Span span = ALWAYS
     cdef Match* final = tournament.matches + 1
     settle(tournament, clock)
     if tournament.champion < 0:
         return False
-    if final.ties == 0 or tournament.duel(tournament.judge, tournament.champion, final.winner, clock, &span) > 0:
+    if final.ties == 0 or against_winner(tournament, tournament.champion, clock) > 0:
         return True
     enter(tournament, tournament.champion, True)
     tournament.champion = -1
@@ -155,8 +159,7 @@ cdef Py_ssize_t tournament_draw(Tournament* tournament, double clock, Rng* rng) 
 cdef double tournament_chance(Tournament* tournament, double clock, Py_ssize_t arm) noexcept nogil:
     if champion_holds(tournament, clock):
         return arm == tournament.champion
-    cdef Span span = ALWAYS
     cdef Match* final = tournament.matches + 1
-    if arm == final.winner or tournament.duel(tournament.judge, arm, final.winner, clock, &span) == 0:
+    if arm == final.winner or against_winner(tournament, arm, clock) == 0:
         return 1.0 / final.ties
     return 0.0

@@ -1,13 +1,9 @@
 from cbandit.core.policy cimport Policy
 
 
-cdef int set_up_bounded(
-    Policy policy, object arms, object seed, object min_probability, object reward_range,
-    object discount,
-) except -1
-cdef int set_up_unbounded(
-    Policy policy, object arms, object seed, object min_probability, object discount
-) except -1
-cdef double checked_horizon(object horizon) except -1
+cdef class BuiltInPolicy(Policy):
+    cdef double horizon  # The number of rounds that it plans for, or 0.
 
-cdef double LEAST_PULLS  # in place of 0, it keeps an untried arm's index finite
+    # Pass NO_SUCH_KEYWORD for a `reward_range` or `discount` that the constructor does not take.
+    cdef int set_up(self, arms, seed, min_probability, reward_range, discount) except -1
+    cdef int set_horizon(self, horizon) except -1

@@ -1,36 +1,51 @@
-from cbandit.core.policy cimport Policy
-from cbandit.core.structures.sumtree cimport SumTree
+from libc.math cimport exp, log
+
+from cbandit.policies.bases.builtin cimport BuiltInPolicy
 
 
-# Draws a value from each arm's posterior and plays the largest. See sampling.pyx for how it
-# avoids most of the draws.
-cdef class SamplingPolicy(Policy):
-    cdef double threshold, lowest_win, work
-    cdef SumTree hazards
-    cdef Py_ssize_t* contenders  # in increasing order
-    cdef Py_ssize_t n_contenders
-    cdef Py_ssize_t* integrated_arms  # the set last integrated over, and the result
+ctypedef struct Shapes:  # Of a Beta distribution.
+    double a, b
+
+ctypedef struct Student:  # A draw is location + scale T, for a Student t on `dof` degrees.
+    double location, scale, dof
+
+ctypedef struct Win:  # The largest draw so far.
+    Py_ssize_t arm
+    double value
+
+
+# Draws a value from each arm's posterior and plays the largest.
+cdef class SamplingPolicy(BuiltInPolicy):
+    cdef Py_ssize_t* integrated_arms  # The set last integrated over, and the result.
     cdef double* integrated_chances
-    cdef Py_ssize_t n_integrated  # 0 if the statistics have changed since
-    cdef bint integrated_visible  # that set is all the visible arms
+    cdef Py_ssize_t n_integrated  # It is 0 if the statistics have changed since.
+    cdef bint integrated_visible  # That set is all the visible arms.
 
     cdef double draw(self, Py_ssize_t arm) noexcept nogil
-    # A bound q on the probability that a draw exceeds the threshold; 1 if none is of use.
-    cdef double tail_bound(self, Py_ssize_t arm) noexcept nogil
-    # With probability (the true chance) / q, a draw given that it exceeds the threshold;
-    # otherwise a value that does not exceed it. Values up to `lead` lose, and need not be right.
-    cdef double draw_tail(self, Py_ssize_t arm, double lead) noexcept nogil
-    # The mirror image, for a lone contender: a bound on the probability that it falls short of the
-    # threshold, or 1; and with probability (the true chance) / bound such a draw, otherwise inf.
-    cdef double shortfall_bound(self, Py_ssize_t arm) noexcept nogil
-    cdef double draw_shortfall(self, Py_ssize_t arm, double bound) noexcept nogil
-    # Lease the arm for as long as `risk` plus that bound stays about as small as it is.
-    cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil
+    # out[i] = the chance that arms[i] has the largest draw; or, unless `as_drawn`, the largest
+    # mean. `work` has room for 3 n numbers.
     cdef int integrate(
         self, const Py_ssize_t* arms, Py_ssize_t n, bint as_drawn, double* work, double* out
-    ) except -1 nogil  # `work` has room for 3 n
-    cdef int sort_arms(self) except -1 nogil  # into contenders and the rest
-    cdef int set_threshold(self, double threshold) except -1 nogil
-    cdef object best_array(self)
+    ) except -1 nogil
 
-cdef double NO_THRESHOLD
+
+cdef inline void compete(Win* win, Py_ssize_t arm, double value) noexcept nogil:
+    win.arm += (arm - win.arm) * (value > win.value)  # A branch could not be predicted.
+    win.value = max(win.value, value)
+
+
+cdef inline Py_ssize_t rank_of(const Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t arm) noexcept nogil:
+    """How many of these increasing arms come before `arm`."""
+    cdef Py_ssize_t half, start = 0
+    while n > 0:
+        half = n // 2
+        start += (n - half) * (arms[start + half] < arm)
+        n = half
+    return start
+
+
+cdef inline double from_log_odds(double log_odds) noexcept nogil:
+    """The odds; or, where tiny priors take them out of range, a number in the same order."""
+    if log_odds > log(1e100):
+        return 1e100 * (log_odds / log(1e100))
+    return log_odds if log_odds < -log(1e100) else exp(log_odds)

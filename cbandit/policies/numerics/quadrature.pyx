@@ -4,7 +4,6 @@ This module checks the parameters, drops hopeless arms and merges equal ones. Th
 remain go to quadrature_sweep.
 """
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport uint64_t
@@ -143,35 +142,3 @@ cdef int student_win_chances(
             &field, location[i] * factor, max(scale[i] * factor, 1e-290), min(dof[i], 1e18)
         )
     return settle(&field, n, out)
-
-
-def beta_chances(a, b):
-    """Each arm's chance of the largest draw from Beta(a, b)."""
-    return _chances(a, b)
-
-
-def student_chances(location, scale, dof):
-    """Each arm's chance of the largest draw of location + scale * t(dof)."""
-    return _chances(location, scale, dof)
-
-
-def _chances(*columns):
-    import numpy as np
-
-    table = np.array([*columns, columns[0]], dtype=np.float64)  # the last row takes the result
-    if table.ndim != 2:
-        raise ValueError("give each parameter as a sequence with one number for each arm")
-    cdef Py_ssize_t n = table.shape[1]
-    cdef bint is_beta = len(columns) == 2
-    cdef Py_buffer view
-    PyObject_GetBuffer(table, &view, PyBUF_C_CONTIGUOUS)
-    cdef double* rows = <double*>view.buf
-    try:
-        with nogil:
-            if is_beta:
-                beta_win_chances(rows, rows + n, n, rows + 2 * n)
-            else:
-                student_win_chances(rows, rows + n, rows + 2 * n, n, rows + 3 * n)
-    finally:
-        PyBuffer_Release(&view)
-    return table[len(columns)]

@@ -2,6 +2,7 @@
 
 from libc.math cimport M_PI, NAN, exp, expm1, fabs, log, log1p, sqrt
 
+from cbandit.core.native.stirling cimport stirling_error
 from cbandit.core.native.vector cimport kernels
 from cbandit.policies.numerics.quadrature_sweep cimport (
     NODES,
@@ -25,20 +26,6 @@ cdef inline double panel_width(double slope, double curvature, double limit) noe
     cdef double rise = limit * min(slope, 0.0) / RISE, fall = limit * max(slope, 0.0) / FALL
     cdef double bend = limit * limit * curvature / (DEVIATIONS * DEVIATIONS)
     return limit / (sqrt(1 + rise * rise + bend) + fall)
-
-
-cdef double stirling_error(double x) noexcept nogil:
-    """log Gamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2), which is small where both are huge."""
-    cdef double z = x, product = 1, shift = 0
-    while z < 8:
-        product *= z
-        z += 1
-    if x < 8:
-        shift = (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
-    cdef double r = 1 / z, r2 = r * r
-    return shift + r * (
-        1 / 12.0 - r2 * (1 / 360.0 - r2 * (1 / 1260.0 - r2 * (1 / 1680.0 - r2 * (1 / 1188.0))))
-    )
 
 
 cdef double tail_ratio(double a, double b, double x, double y) noexcept nogil:

@@ -1,0 +1,5 @@
+from cbandit.core.engine.contract cimport Learner
+
+
+cdef class BasePolicy(Learner):
+    pass

@@ -1,0 +1,265 @@
+"""BasePolicy: the methods that do not depend on what a policy is told when it selects."""
+
+from libc.math cimport INFINITY, NAN
+
+cimport cbandit.core.lifecycle as lifecycle
+from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.contract cimport STATISTICS
+from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.pending cimport pending_array
+from cbandit.core.history.lineage cimport inherit
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of
+from cbandit.core.inputs.checks cimport real_between
+from cbandit.core.inputs.labels cimport REMOVED, position_of
+from cbandit.core.locking cimport reading, writing
+from cbandit.core.random.rng cimport borrow_rng, rng_reseed
+from cbandit.core.record cimport to_record
+from cbandit.core.state.decay cimport age_by_factor
+
+from types import GenericAlias
+
+import numpy as np
+
+from cbandit.core.describe import describe
+from cbandit.core.record import unpickle
+from cbandit.files import write_file
+from cbandit.format import encode, encode_parts
+
+
+cdef list saved_parts(Learner policy):
+    with reading(policy):
+        record = to_record(policy)
+        if record["attributes"]:  # The record shares them with the policy.
+            return [encode(record)]
+    return encode_parts(record)
+
+
+cdef class BasePolicy(Learner):
+    """What every kind of policy has: changing arms, forgetting, statistics, copies and saving."""
+
+    @classmethod
+    def __class_getitem__(cls, labels):
+        """For annotations: Policy[str] has str labels."""
+        return GenericAlias(cls, labels)
+
+    def forget(self, factor):
+        """Make everything learned so far weigh less. Priors keep their weight.
+
+        Args:
+            factor: What all counts, sums and losses are multiplied by, from 0 to 1.
+
+        Raises:
+            ValueError: The factor is outside that range.
+            TypeError: A subclass has learn() but no age().
+
+        Example:
+            >>> policy = cb.Thompson(2)
+            >>> policy.update(0, 1.0)
+            >>> policy.forget(0.5)
+            >>> policy.counts.tolist()
+            [0.5, 0.0]
+        """
+        cdef double retained = real_between("factor", factor, 0, 1)
+        with writing(self):
+            if self.traits.evidence != STATISTICS:
+                self.age(retained)
+            if retained < 1:
+                age_by_factor(&self.stats, retained)
+                invalidate(self)
+
+    def add_arm(self, arm, **settings):
+        """Add an arm, after the others. One that was removed starts afresh.
+
+        Args:
+            arm: Its label, a str or an int.
+            settings: Thompson takes the arm's prior=, and Fixed its weight=.
+
+        Raises:
+            ValueError: The label is taken, or there would be too many arms for min_probability.
+            TypeError: The policy takes no such setting.
+
+        Example:
+            >>> policy = cb.Thompson(["red"])
+            >>> policy.add_arm("gold", prior=(5, 95))
+            >>> policy.arms
+            ('red', 'gold')
+        """
+        with writing(self):
+            lifecycle.add_arm(self, arm, settings)
+
+    def remove_arm(self, arm):
+        """Remove an arm, if that has not been done. Its late rewards will count in `dropped`.
+
+        Args:
+            arm: Its label.
+
+        Raises:
+            UnknownArmError: It has never been an arm.
+            ValueError: It is the only arm.
+
+        Example:
+            >>> policy = cb.UCB(["red", "gold"])
+            >>> policy.remove_arm("red")
+            >>> policy.arms
+            ('gold',)
+        """
+        cdef Py_ssize_t position
+        with writing(self):
+            position = position_of(labels_of(self), arm, -1)
+            if position != REMOVED:
+                lifecycle.remove_arm(self, position)
+
+    @property
+    def arms(self):
+        """The labels, as a tuple. Every array that a policy gives is a copy, in this order."""
+        with reading(self):
+            return labels_of(self).as_tuple()
+
+    @property
+    def counts(self):
+        """How many rewards each arm has had, after any discount."""
+        with reading(self):
+            counts = copy_to_array(self.stats.count, self.stats.n_arms)
+            return counts if self.stats.scale == 1 else counts / self.stats.scale
+
+    @property
+    def means(self):
+        """Each arm's mean reward; NaN where it has had none."""
+        cdef double low = self.stats.low, high = self.stats.high
+        cdef double* means
+        cdef Py_ssize_t arm
+        with reading(self):
+            array = copy_to_array(self.stats.mean, self.stats.n_arms)
+            means = <double*>data_of(array)
+            for arm in range(self.stats.n_arms):  # Rounding may have left the reward range.
+                means[arm] = min(max(means[arm], low), high) if means[arm] > -INFINITY else NAN
+            return array
+
+    @property
+    def pending(self):
+        """How many selections of each arm await a reward."""
+        with reading(self):
+            return pending_array(self)
+
+    @property
+    def rounds(self):
+        """How many rewards have been learned, never discounted."""
+        with reading(self):
+            return round(self.stats.rounds)
+
+    @property
+    def dropped(self):
+        """How many rewards and revisions came for arms that had been removed."""
+        with reading(self):
+            return round(self.stats.dropped)
+
+    @property
+    def settings(self):
+        """The keyword arguments that make a policy like this one, apart from the seed."""
+        with reading(self):
+            return lifecycle.init_keywords(self) | self._arm_settings()
+
+    @property
+    def rng(self):
+        """A numpy.random.Generator on the policy's own stream, for subclasses to draw from.
+
+        Drawing and spawning advance that stream. A pickle or a deep copy has a stream of its own.
+        """
+        with reading(self):
+            if self.numpy_rng is None:
+                self.numpy_rng = np.random.Generator(borrow_rng(&self.rng, self))
+            return self.numpy_rng
+
+    def reseed(self, seed=None):
+        """Restart the random stream, as if the policy had been made with this seed.
+
+        Args:
+            seed: A whole number from 0 to 2**64 - 1, or None for the system's entropy.
+
+        Raises:
+            TypeError, ValueError: The seed is anything else.
+
+        Example:
+            >>> policy = cb.Fixed(100)
+            >>> policy.reseed(7)
+            >>> policy.select() == cb.Fixed(100, seed=7).select()
+            True
+        """
+        with writing(self):
+            rng_reseed(&self.rng, seed)
+            self.traits.seeded = seed is not None
+
+    def copy(self):
+        """An independent twin. With a seed it repeats this policy's draws; without, it does not.
+
+        Example:
+            >>> policy = cb.Thompson(100, seed=0)
+            >>> policy.copy().select() == policy.select()
+            True
+        """
+        with writing(self):
+            twin = lifecycle.clone(self)
+            inherit(twin, self)
+        if not twin.traits.seeded:
+            rng_reseed(&twin.rng, None)
+        return twin
+
+    def to_bytes(self):
+        """The whole policy, for cbandit.from_bytes().
+
+        Raises:
+            TypeError: A subclass has an attribute that is neither plain data nor an array.
+
+        Example:
+            >>> cb.from_bytes(cb.UCB(3).to_bytes())
+            UCB(3, alpha=4.0)
+        """
+        return b"".join(saved_parts(self))
+
+    def save(self, path):
+        """Write the policy to a file, atomically and durably, for cbandit.load().
+
+        Args:
+            path: A file that is there already keeps its owner, group and permissions. A pipe or a
+                device is written into.
+
+        Raises:
+            OSError: The new file cannot be written, or would lock the old one's readers out. The
+                old file is left as it was.
+            TypeError: As in to_bytes().
+
+        Example:
+            >>> cb.UCB(["a", "b"]).save("policy.cbandit")
+        """
+        write_file(path, saved_parts(self))
+
+    def _arm_settings(self):
+        """A hook: the keyword arguments that hold a value for each arm."""
+        return {}
+
+    def _sharing_obstacle(self):
+        """A hook: why policies with these settings cannot share a store, or None if they can."""
+
+    def _level_arms(self, stored, arriving):
+        """A hook for merging, which must not read the policy. It may change the settings of arms
+        that are `arriving` in a store, given the `stored` evidence and settings of the others.
+        Both are dicts of columns."""
+
+    def __reduce__(self):
+        with reading(self):
+            record = to_record(self)
+        attributes, record["attributes"] = record["attributes"], {}  # Pickle can save more kinds.
+        return unpickle, (type(self), encode(record)), attributes or None
+
+    def __copy__(self):
+        return self.copy()
+
+    def __deepcopy__(self, memo):
+        return self.copy()
+
+    def __repr__(self):
+        if self.labels is None:
+            return object.__repr__(self)
+        with reading(self):
+            arms = labels_of(self).names or self.stats.n_arms
+            return describe(type(self).__name__, arms, self.settings, self.rounds)

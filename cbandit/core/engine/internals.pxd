@@ -1,0 +1,52 @@
+# The engine's own state. Only this package may call engine_of, and the comments name the module
+# that owns each part.
+
+from cbandit.core.engine.contract cimport Learner
+from cbandit.core.engine.lease cimport Lease
+from cbandit.core.inputs.labels cimport Labels
+from cbandit.core.state.lock cimport Lock
+from cbandit.core.state.table cimport Table
+from cbandit.core.structures.sumtree cimport SumTree
+
+
+ctypedef struct Engine:
+    Lock lock
+
+    # pending
+    Py_ssize_t latest  # The latest selection, until its reward or the next selection; or -1.
+    bint latest_is_pending
+    double latest_propensity
+    double waited  # Rewards since the last write-off, less the selections then pending.
+
+    # caches
+    bint stale  # `refresh` must run before the policy is asked anything.
+    Lease lease
+
+    # untried
+    Py_ssize_t n_untried  # It is -1 if they must be counted again.
+    SumTree untried
+
+    # mask
+    char* flags  # They are kept from call to call, and are all false in between.
+    char* hidden  # It is `flags` during a call that hides arms, and otherwise NULL.
+    const Py_ssize_t* pool  # Then this list includes every visible arm, or is NULL for all.
+    Py_ssize_t n_flags, pool_size, n_hidden
+    Py_ssize_t* scratch_arms
+    double* scratch_weights
+    Py_ssize_t scratch_size
+
+
+cdef inline Engine* engine_of(Learner policy) noexcept nogil:
+    return <Engine*>&policy._engine[0]
+
+
+cdef inline Lock* lock_of(Learner policy) noexcept nogil:
+    return &engine_of(policy).lock
+
+
+cdef inline Labels labels_of(Learner policy):
+    return <Labels>policy.labels
+
+
+cdef inline Table table_of(Learner policy):
+    return <Table>policy.table

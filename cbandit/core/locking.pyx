@@ -1,0 +1,48 @@
+"""Holding a policy's lock."""
+
+cimport cython
+
+from cbandit.core.history.lineage cimport inherit
+from cbandit.core.random.rng cimport rng_reseed
+from cbandit.core.state.lock cimport lock_give_way, lock_is_mine
+
+
+@cython.final
+@cython.internal
+@cython.freelist(4)
+cdef class Hold:
+    cdef Learner policy  # It is None if this thread already held the lock.
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, kind, error, traceback):
+        if self.policy is not None:
+            unlock_policy(self.policy)
+
+
+cdef object writing(Learner policy):
+    cdef Hold hold = Hold.__new__(Hold)
+    lock_give_way(lock_of(policy))
+    lock_policy(policy)
+    hold.policy = policy
+    return hold
+
+
+cdef object reading(Learner policy):
+    cdef Hold hold = Hold.__new__(Hold)
+    if not lock_is_mine(lock_of(policy)):
+        lock_policy(policy)
+        hold.policy = policy
+    return hold
+
+
+cdef int after_fork(Learner policy) except -1:
+    try:
+        inherit(policy, policy)
+        if not policy.traits.seeded:
+            rng_reseed(&policy.rng, None)
+    except BaseException:
+        unlock_policy(policy)
+        raise
+    return 0

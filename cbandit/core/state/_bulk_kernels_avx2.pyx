@@ -1,3 +1,0 @@
-"""The passes over arms again, compiled for AVX2."""
-
-include "bulk_kernels.pyx"

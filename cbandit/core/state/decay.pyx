@@ -1,0 +1,83 @@
+"""The discount and forget(). See decay.pxd for the idea."""
+
+from libc.math cimport pow
+
+from cbandit.core.state.accumulate cimport stats_clear, stats_find_means, stats_pool
+from cbandit.core.state.schema cimport LOCAL
+
+# Rescaling by a power of two is exact. With rewards up to 1e100, squares stay finite.
+cdef double LARGEST_SCALE = 2.0 ** 256
+cdef double LEAST_COUNT = 1e-100  # A smaller count has underflowed, and the arm is untried again.
+
+
+cdef int declare_decay(ArmStats* stats, Schema schema) except -1:
+    schema.scalar(&stats.scale, "scale", LOCAL, 1.0)
+    return schema.scalar(&stats.aged, "aged", LOCAL)
+
+
+cdef void set_discount(ArmStats* stats, double discount) noexcept nogil:
+    stats.discount, stats.growth = discount, 1.0 / discount
+
+
+cdef int check_decay(const ArmStats* stats) except -1:
+    if not 1 <= stats.scale <= 1e100:
+        raise ValueError("the scale of the counts is impossible")
+    return 0
+
+
+cdef void multiply(ArmStats* stats, double factor) noexcept nogil:
+    cdef bint underflowed = False
+    cdef Py_ssize_t arm
+    for arm in range(stats.n_arms):
+        if stats.count[arm] * factor >= LEAST_COUNT:
+            stats.count[arm] *= factor
+            stats.total[arm] *= factor
+            if stats.spread != NULL:
+                stats.spread[arm] *= factor
+        elif stats.count[arm] > 0 or stats.total[arm] != 0:
+            stats_clear(stats, arm)
+            underflowed = True
+    stats_find_means(stats)
+    stats.weight *= factor
+    stats.pooled_total *= factor
+    stats.pooled_spread *= factor
+    if underflowed:
+        stats_pool(stats)
+
+
+cdef void age_by_factor(ArmStats* stats, double factor) noexcept nogil:
+    multiply(stats, factor)
+    stats.aged = True
+
+
+cdef bint next_reward_rescales(const ArmStats* stats) noexcept nogil:
+    return stats.scale * stats.growth >= LARGEST_SCALE
+
+
+cdef bint age_by_rewards(ArmStats* stats, double rewards) noexcept nogil:
+    cdef Py_ssize_t arm
+    cdef double factor = 1.0 / LARGEST_SCALE
+    stats.scale *= stats.growth if rewards == 1 else pow(stats.growth, rewards)
+    if stats.scale < LARGEST_SCALE:
+        return False
+    if stats.scale < 1e10 * LARGEST_SCALE:
+        stats.scale *= factor
+    else:
+        factor, stats.scale = 1.0 / stats.scale, 1.0
+    multiply(stats, factor)
+    for arm in range(stats.n_arms):
+        stats.awaited[arm] = stats.pending[arm] * stats.scale
+    return True
+
+
+cdef double aged_revision(
+    const ArmStats* stats, Py_ssize_t arm, double old, double new
+) noexcept nogil:
+    """The change weighs no more than the whole arm, and leaves its mean within the range."""
+    cdef double total, count = stats.count[arm]
+    if not has_aged(stats):
+        return new
+    if count < stats.scale:
+        new = old + (new - old) * (count / stats.scale)
+    total = stats.total[arm] + stats.scale * (new - old)
+    return new + (min(max(total, count * stats.low), count * stats.high) - total) / stats.scale

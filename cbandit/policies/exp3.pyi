@@ -1,0 +1,18 @@
+from typing_extensions import disjoint_base
+
+from cbandit.core.base import _Arm, _Seed
+from cbandit.core.policy import Policy, _Arms, _Range
+
+@disjoint_base
+class Exp3(Policy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        horizon: int | None = None,
+        learning_rate: float | None = None,
+        implicit: bool = False,
+        *,
+        seed: _Seed = None,
+        min_probability: float = 0.0,
+        reward_range: _Range = (0.0, 1.0),
+    ) -> None: ...

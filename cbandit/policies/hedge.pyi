@@ -1,0 +1,20 @@
+from collections.abc import Mapping
+
+from typing_extensions import disjoint_base
+
+from cbandit.core.base import _Arm, _Seed
+from cbandit.core.policy import Policy, _Arms, _Numbers, _Range
+
+@disjoint_base
+class Hedge(Policy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        horizon: int | None = None,
+        learning_rate: float | None = None,
+        *,
+        seed: _Seed = None,
+        min_probability: float = 0.0,
+        reward_range: _Range = (0.0, 1.0),
+    ) -> None: ...
+    def update_all(self, rewards: _Numbers | Mapping[_Arm, float]) -> None: ...
