@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cbandit.cli import require
+from cbandit.cli.extras import require
 from cbandit.simulation.results import printable
 
 BAD_INPUT = 2  # the exit status, as for a mistyped option

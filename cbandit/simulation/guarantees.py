@@ -8,7 +8,7 @@ import numpy as np
 from cbandit import theory
 from cbandit.environments import Bernoulli, Categorical, RewardTable
 from cbandit.policies import UCB, EpsilonGreedy, Exp3, Hedge
-from cbandit.simulation.results import Result
+from cbandit.simulation.measurements import Measurements
 
 
 class Bound(NamedTuple):
@@ -16,14 +16,14 @@ class Bound(NamedTuple):
     upper: bool = True
 
 
-def lai_robbins_constant(result: Result) -> float:
+def lai_robbins_constant(result: Measurements) -> float:
     """C for Bernoulli arms; 0 where the bound says nothing."""
     if type(result.environment) is not Bernoulli:
         return 0.0
     return theory.lai_robbins(result.environment.means)
 
 
-def own_bound(result: Result) -> Bound | None:
+def own_bound(result: Measurements) -> Bound | None:
     """The bound proved for this very policy in this setting, if there is one."""
     policy, steps, means = result.policy, result.steps, result.environment.means
     settings, k = policy.settings, len(result.arms)

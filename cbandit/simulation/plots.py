@@ -1,7 +1,7 @@
 """The pictures behind `Result.plot` and `Comparison.plot`. Imported only when one is drawn."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any, NamedTuple, cast
 
@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from cbandit.simulation.guarantees import lai_robbins_constant, own_bound
-from cbandit.simulation.results import Comparison, Result, printable
+from cbandit.simulation.measurements import Measurements
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without the faint yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -26,12 +26,17 @@ PANEL_INCHES = (4.3, 3.3)
 
 
 class Series(NamedTuple):
-    result: Result
+    result: Measurements
     style: dict[str, Any]
 
 
 def draw(
-    comparison: Comparison, panels: Sequence[str], path: str | PathLike[str] | None, ax: Axes | None
+    results: Iterable[Measurements],
+    names: list[str],
+    caption: str,
+    panels: Sequence[str],
+    path: str | PathLike[str] | None,
+    ax: Axes | None,
 ) -> Figure:
     series = [
         Series(
@@ -41,13 +46,12 @@ def draw(
                 "linestyle": DASHES[i // len(COLOURS) % len(DASHES)],
             },
         )
-        for i, result in enumerate(comparison.values())
+        for i, result in enumerate(results)
     ]
-    names = [printable(name) for name in comparison]
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
         figure, axes = _new_figure(len(panels), managed=path is None)
-        figure.suptitle(comparison.caption(), fontsize="medium", color=GREY)
+        figure.suptitle(caption, fontsize="medium", color=GREY)
         # About twelve characters of a name fit in an inch, and its line takes the room of eight.
         fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
         rows = math.ceil(len(names) / max(1, fit))

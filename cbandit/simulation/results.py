@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from cbandit.simulation.measurements import Measurements
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -41,7 +42,7 @@ HEADER = ("policy", "regret", "std err", "median", "95th pct", "reward/round")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Measurements):
     """How one policy did over many runs.
 
     Averaged over runs, after each number of rounds in `steps`:
@@ -57,43 +58,6 @@ class Result:
         realized_regret   the best arm's total reward in hindsight, less the total received
         pulls             runs by arms, in the order of `arms`
     """
-
-    policy: Any
-    environment: Any
-    horizon: int
-    runs: int
-    seed: int
-    delay: int
-    batch_size: int
-    steps: NDArray[np.int64]
-    regret: NDArray[np.float64]
-    regret_stderr: NDArray[np.float64]
-    reward_per_round: NDArray[np.float64]
-    min_pulls: NDArray[np.float64]
-    greedy_share: NDArray[np.float64]
-    final_regret: NDArray[np.float64]
-    realized_regret: NDArray[np.float64]
-    pulls: NDArray[np.int64]
-
-    @cached_property
-    def arms(self) -> Sequence[str | int]:
-        """The environment's labels."""
-        return tuple(self.environment.arms)
-
-    @cached_property
-    def expected_reward(self) -> NDArray[np.float64]:
-        """The expected reward in round t, averaged over the rounds since the step before.
-
-        Where the arms' means are known, it is the best mean less the rise in regret, which leaves
-        out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
-        """
-        ends, phases = zip(*self.environment._phases(self.horizon), strict=True)
-        if phases[0].means is None:
-            earned = self.reward_per_round * self.steps
-        else:
-            best = np.cumsum(np.diff(ends, prepend=0) * [phase.means.max() for phase in phases])
-            earned = np.interp(self.steps, [0, *ends], [0, *best]) - self.regret
-        return np.diff(earned, prepend=0) / np.diff(self.steps, prepend=0)
 
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
@@ -164,7 +128,9 @@ class Comparison(Mapping[str, Result]):
             raise ModuleNotFoundError('plots need Matplotlib: pip install "cbandit[plot]"')
         from cbandit.simulation import plots
 
-        return plots.draw(self, panels or (PANELS if ax is None else PANELS[:1]), path, ax)
+        panels = panels or (PANELS if ax is None else PANELS[:1])
+        names = [printable(name) for name in self]
+        return plots.draw(self.values(), names, self.caption(), panels, path, ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, dict[str, Any]]:
         """`Result.to_dict` of each policy, by name."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cbandit.cli import require
+from cbandit.cli.extras import require
 from cbandit.cli.tables.table import Labels, Request, Table
 
 
