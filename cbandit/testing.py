@@ -47,10 +47,6 @@ def _reward_range(policy: Policy) -> tuple[float, float]:
     return low, high
 
 
-def _sees_every_arm(policy: Policy) -> bool:
-    return hasattr(policy, "update_all")
-
-
 def _play(policy: Policy, rounds: int) -> list[tuple[Any, float, float]]:
     """(arm, reward, propensity) of each round, in a world that is the same at every call."""
     world, n_arms = np.random.default_rng(0), len(policy.arms)
@@ -169,7 +165,7 @@ def _check_batches(make: _Maker) -> None:
 def _check_late_rewards(make: _Maker) -> None:
     """Rewards may come late and in any order, and update_many() equals update() row by row."""
     policy = _trained(make)
-    if _sees_every_arm(policy):
+    if hasattr(policy, "update_all"):  # It learns whole rounds, never one arm's reward.
         return
     arms, propensities = (column[::-1] for column in policy.choose_many(50))
     rewards = np.resize(_reward_range(policy), 50)

@@ -1,6 +1,7 @@
 """The picture behind `cbandit evaluate --plot`. Imported only when one is drawn."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from os import PathLike
 
 from matplotlib.axes import Axes
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cbandit.analysis.evaluation import Evaluation
 from cbandit.analysis.replaying import Replay
-from cbandit.simulation.plots import COLOURS, GREY, UPPER_BOUND, draw_legend
+from cbandit.simulation.plots import COLOURS, GREY, TITLE, UPPER_BOUND, draw_legend
 from cbandit.simulation.results import printable
 
 
@@ -39,21 +40,19 @@ def _estimates(ax: Axes, evaluation: Evaluation) -> None:
         ax.plot(place, value, "o", color=COLOURS[0])
     ax.set_xticks(range(len(estimates)), list(estimates))
     ax.set(xlim=(-0.5, len(estimates) - 0.5), ylabel="Mean reward")
-    title = f"The target, with {100 * evaluation.level:.10g}% intervals"
-    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    ax.set_title(f"The target, with {100 * evaluation.level:.10g}% intervals", **TITLE)
     logged = ax.axhline(evaluation.logged_mean, color=GREY, **UPPER_BOUND)
     draw_legend(ax, [logged], ["as logged"], loc="best", fontsize="small")
 
 
 def _learning_curves(ax: Axes, replays: Mapping[str, Replay], logged_mean: float) -> None:
     lines = []
-    for number, run in enumerate(replays.values()):
+    for run, colour in zip(replays.values(), cycle(COLOURS)):
         # The first few rounds swing across the whole range, and would flatten the rest.
         shown = run.steps >= run.rows_used / 50
-        colour = COLOURS[number % len(COLOURS)]
         lines += ax.plot(run.steps[shown], run.reward_per_round[shown], color=colour)
     lines.append(ax.axhline(logged_mean, color=GREY, **UPPER_BOUND))
     ax.set(xlabel="Rows used", ylabel="Mean reward so far")
     ax.set_xlim(left=0)
-    ax.set_title("Replay", loc="left", fontsize="medium", fontweight="bold")
+    ax.set_title("Replay", **TITLE)
     draw_legend(ax, lines, [*map(printable, replays), "as logged"], loc="best", fontsize="small")

@@ -76,23 +76,14 @@ def make_job(
 ) -> Job:
     template = copy_to_play(policy)
     slots = environment._slots(template)
-    if runs * len(slots) > MAX_PULL_CELLS:
-        raise ValueError(
-            f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {runs * len(slots):,}"
-        )
+    cells = runs * len(slots)
+    if cells > MAX_PULL_CELLS:
+        raise ValueError(f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {cells:,}")
     phases, steps = environment._phases(horizon), recorded_steps(horizon)
-    return Job(
-        template,
-        phases,
-        slots,
-        steps,
-        environment._best_totals(steps),
-        horizon,
-        runs,
-        seed,
-        min(delay, horizon),
-        min(batch_size, horizon + 1),
-    )
+    best_totals = environment._best_totals(steps)
+    # At these limits no reward arrives within the run, so larger values would only waste memory.
+    delay, batch_size = min(delay, horizon), min(batch_size, horizon + 1)
+    return Job(template, phases, slots, steps, best_totals, horizon, runs, seed, delay, batch_size)
 
 
 @lru_cache(maxsize=32)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import cycle
 from os import PathLike
 from typing import Any, NamedTuple, cast
 
@@ -9,7 +10,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
@@ -22,6 +22,7 @@ DASHES = ("-", (0, (5, 1, 1, 1)), (0, (8, 2)))  # for when the colours run out
 GREY = "#555555"
 UPPER_BOUND: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.0}
 LOWER_BOUND: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
+TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "fontweight": "bold"}
 PANEL_INCHES = (4.3, 3.3)
 
 
@@ -38,16 +39,8 @@ def draw(
     path: str | PathLike[str] | None,
     ax: Axes | None,
 ) -> Figure:
-    series = [
-        Series(
-            result,
-            {
-                "color": COLOURS[i % len(COLOURS)],
-                "linestyle": DASHES[i // len(COLOURS) % len(DASHES)],
-            },
-        )
-        for i, result in enumerate(results)
-    ]
+    styles = cycle({"color": colour, "linestyle": dash} for dash in DASHES for colour in COLOURS)
+    series = list(map(Series, results, styles))
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
         figure, axes = _new_figure(len(panels), managed=path is None)
@@ -56,9 +49,8 @@ def draw(
         fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
         rows = math.ceil(len(names) / max(1, fit))
         figure.set_figheight(figure.get_figheight() + 0.22 * rows)
-        draw_legend(
-            figure, handles, names, loc="outside lower center", ncols=math.ceil(len(names) / rows)
-        )
+        columns = math.ceil(len(names) / rows)
+        draw_legend(figure, handles, names, loc="outside lower center", ncols=columns)
     else:
         figure, axes = cast(Figure, ax.figure), [ax]
     for panel, panel_axes in zip(panels, axes, strict=True):
@@ -88,12 +80,9 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
 
 
-def draw_legend(
-    owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any
-) -> None:
+def draw_legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **style: Any) -> None:
     # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
-    backing: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85}
-    legend: Legend = owner.legend(lines, ["name"] * len(lines), **backing, **options)
+    legend = owner.legend(lines, ["name"] * len(lines), edgecolor="none", framealpha=0.85, **style)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False, usetex=False)
 
@@ -130,7 +119,7 @@ def _curves(
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(FuncFormatter(_short))
         axis.set_minor_formatter(NullFormatter())
-    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    ax.set_title(title, **TITLE)
     ax.set(xlabel="Rounds", ylabel=label, axisbelow=True)
     ax.grid(color="#E6E6E6", linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)
@@ -178,9 +167,7 @@ def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
             ax.plot(result.steps, bound.regret, color=style["color"], **look)
             guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **look)
     if not guides:
-        ax.set_title(
-            "Regret (no proven bound applies)", loc="left", fontsize="medium", fontweight="bold"
-        )
+        ax.set_title("Regret (no proven bound applies)", **TITLE)
     if "y" in log:
         ax.set_ylim(max(ax.dataLim.minposy, min(final) / 1e3), 1.5 * ax.dataLim.ymax)
     return list(guides.values())

@@ -7,9 +7,9 @@ import numpy as np
 
 from cbandit.cli.tables.delimited import read_delimited
 from cbandit.cli.tables.parquet import read_parquet
-from cbandit.cli.tables.table import Labels, Request, Table
+from cbandit.cli.tables.table import Request, Table
 
-__all__ = ["Labels", "Table", "read_table"]
+__all__ = ["Table", "read_table"]
 
 
 def read_table(
