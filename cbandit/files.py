@@ -24,8 +24,8 @@ CANNOT_FLUSH = (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY)
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes | memoryview:
-    """The file's contents; or only its start, if that shows that it is no saved policy."""
-    with io.BufferedReader(_patiently(partial(io.FileIO, os.fspath(path)))) as file:
+    """The file's contents, or only its first bytes if they show that it is not a saved policy."""
+    with io.BufferedReader(_retry_on_windows(partial(io.FileIO, os.fspath(path)))) as file:
         if not file.seekable():
             return file.read()
         if (start := file.read(len(MAGIC))) != MAGIC:
@@ -51,25 +51,26 @@ def write_file(path: str | os.PathLike[str], parts: Iterable[bytes | memoryview]
     folder = os.path.dirname(target)
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"cannot save to {path!r}: its folder does not exist")
-    with _draft_name(folder) as draft:
-        # No one else may open the draft of a private file before it has that file's permissions.
+    with _temporary_name(folder) as temporary:
+        # The temporary file stays private until it has been given the old file's permissions.
         mode = 0o600 if old else 0o666
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if old:
-                _keep_access(target, old, draft, file.fileno())
+                _keep_access(target, old, temporary, file.fileno())
             file.writelines(parts)
             file.flush()
             _flush(file.fileno())
-        _patiently(lambda: os.replace(draft, target))
+        _retry_on_windows(lambda: os.replace(temporary, target))
     _flush_folder(folder)
 
 
-def _patiently(action: Callable[[], T]) -> T:
+def _retry_on_windows(action: Callable[[], T]) -> T:
     """Windows refuses to replace a file while it is open, or to open one being replaced."""
-    for pause in WINDOWS_PAUSES if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            return action()
-        time.sleep(pause)
+    if sys.platform == "win32":
+        for pause in WINDOWS_PAUSES:
+            with suppress(PermissionError):
+                return action()
+            time.sleep(pause)
     return action()
 
 
@@ -86,10 +87,10 @@ def _flush(descriptor: int) -> None:
 
 
 def _flush_folder(folder: str) -> None:
-    """A new name is durable only once its folder is."""
+    """Flush the folder, since a crash can undo a rename until its folder has been flushed."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
-    except PermissionError:  # Windows opens no folder, and POSIX none that is write-only.
+    except PermissionError:  # Windows cannot open a folder, nor POSIX a write-only one.
         return
     try:
         _flush(descriptor)
@@ -97,14 +98,14 @@ def _flush_folder(folder: str) -> None:
         os.close(descriptor)
 
 
-def _keep_access(target: str, old: os.stat_result, draft: str, descriptor: int) -> None:
-    """Give the draft the old file's permissions and owners, or refuse to lock its readers out."""
+def _keep_access(target: str, old: os.stat_result, path: str, descriptor: int) -> None:
+    """Copy the old file's permissions and owners, and raise if who can read it would change."""
     if sys.platform == "win32":  # There, a file takes its permissions from its folder.
         return
     from shutil import copystat
 
-    # Only Linux takes a descriptor, which no one can swap for a link to another file.
-    copystat(target, descriptor if sys.platform == "linux" else draft)  # type: ignore[arg-type]
+    # A descriptor is safer than a path, which could be swapped for a link. Only Linux takes one.
+    copystat(target, descriptor if sys.platform == "linux" else path)  # type: ignore[arg-type]
     for owners in (-1, old.st_gid), (old.st_uid, -1):
         with suppress(OSError):  # Only root may give a file away. The outcome is checked below.
             os.fchown(descriptor, *owners)
@@ -132,42 +133,42 @@ def _is_member(user: int, group: int) -> bool:
 
 
 @contextmanager
-def _draft_name(folder: str) -> Iterator[str]:
+def _temporary_name(folder: str) -> Iterator[str]:
     """A random name for a temporary file, which a later save removes if this one is killed.
 
-    Listing a large folder to find such files would be slow. So each running save holds the first
-    free one of a few numbered markers, and writes its draft's name there. A marker that no process
-    holds leads to an abandoned draft.
+    Listing a large folder to find such files would be slow. So each running save locks the first
+    free one of a few numbered markers, and writes its temporary file's token there. A marker that
+    no process has locked therefore names an abandoned file.
     """
     for slot in range(SWEPT_SLOTS):
         _remove_abandoned(folder, slot)
     for slot in count():
         with suppress(FileExistsError):
-            marker = _patiently(partial(io.FileIO, _marker(folder, slot), "x"))
+            marker = _retry_on_windows(partial(io.FileIO, _marker_path(folder, slot), "x"))
             break
         _remove_abandoned(folder, slot)
     token = os.urandom(8)
     try:
         with marker:
-            with suppress(OSError):  # Where there are no locks, no draft counts as abandoned.
+            with suppress(OSError):  # Where there are no locks, no file counts as abandoned.
                 _lock(marker.fileno(), wait=True)
             marker.write(token)
-            yield _draft(folder, token)
+            yield _temporary_path(folder, token)
     finally:
-        for path in _draft(folder, token), _marker(folder, slot):
+        for path in _temporary_path(folder, token), _marker_path(folder, slot):
             with suppress(OSError):
                 os.unlink(path)
 
 
 def _remove_abandoned(folder: str, slot: int) -> None:
-    path = _marker(folder, slot)
+    path = _marker_path(folder, slot)
     if os.path.isfile(path):
         with suppress(OSError):  # Its save is still running, or it is not ours to remove.
             with open(path, "rb") as marker:
                 _lock(marker.fileno(), wait=False)
                 token = marker.read(8)
             os.unlink(path)
-            os.unlink(_draft(folder, token))
+            os.unlink(_temporary_path(folder, token))
 
 
 def _lock(descriptor: int, wait: bool) -> None:
@@ -178,9 +179,9 @@ def _lock(descriptor: int, wait: bool) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
-def _marker(folder: str, slot: int) -> str:
+def _marker_path(folder: str, slot: int) -> str:
     return os.path.join(folder, f".cbandit-{slot}.lock")
 
 
-def _draft(folder: str, token: bytes) -> str:
+def _temporary_path(folder: str, token: bytes) -> str:
     return os.path.join(folder, f".cbandit-{token.hex()}.tmp")

@@ -37,7 +37,7 @@ Means: TypeAlias = ArrayLike | Mapping[Any, float]
 def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> float | Floats:
     """p ln(p/q) + (1-p) ln((1-p)/(1-q)), element by element, accurate however close p is to q."""
     first, second = np.broadcast_arrays(_checked("p", p, 0, 1), _checked("q", q, 0, 1))
-    return _unwrapped(_kl(first, second))
+    return _scalar_or_array(_kl(first, second))
 
 
 def lai_robbins(means: Means) -> float:
@@ -64,7 +64,7 @@ def pseudo_regret(means: Means, pulls: ArrayLike | Mapping[Any, ArrayLike]) -> f
         raise ValueError(
             f"pulls has shape {counts.shape}; give one count for each of the {gaps.size} arms"
         )
-    return _unwrapped(counts @ gaps)
+    return _scalar_or_array(counts @ gaps)
 
 
 def ucb_pulls_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> Floats:
@@ -82,13 +82,15 @@ def ucb_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> float | F
     """UCB's regret on these arms: the sum of 2 alpha ln T / gap + gap alpha/(alpha-2)."""
     gaps = _gaps(_means(means))
     logarithmic, constant = _ucb_terms(horizon, alpha)
-    return _unwrapped(logarithmic * np.sum(1 / gaps[gaps > 0]) + constant * gaps.sum())
+    return _scalar_or_array(logarithmic * np.sum(1 / gaps[gaps > 0]) + constant * gaps.sum())
 
 
 def ucb_minimax_bound(n_arms: int, horizon: ArrayLike, alpha: float = 4.0) -> float | Floats:
     """UCB's regret whatever the means: sqrt(K T (2 alpha ln T + alpha/(alpha-2)))."""
     logarithmic, constant = _ucb_terms(horizon, alpha)
-    return _unwrapped(np.sqrt(_arm_count(n_arms) * _rounds(horizon) * (logarithmic + constant)))
+    return _scalar_or_array(
+        np.sqrt(_arm_count(n_arms) * _rounds(horizon) * (logarithmic + constant))
+    )
 
 
 def exp3_bound(n_arms: int, horizon: ArrayLike, anytime: bool = False) -> float | Floats:
@@ -97,12 +99,12 @@ def exp3_bound(n_arms: int, horizon: ArrayLike, anytime: bool = False) -> float 
     It is sqrt(2 T K ln K) when the policy is told the horizon, and 2 sqrt(T K ln K) if `anytime`.
     """
     k = _arm_count(n_arms)
-    return _unwrapped(np.sqrt((4 if anytime else 2) * _rounds(horizon) * k * math.log(k)))
+    return _scalar_or_array(np.sqrt((4 if anytime else 2) * _rounds(horizon) * k * math.log(k)))
 
 
 def hedge_bound(n_arms: int, horizon: ArrayLike) -> float | Floats:
     """Hedge's regret against the best fixed arm, when told the horizon: sqrt(T ln K / 2)."""
-    return _unwrapped(np.sqrt(_rounds(horizon) * math.log(_arm_count(n_arms)) / 2))
+    return _scalar_or_array(np.sqrt(_rounds(horizon) * math.log(_arm_count(n_arms)) / 2))
 
 
 def hedge_small_loss_bound(
@@ -121,11 +123,11 @@ def hedge_small_loss_bound(
     """
     log_arms, loss = math.log(_arm_count(n_arms)), _checked("best_loss", best_loss, low=0)
     if learning_rate is None:
-        return _unwrapped(np.sqrt(2 * loss * log_arms) + log_arms)
+        return _scalar_or_array(np.sqrt(2 * loss * log_arms) + log_arms)
     rate = float(_checked("learning_rate", learning_rate, low=0))
     if rate == 0:
         raise ValueError("learning_rate must be above 0")
-    return _unwrapped((rate * loss + log_arms) / -math.expm1(-rate) - loss)
+    return _scalar_or_array((rate * loss + log_arms) / -math.expm1(-rate) - loss)
 
 
 def hedge_small_loss_rate(n_arms: int, best_loss: float) -> float:
@@ -147,11 +149,12 @@ def epsilon_floor(means: Means, horizon: ArrayLike, epsilon: float) -> float | F
     gaps = _gaps(_means(means, -math.inf, math.inf))
     # The slack keeps 0.29 * 100 = 28.999999999999996 from losing a round.
     exploring = np.floor(_checked("epsilon", epsilon, 0, 1) * _rounds(horizon) + 1e-9)
-    return _unwrapped(exploring * gaps.mean())
+    return _scalar_or_array(exploring * gaps.mean())
 
 
 def _kl(p: Floats, q: Floats) -> Floats:
-    # Taking p - q from one term and adding it to the other makes both non-negative.
+    # kl = [p ln(p/q) - (p - q)] + [(1-p) ln((1-p)/(1-q)) - (q - p)]. Neither bracket is negative,
+    # so adding them loses no precision.
     return _entropy_term(p, q, p - q) + _entropy_term(1 - p, 1 - q, q - p)
 
 
@@ -210,5 +213,5 @@ def _arm_count(n_arms: int) -> int:
     return int(n_arms)
 
 
-def _unwrapped(values: Floats) -> float | Floats:
+def _scalar_or_array(values: Floats) -> float | Floats:
     return values if values.ndim else float(values)

@@ -43,12 +43,12 @@ def nightly_job(
 
 def serve_a_day(warehouse: sqlite3.Connection, day: int, path: Path) -> None:
     """The web servers need only the weights, not cbandit."""
-    world = np.random.default_rng(day)
+    rng = np.random.default_rng(day)
     weights = json.loads(path.read_text(encoding="utf-8"))
-    shown = world.choice(list(weights), DAILY_VISITORS, p=list(weights.values())).tolist()
+    shown = rng.choice(list(weights), DAILY_VISITORS, p=list(weights.values())).tolist()
     warehouse.executemany(
         "INSERT INTO visits VALUES (?, ?, ?)",
-        [(day, variant, world.random() < CONVERSION_RATES[variant]) for variant in shown],
+        [(day, variant, rng.random() < CONVERSION_RATES[variant]) for variant in shown],
     )
 
 

@@ -25,7 +25,7 @@ class BannerService:
     """The two handlers that a web framework would call, from any number of threads."""
 
     def __init__(self, policy: cb.Policy[str], log: TextIO) -> None:
-        self.policy = policy  # it needs no lock of ours
+        self.policy = policy  # A policy is thread-safe, so only the log needs a lock.
         self.log = csv.writer(log)
         self.log_lock = threading.Lock()
         self.shown: dict[str, cb.Choice[str]] = {}  # in production, a cache whose entries expire
@@ -40,7 +40,7 @@ class BannerService:
         return request, banner
 
     def click(self, request: str) -> None:
-        """Turn the request's 0 into a 1. A second click finds nothing, and so counts once."""
+        """Turn the request's 0 into a 1. The request is then forgotten, so a repeat is ignored."""
         if choice := self.shown.pop(request, None):
             self.policy.revise(choice.arm, 0.0, 1.0, choice.propensity)
             self.write(request, "clicked", choice)
@@ -52,11 +52,11 @@ class BannerService:
 
 def send_visitors(service: BannerService, seed: int, visitors: int = 2500) -> None:
     """Clicks come up to 20 visitors late, and each is sent twice."""
-    world = random.Random(seed)
+    rng = random.Random(seed)
     clicks = []
     for visitor in range(1, visitors + 1):
-        request, banner = service.show(is_member=world.random() < 0.7)
-        if world.random() < CLICK_RATES[banner]:
+        request, banner = service.show(is_member=rng.random() < 0.7)
+        if rng.random() < CLICK_RATES[banner]:
             clicks += [request, request]
         while clicks and (visitor % 20 == 0 or visitor == visitors):
             service.click(clicks.pop())
@@ -65,7 +65,7 @@ def send_visitors(service: BannerService, seed: int, visitors: int = 2500) -> No
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     saved = folder / "banners.cbandit"
-    # With no seed, replicas and restarts never explore in step.
+    # The policy has no seed, so replicas and restarts do not repeat one another's draws.
     policy = (
         cb.load(saved) if saved.exists() else cb.Thompson(list(CLICK_RATES), min_probability=0.02)
     )

@@ -68,7 +68,7 @@ def main() -> None:
     even_split = 0.0
     gain: dict[str, float] = defaultdict(float)
     variance: dict[str, float] = defaultdict(float)
-    # Each test is too short to share among cores, so the tests themselves are shared.
+    # One test is too short to split among cores, so each thread takes whole tests.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         simulate = partial(simulate_test, runs=options.runs, batch_size=options.batch_size)
         for done, results in enumerate(pool.map(simulate, tests, range(len(tests))), start=1):

@@ -20,11 +20,11 @@ WORKERS, REQUESTS = 4, 5_000
 
 
 def make_policy() -> cb.Thompson[str]:
-    return cb.Thompson(list(CLICK_RATES))  # no seed, or the workers would explore in step
+    return cb.Thompson(list(CLICK_RATES))  # With a seed, all workers would make the same draws.
 
 
 def serve(database: Path) -> int:
-    """One worker's life. Returns how many rewards it has heard of, from all workers."""
+    """Run one worker. Return how many rewards it has learned, its own and the others'."""
     policy = make_policy()
     # On several hosts: RedisStore(redis.Redis(host), "banner")
     with SQLiteStore(database, "banner") as store, store.keep_synced(policy, interval=0.02):
@@ -38,19 +38,19 @@ def serve(database: Path) -> int:
 def main(folder: Path) -> None:
     database = folder / "bandits.db"
     with ProcessPoolExecutor(WORKERS) as pool:
-        for heard in pool.map(serve, [database] * WORKERS):
-            print(f"a worker served {REQUESTS:,} requests and learned from {heard:,}")
+        for learned in pool.map(serve, [database] * WORKERS):
+            print(f"a worker served {REQUESTS:,} requests and learned from {learned:,}")
 
         policy = make_policy()
         with SQLiteStore(database, "banner") as store:
-            store.sync(policy)  # a newcomer catches up at once
+            store.sync(policy)  # A new policy catches up in one sync.
         for arm, count, mean in zip(policy.arms, policy.counts, policy.means, strict=True):
             print(f"{arm:>6}: shown {count:>6,.0f} times, click rate {mean:.1%}")
 
         # The same pool can run simulations, and so can a cluster's executor.
         contenders = {"from scratch": make_policy(), "carrying on": policy}
-        world = cb.Bernoulli(CLICK_RATES)
-        print(cb.compare(contenders, world, horizon=10_000, runs=100, seed=0, executor=pool))
+        env = cb.Bernoulli(CLICK_RATES)
+        print(cb.compare(contenders, env, horizon=10_000, runs=100, seed=0, executor=pool))
 
 
 if __name__ == "__main__":

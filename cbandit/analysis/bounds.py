@@ -2,7 +2,7 @@
 
 The normal approximation fails on click logs because the rows that would raise the estimate most,
 heavy ones with a click, are usually absent, and the sample variance cannot see them. So each end
-of the interval adds one imagined row, as heavy and as extreme as possible, and takes a quantile of
+of the interval adds a pseudo-observation, as heavy and extreme as possible, and takes a quantile of
 the beta distribution with the resulting mean and variance. For unweighted clicks that is the
 Clopper-Pearson interval; for rare weighted clicks, Fay and Feuer's gamma interval.
 """
@@ -27,7 +27,7 @@ class WeightedSums(NamedTuple):
     ww: float
     wwy: float
     wwyy: float
-    heaviest: float
+    max_weight: float
 
 
 def weighted_interval(sums: WeightedSums, level: float) -> Interval:
@@ -37,9 +37,9 @@ def weighted_interval(sums: WeightedSums, level: float) -> Interval:
     if sums.ww == 0:
         return Interval(0.0, 1.0)
     z = -NormalDist().inv_cdf((1 - level) / 2)
-    a, b = _beta_shapes(sums, imagined=0.0)
+    a, b = _beta_shapes(sums, pseudo_y=0.0)
     low = 1 - _beta_upper_quantile(b, a, z)
-    return Interval(low, _beta_upper_quantile(*_beta_shapes(sums, imagined=1.0), z))
+    return Interval(low, _beta_upper_quantile(*_beta_shapes(sums, pseudo_y=1.0), z))
 
 
 def mean_interval(
@@ -55,13 +55,17 @@ def mean_interval(
     return Interval(floor + span * low, floor + span * high)
 
 
-def _beta_shapes(sums: WeightedSums, imagined: float) -> tuple[float, float]:
-    """The beta distribution of the weighted mean, with a heaviest row of y = imagined added."""
-    weight = sums.w + sums.heaviest
-    mean = min(max((sums.wy + sums.heaviest * imagined) / weight, 0.0), 1.0)
+def _beta_shapes(sums: WeightedSums, pseudo_y: float) -> tuple[float, float]:
+    """Add a row of the largest weight with y = pseudo_y, and fit Beta(a, b) to the weighted mean.
+
+    The mean is m = sum(w y) / sum(w), and its variance is v = sum(w^2 (y - m)^2) / sum(w)^2. Then
+    n = m (1 - m) / v is an effective number of trials, with a = n m and b = n (1 - m).
+    """
+    weight = sums.w + sums.max_weight
+    mean = min(max((sums.wy + sums.max_weight * pseudo_y) / weight, 0.0), 1.0)
     spread = max(sums.wwyy - 2 * mean * sums.wwy + mean * mean * sums.ww, 0.0)
-    spread += (sums.heaviest * (imagined - mean)) ** 2
-    if spread == 0:  # every y equals the imagined one
+    spread += (sums.max_weight * (pseudo_y - mean)) ** 2
+    if spread == 0:  # Every y equals pseudo_y.
         return mean, 1 - mean
     size = mean * (1 - mean) * weight * weight / spread
     return size * mean, size * (1 - mean)

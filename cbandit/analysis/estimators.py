@@ -1,8 +1,8 @@
 """IPS, SNIPS and doubly robust estimates with intervals, from the sums of one pass over a log.
 
 Throughout, w is a row's weight (target probability / propensity) and y is its reward scaled to
-[0, 1]. Each estimator takes `missing`: a bound on the share of the target's choices of which the
-log says nothing. Their rewards could be anywhere in the range, and the interval allows for it.
+[0, 1]. Each estimator takes `missing`, a bound on the share of the target's choices that the log
+does not cover. Their rewards could be anywhere in the range, and the interval allows for it.
 """
 
 from __future__ import annotations
@@ -36,29 +36,33 @@ class Fold(NamedTuple):
 class Model(NamedTuple):
     """How a fold's rewards differ from q, which is each arm's mean reward in the other fold."""
 
-    value: float  # the target's shares . q
+    value: float  # the sum over arms of the target's probability times q
     residuals: float  # the sum of w (y - q)
     squared_residuals: float
-    deepest: float  # the largest w q: how far below 0 a residual could be
-    highest: float  # the largest w (1 - q)
-    least_guess: float  # of q, over the arms that the target chooses
-    greatest_guess: float
+    max_shortfall: float  # the largest w q, which is how far below 0 a residual could be
+    max_excess: float  # the largest w (1 - q), which is how far above 0 one could be
+    min_prediction: float  # the least q among the arms that the target chooses
+    max_prediction: float
 
 
 def pooled(even: WeightedSums, odd: WeightedSums) -> WeightedSums:
     added = WeightedSums._make(a + b for a, b in zip(even, odd, strict=True))
-    return added._replace(heaviest=max(even.heaviest, odd.heaviest))
+    return added._replace(max_weight=max(even.max_weight, odd.max_weight))
 
 
 def ips(rows: int, sums: WeightedSums, rewards: Interval, missing: float, level: float) -> Estimate:
-    """mean(w r). Unlike the others it depends on where zero lies, so it is in the rewards' unit."""
+    """Inverse propensity scoring: mean(w r), for rewards r in their own unit.
+
+    It cannot work on the scaled y as the others do, because adding c to every reward adds
+    c mean(w) to the estimate, and not c.
+    """
     floor, span = rewards.low, rewards.high - rewards.low
     total = floor * sums.w + span * sums.wy
     squares = floor * floor * sums.ww + 2 * floor * span * sums.wwy + span * span * sums.wwyy
     lowest, highest = min(rewards.low, 0.0), max(rewards.high, 0.0)
-    limits = Interval(sums.heaviest * lowest, sums.heaviest * highest)
+    limits = Interval(sums.max_weight * lowest, sums.max_weight * highest)
     low, high = mean_interval(rows, total, squares, limits, level)
-    return _within(rewards, total / rows, low + missing * lowest, high + missing * highest)
+    return _clipped(rewards, total / rows, low + missing * lowest, high + missing * highest)
 
 
 def snips(sums: WeightedSums, missing: float, level: float) -> Estimate:
@@ -79,17 +83,17 @@ def doubly_robust(
         total += fold.rows * v + model.residuals
         squares += fold.rows * v * v + 2 * v * model.residuals + model.squared_residuals
     limits = Interval(
-        min(model.value - model.deepest for model in models),
-        max(model.value + model.highest for model in models),
+        min(model.value - model.max_shortfall for model in models),
+        max(model.value + model.max_excess for model in models),
     )
     low, high = mean_interval(rows, total, squares, limits, level)
 
-    # The model has guessed at the missing rewards: allow for its being wholly wrong.
-    low -= missing * max(model.greatest_guess for model in models)
-    high += missing * (1 - min(model.least_guess for model in models))
-    return _within(Interval(0.0, 1.0), total / rows, low, high)
+    # For uncovered choices the estimate is the prediction q, but the truth could be 0 or 1.
+    low -= missing * max(model.max_prediction for model in models)
+    high += missing * (1 - min(model.min_prediction for model in models))
+    return _clipped(Interval(0.0, 1.0), total / rows, low, high)
 
 
-def _within(rewards: Interval, value: float, low: float, high: float) -> Estimate:
-    """An unbiased value may stray outside the rewards' range, but the true mean cannot."""
+def _clipped(rewards: Interval, value: float, low: float, high: float) -> Estimate:
+    """Clip the interval to the rewards' range, but not the value, since that would bias it."""
     return Estimate(value, *(min(max(end, rewards.low), rewards.high) for end in (low, high)))

@@ -102,11 +102,11 @@ def evaluate(
     if distribution := _distribution(target, log, arms):
         known, shares = distribution
         labels, positions = locate(known, log.arms)
-        shares = chances = np.append(shares, np.zeros(len(labels) - len(shares)))
+        shares = probabilities = np.append(shares, np.zeros(len(labels) - len(shares)))
     else:
-        labels, positions, shares = (), None, np.ones(1)  # all rows count as one arm
-        chances = _row_probabilities(target, rows)
-    totals, fits, logged = sum_log(positions, chances, log.rewards, log.propensities, *limits)
+        labels, positions, shares = (), None, np.ones(1)  # All rows count as one arm.
+        probabilities = _row_probabilities(target, rows)
+    totals, fits, logged = sum_log(positions, probabilities, log.rewards, log.propensities, *limits)
     even, odd = (Fold(n, y, WeightedSums._make(weighted)) for n, y, *weighted in totals)
     models = [Model(**fit) for fit in fits]
 
@@ -131,10 +131,10 @@ def _distribution(
 ) -> tuple[Policy | Sequence[str | int], NDArray[np.float64]] | None:
     """The target's arms and their shares, or None if it has a probability for each row."""
     if isinstance(target, Policy):
-        snapshot = target.copy()  # another thread may add an arm between two reads
+        snapshot = target.copy()  # Another thread could add an arm between two reads.
         return snapshot, snapshot.probabilities()
     if hasattr(target, "iloc") and target.shape == log.rewards.shape and not _is_split(target):
-        return None  # A column of the log may have any index.
+        return None  # It is a pandas column of the log, so its index does not name arms.
     labels, values = split_labels("target", target, log.arms, source=arms)
     if labels is None:
         return None
@@ -149,7 +149,7 @@ def _distribution(
 
 
 def _is_split(shares: ArrayLike) -> bool:
-    """Whether they add up to 1, but for rounding."""
+    """Whether the shares add up to 1, allowing for their having been rounded."""
     numbers = float_column("target", shares)
     allowed = min(SHARE_ROUNDING * len(numbers), TOTAL_ROUNDING)
     return bool(abs(numbers.sum() - 1) <= allowed + 1e-9)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from cbandit.analysis.bounds import Interval
 from cbandit.core.checks import column, float_column, real
 
-# No logger draws an arm this unlikely, and the square of its weight is still a float.
+# No logger draws an arm less likely than this. The limit keeps sums of squared weights finite.
 SMALLEST_PROPENSITY = 1e-30
 PROPENSITY = (
     f"the probability with which the arm was chosen: above 0 ({SMALLEST_PROPENSITY:g} at least) "

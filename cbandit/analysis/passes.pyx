@@ -17,16 +17,18 @@ from cbandit.core.labels import UnknownArmError
 
 
 cdef enum:
-    CHUNK_ROWS = 1 << 14  # few enough for a chunk's positions to stay in cache
-    GUESSES = 1024
-    LANES = 32  # even, so that a lane's rows are all of one fold
+    CHUNK_ROWS = 1 << 14  # A chunk's positions fit in the processor's cache.
+    CACHE_SIZE = 1024
+    LANES = 32  # This is even, so all the rows of one lane belong to the same fold.
 
-cdef enum:  # a cell sums one arm's rows in one fold, with the fields of estimators.Fold
-    ROWS, Y, W, WY, WW, WWY, WWYY, HEAVIEST, N_SUMS
+# A cell holds these sums over one arm's rows in one fold. They are the fields of estimators.Fold.
+cdef enum:
+    ROWS, Y, W, WY, WW, WWY, WWYY, MAX_WEIGHT, N_SUMS
 
 
 ctypedef struct Model:  # estimators.Model
-    double value, residuals, squared_residuals, deepest, highest, least_guess, greatest_guess
+    double value, residuals, squared_residuals
+    double max_shortfall, max_excess, min_prediction, max_prediction
 
 
 ctypedef struct Columns:
@@ -45,7 +47,7 @@ def locate(known, logged):
     if isinstance(known, Learner):
         known = (<Learner>known).labels
     cdef Labels labels = make_labels(known)
-    labels.removed = None  # to a log, those are arms like any others that the policy lacks
+    labels.removed = None  # In a log, a removed arm is just an arm that the policy lacks.
     cdef Positions found
     cdef Py_ssize_t start, stop
     logged = column("arms", logged)
@@ -74,21 +76,22 @@ cdef void narrow(const Py_ssize_t* wide, Py_ssize_t n, int32_t* out) noexcept no
 cdef int locate_each(Labels labels, list chunk, Py_ssize_t row, int32_t* positions) except -1:
     """Add new labels as they come, or name the first row that holds no label.
 
-    Rows tend to share a few label objects, so an object's address suggests its position.
+    Rows tend to share a few label objects, so positions are cached by the object's address.
+    `position_of` checks the cached position before it falls back on a lookup.
     """
-    cdef int32_t[GUESSES] guesses
-    cdef int32_t* guess
-    memset(guesses, -1, sizeof(guesses))
+    cdef int32_t[CACHE_SIZE] cache
+    cdef int32_t* cached
+    memset(cache, -1, sizeof(cache))
     for label in chunk:
-        guess = guesses + (<size_t><void*>label >> 4) % GUESSES
+        cached = cache + (<size_t><void*>label >> 4) % CACHE_SIZE
         try:
-            guess[0] = <int32_t>position_of(labels, label, guess[0])
+            cached[0] = <int32_t>position_of(labels, label, cached[0])
         except UnknownArmError:
             labels.add(checked_label(label if isinstance(label, str) else int(label)))
-            guess[0] = <int32_t>labels.n - 1
+            cached[0] = <int32_t>labels.n - 1
         except TypeError as error:
             raise ValueError(f"row {row}: {error}") from None
-        positions[row] = guess[0]
+        positions[row] = cached[0]
         row += 1
     return 0
 
@@ -105,14 +108,14 @@ cdef inline void add_row(
     sums[stride * WW] += w * w
     sums[stride * WWY] += w * wy
     sums[stride * WWYY] += wy * wy
-    sums[stride * HEAVIEST] = max(sums[stride * HEAVIEST], w)
+    sums[stride * MAX_WEIGHT] = max(sums[stride * MAX_WEIGHT], w)
 
 
 cdef inline void add_sums(double* totals, const double* sums, Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t field
-    for field in range(<Py_ssize_t>HEAVIEST):
+    for field in range(<Py_ssize_t>MAX_WEIGHT):
         totals[field] += sums[stride * field]
-    totals[<int>HEAVIEST] = max(totals[<int>HEAVIEST], sums[stride * HEAVIEST])
+    totals[<int>MAX_WEIGHT] = max(totals[<int>MAX_WEIGHT], sums[stride * MAX_WEIGHT])
 
 
 cdef int sum_by_arm(
@@ -128,7 +131,7 @@ cdef int sum_by_arm(
 
 
 cdef void sum_as_one_arm(Columns log, double* cells) noexcept nogil:
-    """Neighbouring rows go to sums of their own, which lets the compiler use vectors."""
+    """Sum all rows as one arm. Neighbouring rows go to separate lanes, so the loop vectorises."""
     cdef double[N_SUMS * LANES] lanes
     cdef Py_ssize_t lane, row = 0
     memset(lanes, 0, sizeof(lanes))
@@ -149,19 +152,22 @@ cdef inline double mean_reward(const double* sums, double otherwise) noexcept no
 cdef inline void add_to_model(
     Model* model, const double* cell, double q, double share
 ) noexcept nogil:
-    """One arm, whose reward is guessed to be q and which the target gives this share."""
+    """Add one arm, whose predicted reward is q and whose target probability is `share`."""
     model.value += share * q
     model.residuals += cell[<int>WY] - q * cell[<int>W]
     model.squared_residuals += cell[<int>WWYY] - 2 * q * cell[<int>WWY] + q * q * cell[<int>WW]
-    model.deepest = max(model.deepest, cell[<int>HEAVIEST] * q)
-    model.highest = max(model.highest, cell[<int>HEAVIEST] * (1 - q))
+    model.max_shortfall = max(model.max_shortfall, cell[<int>MAX_WEIGHT] * q)
+    model.max_excess = max(model.max_excess, cell[<int>MAX_WEIGHT] * (1 - q))
     if share > 0:
-        model.least_guess = min(model.least_guess, q)
-        model.greatest_guess = max(model.greatest_guess, q)
+        model.min_prediction = min(model.min_prediction, q)
+        model.max_prediction = max(model.max_prediction, q)
 
 
 cdef tuple summarise(const double* cells, const double* shares, Py_ssize_t n_arms):
-    """Each fold's rewards are guessed from the other fold: the arm's mean, or else the overall."""
+    """Cross-fit the model: an arm's prediction q in one fold is its mean reward in the other.
+
+    If the other fold has no row of that arm, q is that fold's overall mean.
+    """
     fold_sums, logged_arms = np.zeros((2, N_SUMS)), np.empty(n_arms, bool)
     cdef double* folds = <double*>data_of(fold_sums)
     cdef char* logged = <char*>data_of(logged_arms)
@@ -182,8 +188,10 @@ cdef tuple summarise(const double* cells, const double* shares, Py_ssize_t n_arm
 
 
 def sum_log(positions, shares, rewards, propensities, double low, double high):
-    """For the even rows and for the odd: the fields of estimators.Fold, and those of
-    estimators.Model by name. Then which arms were logged. Rewards lie between low and high.
+    """Sum a log whose rewards lie between `low` and `high`, with even and odd rows as two folds.
+
+    It returns the fields of estimators.Fold for each fold, the fields of estimators.Model by name
+    for each fold, and whether each arm was logged.
 
     `shares` holds the target's probability of each arm. With no `positions` it holds one
     probability for each row, and all rows count as one arm.

@@ -17,7 +17,8 @@ from cbandit.analysis.support import FEW_ROWS, listed
 from cbandit.core.policy import Policy
 from cbandit.simulation.jobs import chosen_seed, copy_to_play, recorded_steps
 
-LONGEST_WAIT = 10  # times the usual wait for a row: by chance, once in e^10 replays
+# A round waits 1 / floor rows on average. A wait 10 times as long has a chance of about e^-10.
+LONGEST_WAIT = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -114,7 +115,7 @@ def replay(
 
 
 def _interval(earned: NDArray[np.float64], allowed: Interval, level: float) -> Interval:
-    above = earned - allowed.low  # lest a large offset swamp the variance
+    above = earned - allowed.low  # A large common offset would cost the variance its precision.
     limits = Interval(0.0, allowed.high - allowed.low)
     low, high = mean_interval(len(above), float(above.sum()), float(above @ above), limits, level)
     return Interval(allowed.low + low, allowed.low + high)
@@ -138,7 +139,7 @@ def _warnings(
 
 
 def _require_logged(labels: Sequence[str | int], n_own: int, positions: NDArray[np.int32]) -> None:
-    """The policy would choose an arm that was never logged, and wait for it for ever."""
+    """Refuse a policy with an arm that was never logged: once chosen, it would stall the run."""
     logged = np.zeros(len(labels), bool)
     logged[positions] = True
     if not logged[:n_own].all():

@@ -61,10 +61,12 @@ def winner(
     leader = max(range(len(arms)), key=lambda arm: (means[arm], counts[arm]))
     rivals = [arm for arm in range(len(arms)) if arm != leader]
 
-    # A wrong answer must beat the truly best arm, which len(rivals) pairs could do.
+    # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
+    # union bound gives each the error probability (1 - level) / (K - 1).
     threshold = math.log(max(len(rivals), 1) / (1 - level))
     if isinstance(policy, Hedge):
-        # One round's rewards may be dependent, and then only the root of the product is evidence.
+        # Hedge sees all arms' rewards in a round, and they may be dependent. The product of two
+        # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
         threshold *= 2
     settled = all(
         log_evidence_of_lead(counts[leader], means[leader], counts[rival], means[rival], tolerance)
@@ -77,7 +79,7 @@ def winner(
 def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> Evidence:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
-    snapshot = policy.copy()  # another thread may add an arm between two reads
+    snapshot = policy.copy()  # Another thread could add an arm between two reads.
     low, high = rewards = checked_range(reward_range, snapshot.settings)
     counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:
@@ -87,7 +89,7 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
         )
     is_assumed = reward_range is None and not snapshot.settings.get("reward_range")
     means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
-    if lowest == -LARGEST_REWARD:  # Totals have left the single rewards unknown.
+    if lowest == -LARGEST_REWARD:  # It learned from totals, so the least reward is unknown.
         if is_assumed:
             raise ValueError(
                 "this policy has no reward_range and learned from totals, which do not show how "
@@ -100,13 +102,14 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
             f"{low:g} and {high:g}; {RANGE_REMEDY}"
         )
     if spreads is not None:
-        # Rewards in a range vary most when all lie at its ends. Totals may be in single precision.
+        # For n rewards in [low, high] with mean m, the squared deviations add up to at most
+        # n (m - low) (high - m). The slack allows for totals computed in single precision.
         widest = counts * (means - low) * (high - means)
         if (spreads - widest > 1e-5 * (spreads + sums * means)).any():
             raise ValueError(
                 f"the policy's rewards vary too much to lie between {low:g} and {high:g}; "
                 f"{RANGE_REMEDY}"
             )
-    scaled = np.clip((means - low) / (high - low), 0, 1)  # clipped for rounding alone
+    scaled = np.clip((means - low) / (high - low), 0, 1)  # Only rounding can leave [0, 1].
     is_known = not is_assumed or highest > 0
     return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None)

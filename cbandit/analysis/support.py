@@ -9,8 +9,9 @@ from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval
 
 FEW_ROWS = 100
 ARMS_SHOWN = 5
-MEAN_WEIGHT_LEVEL = 0.999  # a false alarm costs a sound log its narrow intervals, so make it rare
-ROUNDING = 0.002  # the error in the mean weight that propensities saved to a few digits explain
+# The test of the mean weight has a high level, since a false alarm widens a good log's intervals.
+WEIGHT_LEVEL = 0.999
+ROUNDING = 0.002  # Propensities saved to a few digits can move the mean weight this far.
 
 
 def effective_size(sums: WeightedSums) -> float:
@@ -31,7 +32,7 @@ def judge_support(
     shares: NDArray[np.float64],
     logged: NDArray[np.bool_],
 ) -> tuple[float, tuple[str, ...]]:
-    """A bound on the share of the target's choices that the log says nothing of, and warnings."""
+    """Bound the share of the target's choices that the log does not cover, and list warnings."""
     warnings = []
     unlogged = ~logged & (shares > 0)
     missing = min(float(shares[unlogged].sum()), 1.0)
@@ -42,8 +43,9 @@ def judge_support(
             f"The log has {listed(arms, logged)}."
         )
 
-    # Weights average the share of the target's choices that the logger could have made too.
-    low, high = mean_interval(rows, sums.w, sums.ww, Interval(0, sums.heaviest), MEAN_WEIGHT_LEVEL)
+    # The expected weight is the target's probability of choosing an arm that the logger could
+    # have chosen too. With full support and correct propensities, that is 1.
+    low, high = mean_interval(rows, sums.w, sums.ww, Interval(0, sums.max_weight), WEIGHT_LEVEL)
     if high < 1 - missing - ROUNDING:
         missing = 1 - low
         warnings.append(
@@ -62,9 +64,9 @@ def judge_support(
         warnings.append(
             f"the effective sample size is only {size:.3g}: few rows resemble the target's choices."
         )
-    elif sums.heaviest > min(sums.wy, sums.w - sums.wy):
+    elif sums.max_weight > min(sums.wy, sums.w - sums.wy):
         warnings.append(
-            f"one row holds {100 * sums.heaviest / sums.w:.2g}% of the weight, so a single reward "
-            "could outweigh all that was seen; the intervals allow for that."
+            f"one row holds {100 * sums.max_weight / sums.w:.2g}% of the weight, so a single "
+            "reward could outweigh all that was seen; the intervals allow for that."
         )
     return missing, tuple(warnings)

@@ -45,7 +45,8 @@ def read_rates(path: Path, arm: str | None, successes: str, trials: str) -> Mean
     won, tried = table.numbers[successes], table.numbers[trials]
     table.require(trials, tried > 0, "at least 1, for the arm to have a rate")
     table.require(successes, won <= tried, f"no more than {trials}")
-    # A totals row gives itself away whatever it is called, if at all.
+    # A totals row equals the sum of the others, so it holds half of each column's sum. This finds
+    # it even if it is not named "Total".
     totals = np.flatnonzero((2 * won == won.sum()) & (2 * tried == tried.sum()))
     if len(table) > 2 and totals.size and totals[-1] in (0, len(table) - 1):
         raise ValueError(

@@ -91,10 +91,9 @@ def evaluate(
             evaluation = cbandit.evaluate(judged, *log, level=level, reward_range=given_range)
         replays = {}
         for spec, player in players.items():
-            if player.settings.get("reward_range") == (0, 1):  # the default gives way
-                settings = player.settings
-                settings["reward_range"] = limits
-                player = type(player)(logged, **settings)
+            # A policy with the default range takes that of --reward-range or of the target.
+            if player.settings.get("reward_range") == (0, 1):
+                player = type(player)(logged, **player.settings | {"reward_range": limits})
             if bounds := player.settings.get("reward_range"):
                 _require_rewards(table, reward, Interval(*bounds))
             replays[spec] = cbandit.replay(player, *log, level=level, seed=seed)
@@ -183,7 +182,7 @@ def _as_labels(names: Sequence[str], arms: Sequence[str | int]) -> list[str | in
 
     def label(name: str) -> str | int:
         if name not in by_text:
-            with suppress(ValueError):  # a dataframe may have written arm 3 as 3.0
+            with suppress(ValueError):  # A dataframe may have written arm 3 as 3.0.
                 if (number := int(name.removesuffix(".0"))) in numbered:
                     return number
         return by_text.get(name, name)
@@ -192,7 +191,7 @@ def _as_labels(names: Sequence[str], arms: Sequence[str | int]) -> list[str | in
 
 
 def _natural_order(label: str | int) -> tuple[float, str]:
-    """Numbers by size and then names, which is the order that a setting such as weights follows."""
+    """Sort numbers by size, and then names. A setting such as weights follows this order."""
     text = str(label)
     return len(text) if text.isdigit() else float("inf"), text
 

@@ -4,7 +4,10 @@ from importlib.util import find_spec
 
 
 def require(purpose: str, *packages: str) -> None:
-    """Asked as each is needed: some platforms have no wheel of DuckDB or Matplotlib."""
+    """Raise ModuleNotFoundError, with the remedy, unless these packages are installed.
+
+    Each is checked only when it is needed, since some platforms lack DuckDB or Matplotlib.
+    """
     if missing := [package for package in packages if find_spec(package) is None]:
         raise ModuleNotFoundError(
             f"{purpose} needs {' and '.join(missing)}. "

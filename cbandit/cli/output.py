@@ -21,7 +21,7 @@ def reported_errors() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has seen enough; Typer exits quietly
+        raise  # The reader, such as `head`, has closed the pipe. Typer then exits quietly.
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except (ValueError, TypeError, OverflowError, ModuleNotFoundError) as error:

@@ -132,7 +132,7 @@ def _arms(
 
 
 def _describe(arms: Means) -> str:
-    """The best arm and the average, by which a reader can tell that the file was read as meant."""
+    """Name the best arm and the average, so that a user can see that the arms were read right."""
     means = np.fromiter(arms.values(), float) if isinstance(arms, dict) else arms
     best = int(means.argmax())
     name = list(arms)[best] if isinstance(arms, dict) else best

@@ -32,7 +32,7 @@ WORDS = {"true": True, "false": False, "none": None}
 def make_policies(
     specs: Sequence[str], arms: int | Sequence[str | int], horizon: int
 ) -> dict[str, Policy]:
-    """A new policy for each spec, by spec. `horizon` goes to the policy that cannot do without."""
+    """A new policy for each spec, by spec. Only EpsilonFirst, which needs it, gets `horizon`."""
     made = {}
     for spec in specs:
         try:
@@ -68,7 +68,9 @@ def _look_up(name: str) -> Entry:
 def parse_settings(text: str) -> dict[str, Any]:
     """Read `alpha=1,prior=1,99`: a comma starts a new setting only where `name=` follows it."""
     settings: dict[str, Any] = {}
-    for part in re.split(r",(?=[^,=]*=)", text) if text.strip() else ():
+    if not text.strip():
+        return settings
+    for part in re.split(r",(?=[^,=]*=)", text):
         key, equals, value = part.partition("=")
         key = key.strip().lower().replace("-", "_")
         if not equals:

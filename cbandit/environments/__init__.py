@@ -1,4 +1,4 @@
-"""Worlds for policies to play in."""
+"""Environments, which give policies their rewards in a simulation."""
 
 from cbandit.environments.changing import Piecewise, RewardTable
 from cbandit.environments.environment import Environment

@@ -64,7 +64,7 @@ cdef class Piecewise(Environment):
         return Piecewise, (self.phases,)
 
     cdef double reward(self, Py_ssize_t arm, int64_t t, Rng* rng) except? -1e308 nogil:
-        """For embedders. The simulator goes to each phase directly."""
+        """Only embedding code calls this. The simulator calls each phase's environment itself."""
         with gil:
             return (<Environment?>self._phases(t + 1).pop()[1]).reward(arm, t, rng)
 

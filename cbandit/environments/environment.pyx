@@ -37,7 +37,7 @@ cdef Labels labels_of(Environment environment):
 
 
 cdef bint is_numbered(Labels labels) except -1:
-    """A policy that has lost an arm keeps its labels in a list, even if they are 0 to n - 1."""
+    """Whether the labels are 0 to n - 1. After remove_arm, even such labels are kept in a list."""
     return labels.names is None or counts_up(labels.names)
 
 
@@ -56,13 +56,13 @@ cdef bint observes(Environment environment) except -1:
 cdef double call_python(
     Environment environment, str hook, Py_ssize_t arm, int64_t number, Rng* rng
 ) except? -1e308:
-    """Lend the run's stream to a NumPy generator for the length of the call."""
+    """Call a Python hook with a NumPy generator that continues the run's random stream."""
     if environment.numpy_rng is None:
         environment.numpy_rng = np.random.Generator(Xoshiro256(0))
-    cdef Xoshiro256 lent = environment.numpy_rng.bit_generator
-    lent.own = rng[0]
+    cdef Xoshiro256 bit_generator = environment.numpy_rng.bit_generator
+    bit_generator.own = rng[0]
     result = getattr(environment, hook)(arm, number, environment.numpy_rng)
-    rng[0] = lent.own
+    rng[0] = bit_generator.own
     return real(f"the result of {hook}()", result)
 
 
@@ -87,7 +87,9 @@ cdef class Environment:
             if not is_bare(means):
                 means = in_order("means", means, labels.as_tuple(), source=arms)
             means = float_column("means", means, labels.n).copy()
-            for arm in np.flatnonzero(~(np.abs(means) <= 1e100))[:1]:
+            is_finite = np.abs(means) <= 1e100
+            if not is_finite.all():
+                arm = np.argmin(is_finite)
                 label = labels.as_tuple()[arm]
                 raise ValueError(f"the mean of arm {label!r} must be finite, not {means[arm]}")
         check_new(self)
@@ -110,7 +112,7 @@ cdef class Environment:
         return None
 
     def _phases(self, horizon):
-        """[(the round that ends it, an environment)], up to the horizon."""
+        """A list of (end, environment): each is in force until round `end`, up to the horizon."""
         return [(horizon, self)]
 
     def _best_totals(self, steps):
@@ -118,8 +120,11 @@ cdef class Environment:
         return None
 
     def _slots(self, Learner policy not None):
-        """Where each of the policy's arms stands here: by label, unless one side only has numbers
-        that the other lacks."""
+        """This environment's position for each of the policy's arms.
+
+        Arms are matched by label. If the labels differ and one side's are 0 to n - 1, they are
+        matched by position instead.
+        """
         cdef Labels ours = labels_of(self), theirs = policy.labels
         if theirs is None:
             raise RuntimeError(f"{type(policy).__name__}.__init__ must call Policy.__init__")
@@ -137,7 +142,7 @@ cdef class Environment:
         raise ValueError(f"the policy's arm {label!r} is not one of the environment's")
 
     def _by_arm(self, values):
-        """As the constructor takes them: a mapping if the arms have labels."""
+        """Per-arm values as a constructor takes them: a mapping if the arms have labels."""
         return values if self.labels.names is None else dict(zip(self.arms, values))
 
     def __reduce__(self):

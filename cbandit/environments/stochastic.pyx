@@ -1,7 +1,7 @@
 """Environments whose arms have fixed distributions.
 
 Each takes the same random numbers in a round whichever arm is played, so that policies compared
-on one seed have the same luck.
+on one seed see common random numbers.
 """
 
 cimport cython
@@ -18,10 +18,10 @@ import numpy as np
 from cbandit.core.per_arm import in_order, split_labels, split_rows
 
 
-cdef int require(object sound, object labels, object values, str message) except -1:
-    """Name the first arm that is not `sound`."""
-    if not sound.all():
-        arm = int(np.argmin(sound))
+cdef int require(object valid, object labels, object values, str message) except -1:
+    """Raise a ValueError that names the first arm that is not `valid`."""
+    if not valid.all():
+        arm = int(np.argmin(valid))
         raise ValueError(message.format(arm if labels is None else labels[arm], values[arm]))
     return 0
 
@@ -150,14 +150,14 @@ cdef class Categorical(Environment):
         cdef const double* row = self.cumulative + arm * self.n_values
         cdef double u = rng_uniform(rng)
         cdef Py_ssize_t half, first = 0, n = self.n_values
-        while n > 1:  # the first entry above u
+        while n > 1:  # This binary search finds the first entry above u.
             half = n // 2
             first += half * (row[first + half - 1] <= u)
             n -= half
         return self.values[first]
 
     cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
-        """A multinomial, as one binomial after another."""
+        """Draw how often each value occurs: a binomial of the n rewards that are still left."""
         cdef const double* row = self.cumulative + arm * self.n_values
         cdef double below = 0.0, total = 0.0
         cdef int64_t count

@@ -49,7 +49,10 @@ class Hedge(LossPolicy):
         return math.log(len(self.arms)) / self.mixability_gap if self.mixability_gap else math.inf
 
     def mix_loss(self, rate: float) -> float:
-        """-ln(mean of exp(-eta L)) / eta, which a round raises by -ln(p . exp(-eta l)) / eta."""
+        """The cumulative mix loss, -ln(mean of exp(-eta L)) / eta, for total losses L.
+
+        A round with distribution p and losses l adds -ln(sum of p exp(-eta l)) / eta to it.
+        """
         least = min(self.losses)
         if rate == math.inf:
             return least

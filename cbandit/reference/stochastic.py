@@ -208,7 +208,8 @@ class IMED(DivergencePolicy, IndexPolicy):
         ]
 
     def candidates(self) -> list[int]:
-        # Unlike histories can tie exactly, as kl(0, 2/3) + ln 1 = ln 3; rounding must not decide.
+        # Arms with different histories can tie exactly: kl(0, 2/3) + ln 1 = 0 + ln 3. The
+        # tolerance keeps rounding from breaking such a tie.
         return largest([-index for index in self.indices()], 1e-13)
 
 
@@ -268,9 +269,9 @@ class GaussianThompson(Policy):
             self.overall_squared_deviation *= self.discount
         # Welford's update, for the arm and then for all arms together.
         self.squared_deviations[i] += (reward - mean_before) ** 2 * (1 - 1 / self.counts[i])
-        surprise = reward - self.overall_mean
-        self.overall_mean += surprise / sum(self.counts)
-        self.overall_squared_deviation += surprise * (reward - self.overall_mean)
+        difference = reward - self.overall_mean
+        self.overall_mean += difference / sum(self.counts)
+        self.overall_squared_deviation += difference * (reward - self.overall_mean)
 
     def posteriors(self) -> list[tuple[float, float, float]]:
         """Each arm's Student-t location, scale and degrees of freedom."""
@@ -289,8 +290,9 @@ class GaussianThompson(Policy):
         return posteriors
 
     def pick(self) -> int:
-        twice = [i for i, count in enumerate(self.counts) if count < 2]
-        if unready := twice if self.discount == 1 else self.untried():
+        # A variance needs two rewards, but under a discount a count may never reach 2.
+        under_two = [i for i, count in enumerate(self.counts) if count < 2]
+        if unready := under_two if self.discount == 1 else self.untried():
             return self.rng.choice(unready)
         draws = [
             location + scale * self.rng.gauss() / math.sqrt(self.rng.gammavariate(df / 2, 2) / df)

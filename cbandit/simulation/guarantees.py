@@ -17,7 +17,7 @@ class Bound(NamedTuple):
 
 
 def lai_robbins_constant(result: Measurements) -> float:
-    """C for Bernoulli arms; 0 where the bound says nothing."""
+    """The C of the Lai-Robbins slope C ln t, or 0 if the arms are not Bernoulli."""
     if type(result.environment) is not Bernoulli:
         return 0.0
     return theory.lai_robbins(result.environment.means)
@@ -27,16 +27,16 @@ def own_bound(result: Measurements) -> Bound | None:
     """The bound proved for this very policy in this setting, if there is one."""
     policy, steps, means = result.policy, result.steps, result.environment.means
     settings, k = policy.settings, len(result.arms)
-    as_in_the_proofs = (
+    meets_assumptions = (
         k > 1
         and policy.rounds == 0
         and (result.delay, result.batch_size) == (0, 1)
         and settings.get("min_probability", 0) == 0
         and settings.get("discount", 1) == 1
     )
-    if not as_in_the_proofs:
+    if not meets_assumptions:
         return None
-    kind = type(policy)  # a subclass may play differently
+    kind = type(policy)  # The class must match exactly, since a subclass may play differently.
     if kind is EpsilonGreedy and means is not None and settings["power"] == 0:
         epsilon = min(1.0, settings["epsilon"])
         return Bound(theory.epsilon_floor(means, steps, epsilon), upper=False)
@@ -56,9 +56,11 @@ def own_bound(result: Measurements) -> Bound | None:
     if kind is Exp3 and not settings["implicit"]:
         if not (rate or horizon):
             return Bound(width * theory.exp3_bound(k, steps, anytime=True))
+        # At a fixed rate eta, Exp3's regret is at most ln K / eta + eta K t / 2.
         rate = rate or math.sqrt(2 * math.log(k) / (k * horizon))
         return Bound(width * (math.log(k) / rate + rate * k * steps / 2))
     if kind is Hedge and (rate or horizon):
+        # At a fixed rate eta, Hedge's regret is at most ln K / eta + eta t / 8.
         rate = rate or math.sqrt(8 * math.log(k) / horizon)
         return Bound(width * (math.log(k) / rate + rate * steps / 8))
     return None

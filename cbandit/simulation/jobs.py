@@ -1,4 +1,4 @@
-"""One policy's simulation: checked, cut into chunks, and put together again."""
+"""A job is one policy's simulation. This module checks it, splits it and joins the results."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ from cbandit.environments import Environment
 from cbandit.simulation.chunks import average_curves
 from cbandit.simulation.results import Result
 
+# A chunk's summed curves, and then the pseudo-regret, realized regret and pulls of each run.
 ChunkResult = tuple[
     NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]
 ]
 
 MAX_CHUNKS = 256
-CHUNK_ROUNDS = 1 << 18  # enough that handing a chunk out costs little beside playing it
+CHUNK_ROUNDS = 1 << 18  # Scheduling a chunk costs little beside playing this many rounds.
 MAX_PULL_CELLS = 1_000_000_000
 
 
@@ -41,19 +42,22 @@ class Job:
     batch_size: int
 
     def chunks(self) -> list[tuple[int, int]]:
-        """(first run, number of runs). The cut depends on the job alone, never on the threads,
-        so sums are rounded alike wherever they are computed."""
+        """Split the runs into chunks, each given as (first run, number of runs).
+
+        The split never depends on the number of threads, so that sums are rounded in the same way
+        wherever they are computed.
+        """
         size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // (self.horizon + len(self.slots)))
         return [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
 
 
 def chosen_seed(seed: int | None) -> int:
-    """Without one, a fresh seed short enough to note down, and to survive JSON."""
+    """The seed given, or a fresh one of 48 bits, which JSON's doubles can hold exactly."""
     return int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
 
 
 def copy_to_play(policy: Policy) -> Policy:
-    """A copy for a compiled loop, which calls the hooks and not the public methods."""
+    """Copy a policy for a compiled loop, which would bypass an overridden select or update."""
     if not isinstance(policy, Policy):
         raise TypeError(f"a policy must be an instance such as cbandit.UCB(2), not {policy!r}")
     for name in "select", "update":

@@ -43,11 +43,11 @@ def draw(
     series = list(map(Series, results, styles))
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
-        figure, axes = _new_figure(len(panels), managed=path is None)
+        figure, axes = _new_figure(len(panels), use_pyplot=path is None)
         figure.suptitle(caption, fontsize="medium", color=GREY)
-        # About twelve characters of a name fit in an inch, and its line takes the room of eight.
-        fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
-        rows = math.ceil(len(names) / max(1, fit))
+        # An inch holds about 12 characters, and a legend entry's sample line is as wide as 8.
+        per_row = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
+        rows = math.ceil(len(names) / max(1, per_row))
         figure.set_figheight(figure.get_figheight() + 0.22 * rows)
         columns = math.ceil(len(names) / rows)
         draw_legend(figure, handles, names, loc="outside lower center", ncols=columns)
@@ -65,13 +65,13 @@ def draw(
     return figure
 
 
-def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
+def _new_figure(panels: int, use_pyplot: bool) -> tuple[Figure, list[Axes]]:
     rows = 1 if panels <= 3 else max(2, math.ceil(panels / 4))
     columns = math.ceil(panels / rows)
     width, height = (6.0, 4.0) if panels == 1 else PANEL_INCHES
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": layout}
-    if managed:
+    if use_pyplot:
         from matplotlib import pyplot
 
         figure = pyplot.figure(**options)
@@ -87,7 +87,7 @@ def draw_legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **s
         text.set(text=name, parse_math=False, usetex=False)
 
 
-def _short(value: float, _position: int | None = None) -> str:
+def _abbreviate(value: float, _position: int | None = None) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:g}{suffix}"
@@ -114,10 +114,11 @@ def _curves(
     if "y" in log:
         ax.set_yscale("log")
     horizon = max(2, *(result.horizon for result, _ in series))
-    first = 10 if horizon >= 1000 else 1  # the opening rounds would take a whole decade of the axis
+    # A long run's log axis starts at 10, since the first nine rounds would fill a whole decade.
+    first = 10 if horizon >= 1000 else 1
     ax.set_xlim(first if "x" in log else 0, horizon)
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(FuncFormatter(_short))
+        axis.set_major_formatter(FuncFormatter(_abbreviate))
         axis.set_minor_formatter(NullFormatter())
     ax.set_title(title, **TITLE)
     ax.set(xlabel="Rounds", ylabel=label, axisbelow=True)
@@ -147,7 +148,7 @@ def _log_regret(ax: Axes, series: list[Series]) -> list[Line2D]:
         guides = ax.plot(
             result.steps, constant * np.log(result.steps), color=GREY, label=label, **LOWER_BOUND
         )
-        # With many close arms the line is far too steep to hold without flattening the policies.
+        # With many close arms the line is so steep that showing all of it flattens the curves.
         if ax.get_ylim()[1] > 4 * top:
             ax.set_ylim(0, top)
             guides[0].set_label(f"{label} (off the scale)")
@@ -163,9 +164,9 @@ def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
     guides = {}
     for result, style in series:
         if bound := own_bound(result):
-            label, look = ("upper", UPPER_BOUND) if bound.upper else ("lower", LOWER_BOUND)
-            ax.plot(result.steps, bound.regret, color=style["color"], **look)
-            guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **look)
+            label, dashes = ("upper", UPPER_BOUND) if bound.upper else ("lower", LOWER_BOUND)
+            ax.plot(result.steps, bound.regret, color=style["color"], **dashes)
+            guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **dashes)
     if not guides:
         ax.set_title("Regret (no proven bound applies)", **TITLE)
     if "y" in log:
@@ -194,7 +195,7 @@ def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
     if spread == 0:
         levels = {"every": levels["best"]}
     else:
-        # The first rounds are noisy and may leave the frame; the last must not.
+        # The y axis covers the means and the curves' last values, but not their noisy start.
         shown = [*levels.values(), *(getattr(result, curve)[-1] for result, _ in series)]
         ax.set_ylim(min(shown) - 0.1 * spread, max(shown) + 0.1 * spread)
     for level in levels.values():
@@ -212,7 +213,7 @@ def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
     _curves(ax, series, "min_pulls", title, "Pulls of the least-pulled arm", log="x")
     if max(result.min_pulls[-1] for result, _ in series) > 10:
         ax.set_yscale("symlog", linthresh=1, linscale=0.4)  # logarithmic, with room for 0
-        ax.yaxis.set_major_formatter(FuncFormatter(_short))
+        ax.yaxis.set_major_formatter(FuncFormatter(_abbreviate))
         ax.autoscale(axis="y")
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))

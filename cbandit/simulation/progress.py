@@ -13,21 +13,21 @@ WIDTH = 30
 
 
 class Reporter:
-    """Passes progress to the user's callback, or draws it on standard error."""
+    """Passes progress to the user's callback, or shows_bar it on standard error."""
 
     def __init__(self, progress: Progress, total: int) -> None:
         self.total = total
         self.callback = progress if callable(progress) else None
         self.started = monotonic()
         self.quiet_seconds = 0.0 if progress is True else QUIET_SECONDS
-        self.draws = progress is True or (progress is None and _someone_watches())
-        self.drawn = 0
+        self.shows_bar = progress is True or (progress is None and _is_interactive())
+        self.line_length = 0
 
     def report(self, done: int) -> None:
         seconds = monotonic() - self.started
         if self.callback is not None:
             self.callback(done, self.total)
-        elif self.draws and seconds >= self.quiet_seconds:
+        elif self.shows_bar and seconds >= self.quiet_seconds:
             share = done / self.total
             line = f"[{'#' * int(WIDTH * share):-<{WIDTH}}] {share:4.0%}"
             if done:
@@ -35,13 +35,13 @@ class Reporter:
             self._write(line)
 
     def close(self) -> None:
-        if self.drawn:
+        if self.line_length:
             self._write("")
 
     def _write(self, line: str) -> None:
-        print(f"\r{line:{self.drawn}}", end="" if line else "\r", file=sys.stderr, flush=True)
-        self.drawn = len(line)
+        print(f"\r{line:{self.line_length}}", end="" if line else "\r", file=sys.stderr, flush=True)
+        self.line_length = len(line)
 
 
-def _someone_watches() -> bool:
+def _is_interactive() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -63,7 +63,7 @@ class Result(Measurements):
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
         """Draw this result alone. See `Comparison.plot`."""
-        return self._alone().plot(*panels, path=path, ax=ax)
+        return self._as_comparison().plot(*panels, path=path, ax=ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, Any]:
         """Plain values for `json.dumps`, NaN as None. `per_run=False` keeps only the averages."""
@@ -82,9 +82,9 @@ class Result(Measurements):
         } | {name: _plain(getattr(self, name)) for name in CURVES + (PER_RUN if per_run else ())}
 
     def __repr__(self) -> str:
-        return repr(self._alone())
+        return repr(self._as_comparison())
 
-    def _alone(self) -> Comparison:
+    def _as_comparison(self) -> Comparison:
         return Comparison({type(self.policy).__name__: self})
 
 
@@ -140,11 +140,11 @@ class Comparison(Mapping[str, Result]):
         """What was simulated, in a line."""
         result = next(iter(self.values()))
         parts = [
-            _counted(result.pulls.shape[1], "arm"),
-            f"{_counted(result.runs, 'run')} of {_counted(result.horizon, 'round')}",
+            _with_plural(result.pulls.shape[1], "arm"),
+            f"{_with_plural(result.runs, 'run')} of {_with_plural(result.horizon, 'round')}",
         ]
         if result.delay:
-            parts.append(f"rewards {_counted(result.delay, 'round')} late")
+            parts.append(f"rewards {_with_plural(result.delay, 'round')} late")
         if result.batch_size > 1:
             parts.append(f"batches of {result.batch_size:,}")
         return ", ".join([*parts, f"seed {result.seed}"])
@@ -191,18 +191,18 @@ def check_panels(panels: Sequence[str]) -> None:
 
 
 def printable(text: object) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
+    """Escape the control characters in `text`, which a terminal would otherwise act on."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
-def _counted(number: int, noun: str) -> str:
+def _with_plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _decimals(values: NDArray[np.float64], digits: int) -> int:
     """The decimal places that give the median value that many significant digits."""
     sizes = np.abs(values)
-    sizes = sizes[sizes > 1e-12]  # what is left of 0 after rounding errors is no guide, nor is NaN
+    sizes = sizes[sizes > 1e-12]  # This drops NaN, and values that are 0 but for rounding.
     return max(0, digits - 1 - math.floor(math.log10(np.median(sizes)))) if sizes.size else 0
 
 
@@ -211,6 +211,7 @@ def _cells(values: NDArray[np.float64], decimals: int) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
+    """Convert a value to JSON's types: NaN and infinity become None, and other objects a repr."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 MAX_ROUNDS = 10**15
 MAX_RUNS = 10**8
-SHORT_WORK = 1 << 21  # rounds times arms: over before anyone could want to interrupt it
+# Up to this many rounds times arms, a simulation ends too soon to need threads or Ctrl-C.
+SHORT_WORK = 1 << 21
 
 Task = tuple[Job, int, int]
 
@@ -92,19 +93,19 @@ def compare(
         if executor is not None:
             raise ValueError("give threads or executor, not both")
     jobs = {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
-    cuts = {name: job.chunks() for name, job in jobs.items()}
-    tasks = [(jobs[name], *chunk) for name, chunks in cuts.items() for chunk in chunks]
+    splits = {name: job.chunks() for name, job in jobs.items()}
+    tasks = [(jobs[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
     done = iter(_run(tasks, threads, progress, executor))
     return Comparison(
         {
-            name: assemble(job, environment, [next(done) for _ in cuts[name]])
+            name: assemble(job, environment, [next(done) for _ in splits[name]])
             for name, job in jobs.items()
         }
     )
 
 
 def _named(policies: Mapping[str, Policy] | Iterable[Policy]) -> Mapping[str, Policy]:
-    """Policies in a list go by their class's name, numbered if it is taken."""
+    """Name each policy of a list after its class, adding its position if that name is taken."""
     if isinstance(policies, Mapping):
         return policies
     if not isinstance(policies, Iterable):
@@ -120,19 +121,19 @@ def _run(
     tasks: Sequence[Task], threads: int | None, progress: Progress, executor: Executor | None
 ) -> list[ChunkResult]:
     reporter = Reporter(progress, sum(job.horizon * runs for job, _, runs in tasks))
-    scripted = any(uses_python(job.policy, job.phases) for job, first, _ in tasks if first == 0)
+    in_python = any(uses_python(job.policy, job.phases) for job, first, _ in tasks if first == 0)
     work = sum(job.horizon * runs * len(job.slots) for job, _, runs in tasks)
     try:
         if executor is not None:
             results = _gather(tasks, executor, reporter)
-        elif work <= SHORT_WORK and not scripted:
+        elif work <= SHORT_WORK and not in_python:
             results = [run_chunk(*task, Control()) for task in tasks]
         else:
             from concurrent.futures import ThreadPoolExecutor
 
-            if threads is None:  # under the GIL, threads only slow Python code down
+            if threads is None:  # Under the GIL, more threads only slow Python code down.
                 gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-                threads = 1 if scripted and gil else _usable_cores()
+                threads = 1 if in_python and gil else _usable_cores()
             with ThreadPoolExecutor(threads, "cbandit") as pool:
                 results = _gather(tasks, pool, reporter)
         reporter.report(reporter.total)
@@ -142,7 +143,7 @@ def _run(
 
 
 def _gather(tasks: Sequence[Task], executor: Executor, reporter: Reporter) -> list[ChunkResult]:
-    """The main thread only waits, so that it is free to draw progress and to take Ctrl-C."""
+    """Run the tasks on the executor. This thread only waits, draws progress and handles Ctrl-C."""
     from concurrent.futures import FIRST_EXCEPTION, wait
 
     control = Control()

@@ -1,4 +1,4 @@
-"""Syncing at an interval, on a thread that each forked worker gets again."""
+"""Syncing at an interval on a background thread, which is restarted in each forked worker."""
 
 from __future__ import annotations
 
@@ -45,7 +45,8 @@ class BackgroundSync:
         self._thread.start()
 
     def _run(self) -> None:
-        pause = self._interval * random.SystemRandom().uniform(0.5, 1)  # workers fall out of step
+        # The first pause has jitter, so that workers that start together do not sync together.
+        pause = self._interval * random.SystemRandom().uniform(0.5, 1)
         while not self._stopping.wait(pause):
             pause = self._interval
             try:
@@ -57,15 +58,18 @@ class BackgroundSync:
                 self.error = error
 
     def _flush_when_child_ends(self) -> None:
-        """A forked worker seldom leaves the block, and multiprocessing's skip atexit. They do
-        wait for threads that are not daemons, such as this one."""
+        """Sync a last time when a forked worker's main thread ends.
+
+        Such a worker seldom leaves the `with` block, and multiprocessing skips atexit handlers.
+        It does wait for threads that are not daemons, so this method runs on one.
+        """
         threading.main_thread().join()
         if self in self._running:
             self.__exit__()
 
     @classmethod
     def _restart_all(cls) -> None:
-        """Threads do not survive a fork."""
+        """Start the threads again in a child process, since threads do not survive a fork."""
         for background in cls._running:
             background._start()
             threading.Thread(target=background._flush_when_child_ends, daemon=False).start()

@@ -1,7 +1,8 @@
 """A store in one Redis hash, for workers on many hosts.
 
 A sync reads, merges here, and writes back if no one else has written meanwhile. If someone has, it
-leaves its parcel in a queue, which every reader merges too. So no worker ever waits or tries again.
+appends its parcel (what it has to send) to a queue, which every reader merges too. So no worker
+ever waits or tries again.
 """
 
 from __future__ import annotations
@@ -18,8 +19,11 @@ from cbandit.stores.store import Store
 if TYPE_CHECKING:
     from redis import Redis
 
-# The queue is a run of parcels, each after its writers' names; both come after their lengths.
+# Each item in the queue is the 32-byte names of a parcel's writers, and then the parcel. Each of
+# the two is preceded by its length.
 LENGTH = struct.Struct("<I")
+# READ returns the stamp, the summary and the queue, and then the name and entry of each writer
+# that is named in its argument or in the queue.
 READ = """
 local reply = redis.call('HMGET', KEYS[1], 'stamp', 'summary', 'queue')
 local writers, queue, place = ARGV[1], reply[3] or '', 1
@@ -36,7 +40,9 @@ for writer in writers:gmatch(('.'):rep(32)) do
 end
 return reply
 """
-# The arguments: the stamp and the queue's size as read, a queue of one parcel, fields and values.
+# WRITE is a compare-and-set. It takes the stamp and the queue's size as they were read, a queue
+# item, and then fields and values. It returns 1 if it wrote the fields, 0 if the stamp had changed
+# and it queued the item instead, and -1 if the key has been deleted.
 WRITE = """
 local head = redis.call('HMGET', KEYS[1], 'stamp', 'queue')
 local stamp, queue = head[1] or '', head[2] or ''
@@ -58,12 +64,12 @@ def _join(*pieces: bytes) -> bytes:
     return b"".join([LENGTH.pack(len(piece)) + piece for piece in pieces])
 
 
-def _split(run: bytes) -> list[bytes]:
+def _split(data: bytes) -> list[bytes]:
     pieces, place = [], 0
-    while place < len(run):
+    while place < len(data):
         start = place + LENGTH.size
-        place = start + LENGTH.unpack_from(run, place)[0]
-        pieces.append(run[start:place])
+        place = start + LENGTH.unpack_from(data, place)[0]
+        pieces.append(data[start:place])
     return pieces
 
 
@@ -95,7 +101,7 @@ class RedisStore(Store):
         except Exception as error:
             from redis.exceptions import NoScriptError, RedisError
 
-            if isinstance(error, NoScriptError) and self._sent:  # the server has restarted
+            if isinstance(error, NoScriptError) and self._sent:  # The server has restarted.
                 self._sent.clear()
                 return self._run(script, *arguments)
             if isinstance(error, RedisError | OSError):

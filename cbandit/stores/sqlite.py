@@ -39,7 +39,7 @@ class SQLiteStore(Store):
 
     def close(self) -> None:
         """Close the connection. Another sync would open it again."""
-        with self._turn:
+        with self._lock:
             self._disconnect()
 
     def __enter__(self) -> Self:
@@ -60,7 +60,7 @@ class SQLiteStore(Store):
             self._connection.close()
             self._connection = None
 
-    _before_fork = __del__ = _disconnect  # SQLite's file locks do not survive a fork
+    _before_fork = __del__ = _disconnect  # SQLite's file locks do not survive a fork.
 
     def _identify_file(self) -> tuple[int, int] | None:
         try:
@@ -70,7 +70,10 @@ class SQLiteStore(Store):
         return status.st_dev, status.st_ino
 
     def _connect(self) -> sqlite3.Connection:
-        """An open connection would go on writing to a file that has been deleted or replaced."""
+        """Reuse the connection, unless its file has been deleted or replaced.
+
+        An open connection would otherwise go on writing to a file that no other worker can see.
+        """
         if self._connection is not None and self._identify_file() == self._file:
             return self._connection
         self._disconnect()
@@ -78,7 +81,7 @@ class SQLiteStore(Store):
             self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
         )
         deadline = time.monotonic() + self._timeout
-        while True:  # SQLite does not wait for the lock that this change of mode needs
+        while True:  # SQLite's timeout does not cover the lock for a change of journal mode.
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
                 break
@@ -94,7 +97,7 @@ class SQLiteStore(Store):
 
     def _exchange(self, exchange: Exchange) -> bool:
         try:
-            with self._connect() as connection:  # commits, or rolls back on an error
+            with self._connect() as connection:  # This commits, or rolls back on an error.
                 connection.execute("BEGIN IMMEDIATE")
                 found = {
                     field: value

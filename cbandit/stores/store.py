@@ -1,4 +1,4 @@
-"""What all stores share. Each supplies one method, which keeps bytes and knows no policy."""
+"""The base of every store. A subclass supplies `_exchange`, which only reads and writes bytes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from cbandit.stores.background import BackgroundSync
 from cbandit.stores.errors import StoreUnavailableError
 from cbandit.stores.exchange import Exchange
 
-FORK_PATIENCE = 30.0  # seconds
+FORK_TIMEOUT = 30.0  # seconds
 
 
 class Store(ABC):
@@ -23,9 +23,11 @@ class Store(ABC):
         if not isinstance(name, str):
             raise TypeError(f"a store's name must be a str, not {name!r}")
         self.name = name
-        self._turn = threading.RLock()  # the connection is in use; never held with a policy's lock
-        self._exchanging = False  # seen as True only by a signal handler, on the same thread
-        with _census:
+        # The lock guards the connection. A sync never holds it and a policy's lock at once.
+        self._lock = threading.RLock()
+        # The lock is reentrant, so this flag is what stops a signal handler from nesting a sync.
+        self._exchanging = False
+        with _stores_lock:
             _stores.add(self)
 
     def sync(self, policy: Policy, *, rejoin: bool = False) -> None:
@@ -35,7 +37,7 @@ class Store(ABC):
         has lost what this policy last saw in it is refused, or with `rejoin` is refilled.
         """
         exchange = Exchange(policy, flag("rejoin", rejoin))
-        with self._turn:
+        with self._lock:
             if self._exchanging:
                 raise StoreUnavailableError(
                     "this thread is in the middle of a sync: have the signal handler set a flag, "
@@ -63,30 +65,30 @@ class Store(ABC):
 
 
 _stores: WeakSet[Store] = WeakSet()
-_census = threading.Lock()
+_stores_lock = threading.Lock()
 _paused: list[Store] = []
 
 
 def _pause_stores() -> None:
-    """A child must not inherit a connection, or its library's locks, in the middle of a call."""
-    _census.acquire()
+    """Lock every store before a fork, so that the child inherits no connection in mid-call."""
+    _stores_lock.acquire()
     for store in list(_stores):
-        if store._turn.acquire(timeout=FORK_PATIENCE):
+        if store._lock.acquire(timeout=FORK_TIMEOUT):
             _paused.append(store)
             store._before_fork()
 
 
 def _resume_in_parent() -> None:
     while _paused:
-        _paused.pop()._turn.release()
-    _census.release()
+        _paused.pop()._lock.release()
+    _stores_lock.release()
 
 
 def _resume_in_child() -> None:
     for store in _stores:
-        store._turn, store._exchanging = threading.RLock(), False
+        store._lock, store._exchanging = threading.RLock(), False
     _paused.clear()
-    _census.release()
+    _stores_lock.release()
     BackgroundSync._restart_all()
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from cbandit.cli.tables.table import Labels, Table
 
 cdef enum:
-    REMEMBERED_NUMBERS = 4096
+    CACHED_NUMBERS = 4096
 
-cdef dict TRUTH = {"true": 1.0, "false": 0.0}
+cdef dict BOOLEANS = {"true": 1.0, "false": 0.0}
 cdef object TOTAL = re.compile(r"\s*((grand |sub-?)?totals?|sum|average)\s*:?\s*", re.IGNORECASE)
 cdef object SEPARATED = re.compile(r"[-+]?\d[\d.,'\s]*")
 cdef object THOUSANDS_POINT = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
@@ -45,11 +45,11 @@ cdef class NumberColumn(Column):
     cdef bint whole
 
     cdef int add(self, str cell) except -1:
-        """Logs repeat a few numbers, and looking one up costs a tenth of reading 17 digits."""
+        """Logs repeat a few numbers, so they are cached: a lookup costs a tenth of a parse."""
         value = self.seen.get(cell)
         if value is None:
             value = self.parse(cell)
-            if len(self.seen) < REMEMBERED_NUMBERS:
+            if len(self.seen) < CACHED_NUMBERS:
                 self.seen[cell] = value
         cdef double number = value
         return extend_buffer(self.values, <char*>&number, 1)
@@ -61,12 +61,12 @@ cdef class NumberColumn(Column):
             except ValueError:
                 pass
         cell = cell.strip()
-        if cell.lower() in TRUTH:
-            return TRUTH[cell.lower()]
-        raise ValueError(f"{self.name} {complaint(cell)}")
+        if cell.lower() in BOOLEANS:
+            return BOOLEANS[cell.lower()]
+        raise ValueError(f"{self.name} {why_not_a_number(cell)}")
 
 
-cdef str complaint(str text):
+cdef str why_not_a_number(str text):
     """Why the text is no number, and what to do about it."""
     if not text:
         return "is empty; fill it in or delete the row"
@@ -80,7 +80,7 @@ cdef str complaint(str text):
 
 
 cdef str first_filled(list cells):
-    """None for a blank row."""
+    """The first cell that is not blank, or None if all are."""
     cdef str cell
     for cell in cells:
         for character in cell:
@@ -103,7 +103,7 @@ cdef int check_width(list cells, Py_ssize_t width) except -1:
 
 cdef int refuse_total(str cell) except -1:
     for character in cell:
-        if character.isdigit():  # as most rows show at once, which spares them the pattern
+        if character.isdigit():  # No total's name has a digit, so most rows skip the regex.
             return 0
     if TOTAL.fullmatch(cell):
         raise ValueError(

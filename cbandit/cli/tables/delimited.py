@@ -47,7 +47,7 @@ def _find_header(lines: list[str], request: Request, path: Path) -> tuple[str, i
     wanted = {column_key(column) for column in request.columns}
     candidates = []
     for delimiter in DELIMITERS:
-        with suppress(csv.Error):  # the strict pass reports it
+        with suppress(csv.Error):  # The strict pass will report the error.
             rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             for number, cells in enumerate(rows, start=1):
                 if keys := [key for key in map(column_key, cells) if key]:

@@ -56,7 +56,7 @@ class Labels:
     def tidied(cls, spellings: list[str], codes: NDArray[np.int32]) -> Self:
         """From codes into distinct `spellings`, merging the spellings of one name."""
         together = " ".join(spellings)
-        if tidy(together) == together:  # then so is each
+        if tidy(together) == together:  # If the joined text is tidy, so is each spelling.
             return cls(spellings, codes)
         names = list(map(tidy, spellings))
         code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
@@ -70,7 +70,8 @@ class Table:
     path: Path
     labels: dict[str, Labels]
     numbers: dict[str, NDArray[np.float64]]
-    skipped: Sequence[int] = ()  # for each title, header or blank row, the data rows above it
+    # For each title, header or blank row, this holds the number of data rows above it.
+    skipped: Sequence[int] = ()
 
     def __len__(self) -> int:
         sizes = [column.codes.size for column in self.labels.values()]
