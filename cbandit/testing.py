@@ -23,10 +23,19 @@ _DRAWS = 2000
 
 
 def check_policy(make: _Maker) -> None:
-    """Raise AssertionError, naming the broken promise, unless the policy keeps the contract.
+    """Check that a policy class keeps the contract that every policy must keep.
 
-    `make(arms, seed=...)` returns a new policy for up to six arms: pass the class, or a
-    functools.partial of it. The checks are seeded, so they pass or fail the same way each time.
+    The checks are seeded, so they pass or fail the same way each time.
+
+    Args:
+        make: `make(arms, seed=...)` returns a new policy for up to six arms. Pass the class, or a
+            functools.partial of it.
+
+    Raises:
+        AssertionError: If a check fails. The message names the broken promise.
+
+    Example:
+        >>> cb.testing.check_policy(cb.UCB)
     """
     for check in _CHECKS:
         try:

@@ -35,7 +35,20 @@ Means: TypeAlias = ArrayLike | Mapping[Any, float]
 
 
 def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> float | Floats:
-    """p ln(p/q) + (1-p) ln((1-p)/(1-q)), element by element, accurate however close p is to q."""
+    """p ln(p/q) + (1-p) ln((1-p)/(1-q)), element by element, accurate however close p is to q.
+
+    Args:
+        p: A probability, or an array of them.
+        q: A probability, or an array that broadcasts with `p`.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.kl_bernoulli(0.8, 0.9), 3)
+        0.044
+    """
     first, second = np.broadcast_arrays(_checked("p", p, 0, 1), _checked("q", q, 0, 1))
     return _scalar_or_array(_kl(first, second))
 
@@ -45,6 +58,17 @@ def lai_robbins(means: Means) -> float:
 
     No policy that does well on every instance has liminf regret / ln T below C. This is a limiting
     slope, not a floor: at any finite horizon a good policy may sit well under C ln T.
+
+    Args:
+        means: Each arm's mean in [0, 1], as a sequence or a mapping from arm to mean.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.lai_robbins([0.9, 0.8]), 3)
+        2.252
     """
     values = _means(means)
     best = values.max()
@@ -53,7 +77,20 @@ def lai_robbins(means: Means) -> float:
 
 
 def pseudo_regret(means: Means, pulls: ArrayLike | Mapping[Any, ArrayLike]) -> float | Floats:
-    """The sum of gap times pulls. `pulls` has one count per arm, or one such row per run."""
+    """The sum of gap times pulls.
+
+    Args:
+        means: Each arm's mean, as a sequence or a mapping from arm to mean.
+        pulls: One count for each arm, or one such row for each run, which gives one regret a run.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.pseudo_regret([0.9, 0.8], pulls=[70, 30]), 3)
+        3.0
+    """
     gaps = _gaps(_means(means, -math.inf, math.inf))
     arms = split_labels("means", means)[0] or range(gaps.size)
     labels, table = split_table("pulls", pulls, arms, source=means)
@@ -71,6 +108,19 @@ def ucb_pulls_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> Flo
     """Each arm's expected pulls under UCB: 2 alpha ln T / gap^2 + alpha/(alpha-2).
 
     Arms lie along the last axis. A best arm's bound is infinite.
+
+    Args:
+        means: Each arm's mean in [0, 1], as a sequence or a mapping from arm to mean.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+        alpha: UCB's `alpha`, which must be above 2.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> cb.theory.ucb_pulls_bound([0.9, 0.8], horizon=10_000).round().tolist()
+        [inf, 7370.0]
     """
     gaps = _gaps(_means(means))
     logarithmic, constant = _ucb_terms(horizon, alpha)
@@ -79,14 +129,42 @@ def ucb_pulls_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> Flo
 
 
 def ucb_bound(means: Means, horizon: ArrayLike, alpha: float = 4.0) -> float | Floats:
-    """UCB's regret on these arms: the sum of 2 alpha ln T / gap + gap alpha/(alpha-2)."""
+    """UCB's regret on these arms: the sum of 2 alpha ln T / gap + gap alpha/(alpha-2).
+
+    Args:
+        means: Each arm's mean in [0, 1], as a sequence or a mapping from arm to mean.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+        alpha: UCB's `alpha`, which must be above 2.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.ucb_bound([0.9, 0.8], horizon=10_000), 3)
+        737.027
+    """
     gaps = _gaps(_means(means))
     logarithmic, constant = _ucb_terms(horizon, alpha)
     return _scalar_or_array(logarithmic * np.sum(1 / gaps[gaps > 0]) + constant * gaps.sum())
 
 
 def ucb_minimax_bound(n_arms: int, horizon: ArrayLike, alpha: float = 4.0) -> float | Floats:
-    """UCB's regret whatever the means: sqrt(K T (2 alpha ln T + alpha/(alpha-2)))."""
+    """UCB's regret whatever the means: sqrt(K T (2 alpha ln T + alpha/(alpha-2))).
+
+    Args:
+        n_arms: The number of arms K.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+        alpha: UCB's `alpha`, which must be above 2.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.ucb_minimax_bound(2, horizon=10_000), 3)
+        1230.307
+    """
     logarithmic, constant = _ucb_terms(horizon, alpha)
     return _scalar_or_array(
         np.sqrt(_arm_count(n_arms) * _rounds(horizon) * (logarithmic + constant))
@@ -97,13 +175,39 @@ def exp3_bound(n_arms: int, horizon: ArrayLike, anytime: bool = False) -> float 
     """Exp3's regret against the best fixed arm, on any rewards.
 
     It is sqrt(2 T K ln K) when the policy is told the horizon, and 2 sqrt(T K ln K) if `anytime`.
+
+    Args:
+        n_arms: The number of arms K.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+        anytime: Whether the policy was made without a horizon.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.exp3_bound(2, horizon=10_000), 3)
+        166.511
     """
     k = _arm_count(n_arms)
     return _scalar_or_array(np.sqrt((4 if anytime else 2) * _rounds(horizon) * k * math.log(k)))
 
 
 def hedge_bound(n_arms: int, horizon: ArrayLike) -> float | Floats:
-    """Hedge's regret against the best fixed arm, when told the horizon: sqrt(T ln K / 2)."""
+    """Hedge's regret against the best fixed arm, when told the horizon: sqrt(T ln K / 2).
+
+    Args:
+        n_arms: The number of arms K.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.hedge_bound(2, horizon=10_000), 3)
+        58.871
+    """
     return _scalar_or_array(np.sqrt(_rounds(horizon) * math.log(_arm_count(n_arms)) / 2))
 
 
@@ -116,10 +220,18 @@ def hedge_small_loss_bound(
     at most (eta L + ln K) / (1 - exp(-eta)), and this gives that less L. Without one, it gives
     sqrt(2 L ln K) + ln K, which holds at the rate `hedge_small_loss_rate(n_arms, best_loss)`.
 
-    Raises ValueError for a negative loss, or a rate that is not positive.
+    Args:
+        n_arms: The number of arms K.
+        best_loss: A bound L on the best arm's total of 1 - reward.
+        learning_rate: Hedge's rate eta, above 0. By default it is the tuned one.
 
-    >>> round(hedge_small_loss_bound(10, best_loss=50), 2)
-    17.48
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.hedge_small_loss_bound(10, best_loss=50), 3)
+        17.477
     """
     log_arms, loss = math.log(_arm_count(n_arms)), _checked("best_loss", best_loss, low=0)
     if learning_rate is None:
@@ -133,9 +245,17 @@ def hedge_small_loss_bound(
 def hedge_small_loss_rate(n_arms: int, best_loss: float) -> float:
     """Hedge's learning rate if the best arm loses at most `best_loss`: ln(1 + sqrt(2 ln K / L)).
 
-    Raises ValueError for a negative loss.
+    Args:
+        n_arms: The number of arms K.
+        best_loss: A bound L on the best arm's total of 1 - reward.
 
-    >>> policy = cbandit.Hedge(10, learning_rate=hedge_small_loss_rate(10, best_loss=50))
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.hedge_small_loss_rate(10, best_loss=50), 3)
+        0.265
     """
     # One arm would give a rate of 0, and no loss an infinite one. Hedge takes neither, and these
     # limits change the bound by less than its rounding.
@@ -145,7 +265,21 @@ def hedge_small_loss_rate(n_arms: int, best_loss: float) -> float:
 
 
 def epsilon_floor(means: Means, horizon: ArrayLike, epsilon: float) -> float | Floats:
-    """The least regret of a constant epsilon: floor(epsilon T) (best mean - average mean)."""
+    """The least regret of a constant epsilon: floor(epsilon T) (best mean - average mean).
+
+    Args:
+        means: Each arm's mean, as a sequence or a mapping from arm to mean.
+        horizon: The number of rounds T, at least 1. An array of them gives a whole curve.
+        epsilon: The probability of exploring, in [0, 1].
+
+    Raises:
+        ValueError: If an argument is out of range or not finite.
+        TypeError: If an argument is not numeric.
+
+    Example:
+        >>> round(cb.theory.epsilon_floor([0.9, 0.8], horizon=10_000, epsilon=0.1), 3)
+        50.0
+    """
     gaps = _gaps(_means(means, -math.inf, math.inf))
     # The slack keeps 0.29 * 100 = 28.999999999999996 from losing a round.
     exploring = np.floor(_checked("epsilon", epsilon, 0, 1) * _rounds(horizon) + 1e-9)

@@ -12,6 +12,17 @@ from typing import NamedTuple
 
 
 class Interval(NamedTuple):
+    """A confidence interval, as a named tuple.
+
+    Attributes:
+        low: The lower end.
+        high: The upper end.
+
+    Example:
+        >>> print(cb.Interval(0.02, 0.05))
+        0.02 to 0.05
+    """
+
     low: float
     high: float
 

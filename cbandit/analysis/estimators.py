@@ -14,14 +14,30 @@ from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weigh
 
 
 class Estimate(NamedTuple):
-    """A mean reward and its confidence interval."""
+    """A mean reward and its confidence interval, as a named tuple.
+
+    Attributes:
+        value: The estimate.
+        low, high: The ends of its interval.
+
+    Example:
+        >>> value, low, high = cb.Estimate(0.03, 0.02, 0.05)
+    """
 
     value: float
     low: float
     high: float
 
     def scaled(self, rewards: Interval) -> Estimate:
-        """Map an estimate for rewards in [0, 1] back to the rewards' own range."""
+        """Map an estimate for rewards in [0, 1] back to the rewards' own range.
+
+        Args:
+            rewards: The range that 0 and 1 map to.
+
+        Example:
+            >>> cb.Estimate(0.5, 0.25, 0.75).scaled(cb.Interval(1, 5))
+            Estimate(value=3.0, low=2.0, high=4.0)
+        """
         return Estimate(*(rewards.low + (rewards.high - rewards.low) * x for x in self))
 
 

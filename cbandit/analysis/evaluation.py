@@ -27,14 +27,24 @@ TOTAL_ROUNDING = 0.02  # A larger gap is more likely an arm left out.
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
-    """Estimates of the target's mean reward per round, each with `value`, `low` and `high`.
+    """Estimates of a target's mean reward per round, as `evaluate` returns them.
 
-    ips          mean(w r), where w = the target's probability / the propensity
-    snips        sum(w r) / sum(w); NaN if the target would have made none of the choices
-    dr           doubly robust, with cross-fitted mean rewards as its model
-    ess          effective sample size: the unweighted rows that the log is worth
-    logged_mean  the mean reward in the log, which is the figure to beat
-    warnings     why the log says little about this target, if it does
+    Below, r is a row's reward and w is the target's probability divided by the propensity.
+
+    Attributes:
+        ips: The `Estimate` mean(w r), which is unbiased.
+        snips: The `Estimate` sum(w r) / sum(w). Its value is NaN if every w is 0.
+        dr: The doubly robust `Estimate`, with cross-fitted mean rewards as its model.
+        ess: The effective sample size, sum(w)^2 / sum(w^2).
+        logged_mean: The mean reward in the log, which is the figure to beat.
+        rows: The number of rows in the log.
+        level: The confidence level of the intervals.
+        warnings: Why the log says little about this target, if so.
+
+    Example:
+        >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+        >>> result.ess, result.snips.low > result.logged_mean
+        (200.0, True)
     """
 
     ips: Estimate
@@ -47,11 +57,23 @@ class Evaluation:
     warnings: tuple[str, ...]
 
     def estimates(self) -> dict[str, Estimate]:
-        """The three estimates, by their printed names."""
+        """The three estimates, by their printed names.
+
+        Example:
+            >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+            >>> list(result.estimates())
+            ['IPS', 'SNIPS', 'doubly robust']
+        """
         return {name: getattr(self, field) for field, name in ESTIMATORS.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for `json.dumps`, NaN as None."""
+        """Plain values for `json.dumps`, NaN as None.
+
+        Example:
+            >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+            >>> result.to_dict()["snips"]["value"]
+            1.0
+        """
         plain = vars(self) | {"warnings": list(self.warnings)}
         for field in ESTIMATORS:
             figures = getattr(self, field)._asdict()
@@ -59,13 +81,26 @@ class Evaluation:
         return plain
 
     def caption(self) -> str:
+        """The log's size and mean reward, in one line.
+
+        Example:
+            >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+            >>> result.caption()
+            '400 rows with mean reward 0.5, effective sample size 200.00'
+        """
         return (
             f"{self.rows:,} rows with mean reward {self.logged_mean:.6g}, "
             f"effective sample size {self.ess:,.2f}"
         )
 
     def table(self) -> list[tuple[str, str, str]]:
-        """The printed table's cells, header first."""
+        """The printed table's cells, header first.
+
+        Example:
+            >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+            >>> result.table()[0]
+            ('estimator', 'mean reward', '95% interval')
+        """
         return [("estimator", "mean reward", f"{100 * self.level:.10g}% interval")] + [
             (name, "-" if math.isnan(value) else f"{value:.6g}", str(Interval(low, high)))
             for name, (value, low, high) in self.estimates().items()
@@ -87,10 +122,27 @@ def evaluate(
 ) -> Evaluation:
     """Estimate the mean reward that `target` would have earned on the traffic in a log.
 
-    `target` is a policy as it stands, a mapping from arm to probability, or for each row the
-    probability of choosing that row's arm. It must not have learned from these rows.
-    One number may stand for `propensities` that are all equal.
-    `reward_range` defaults to the target policy's, or to (0, 1).
+    Args:
+        target: A policy as it stands, a mapping from arm to probability, or for each row the
+            probability of choosing that row's arm. It must not have learned from these rows.
+        arms: The arm shown in each row. A column may be a list, an array or a dataframe's.
+        rewards: Each row's reward.
+        propensities: The probability with which each row's arm was chosen, or one number for all.
+        level: The confidence level, above 0 and below 1.
+        reward_range: The least and greatest possible reward. It defaults to the target policy's, or
+            to (0, 1).
+
+    Returns:
+        An `Evaluation`. Read its `warnings` before you trust its estimates.
+
+    Raises:
+        ValueError: If a mapping's probabilities do not add up to 1, the log is empty, its columns
+            differ in length, or a value is missing or out of range.
+
+    Example:
+        >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
+        >>> result.snips.value, result.logged_mean
+        (1.0, 0.5)
     """
     level = checked_level(level)
     settings = target.settings if isinstance(target, Policy) else {}

@@ -23,15 +23,23 @@ LONGEST_WAIT = 10
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Replay:
-    """One run of a policy over a log, a round for each row that it could use.
+    """One run of a policy over a log, as `replay` returns it. Each row used is one round.
 
-    mean_reward       over all its rounds; NaN if there were none
-    interval          for the true mean of the arms that it played in this run
-    rows, rows_used   the rows in the log, and those that became rounds
-    accepted          which rows those were
-    reward_per_round  the learning curve: mean reward so far, after each number of `steps`
-    pulls             rounds for each of `arms`
-    warnings          why the log says little about this policy, if it does
+    Attributes:
+        mean_reward: The mean over all rounds, or NaN if there were none.
+        interval: An `Interval` for the true mean of the arms played in this run.
+        rows, rows_used: The number of rows in the log, and of those that became rounds.
+        accepted: The positions of the rows used.
+        steps, reward_per_round: The learning curve: the mean reward so far after each number of
+            rounds in `steps`.
+        arms, pulls: The policy's arms, and the number of rounds that played each.
+        seed: The seed that repeats this run.
+        warnings: Why the log says little about this policy, if so.
+
+    Example:
+        >>> run = cb.replay(cb.UCB(["a", "b"]), ["a", "b"] * 500, [1, 0] * 500, 0.5, seed=0)
+        >>> run.rows, run.rows_used == len(run.accepted)
+        (1000, True)
     """
 
     mean_reward: float
@@ -47,7 +55,13 @@ class Replay:
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for `json.dumps`, NaN as None, without `accepted`."""
+        """Plain values for `json.dumps`, NaN as None, without `accepted`.
+
+        Example:
+            >>> run = cb.replay(cb.UCB(["a", "b"]), ["a", "b"] * 500, [1, 0] * 500, 0.5, seed=0)
+            >>> run.to_dict()["arms"]
+            ['a', 'b']
+        """
         plain = {
             name: np.asarray(value, object).tolist()
             for name, value in vars(self).items()
@@ -74,8 +88,29 @@ def replay(
 ) -> Replay:
     """Let a copy of `policy` choose and learn on a log's rows, in order.
 
-    Rejection sampling undoes the logger's preferences, so the run is as if the policy had served
-    a random share of the traffic. That share is the smallest propensity.
+    Rejection sampling undoes the logger's preferences, so the run is as if the policy had served a
+    random share of the traffic. That share is the smallest propensity.
+
+    Args:
+        policy: It is not changed. Each of its arms must appear in the log.
+        arms: The arm shown in each row. A column may be a list, an array or a dataframe's.
+        rewards: Each row's reward.
+        propensities: The probability with which each row's arm was chosen, or one number for all.
+        level: The confidence level, above 0 and below 1.
+        seed: Fixes the run. By default a fresh one is drawn and recorded in the result.
+
+    Returns:
+        A `Replay`, with the mean reward and the learning curve.
+
+    Raises:
+        TypeError: If the policy needs every arm's reward, as Hedge does.
+        ValueError: If one of the policy's arms was never logged, the log is empty, its columns
+            differ in length, or a value is missing or out of range.
+
+    Example:
+        >>> run = cb.replay(cb.UCB(["a", "b"]), ["a", "b"] * 500, [1, 0] * 500, 0.5, seed=0)
+        >>> run.mean_reward > 0.9
+        True
     """
     player, level = copy_to_play(policy), checked_level(level)
     seed = chosen_seed(seed)

@@ -23,9 +23,28 @@ class Evidence(NamedTuple):
 def intervals(
     policy: Policy, level: float = 0.95, *, reward_range: tuple[float, float] | None = None
 ) -> dict[str | int, Interval]:
-    """`{arm: (low, high)}`. With probability `level`, all hold their arm's mean at every look.
+    """Confidence intervals for the arms' means, which stay valid however often you look.
 
-    `reward_range` defaults to the policy's, or to (0, 1) if its rewards are seen to lie there.
+    Args:
+        policy: Any policy that has learned the rewards. A prior does not count as evidence.
+        level: The confidence level, above 0 and below 1.
+        reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
+            1) if its rewards are seen to lie there.
+
+    Returns:
+        A dict from arm to `Interval`. With probability `level`, all hold their arm's mean at every
+        look. They are infinite while there is no range and no reward but 0.
+
+    Raises:
+        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+            range, or totals leave the range unknown.
+
+    Example:
+        >>> policy = cb.Thompson(["red", "blue"])
+        >>> policy.add_totals(["red", "blue"], counts=[1000, 1000], sums=[20, 90])
+        >>> low, high = cb.intervals(policy)["blue"]
+        >>> 0.05 < low < 0.09 < high < 0.15
+        True
     """
     level = checked_level(level)
     arms, counts, means, rewards = _read_evidence(policy, reward_range)
@@ -51,6 +70,23 @@ def winner(
     However often you ask, the chance of ever being given an arm that another matches or beats by
     `tolerance` (in the rewards' unit) is at most 1 - level. With no tolerance, equally good arms
     never settle.
+
+    Args:
+        policy: Any policy that has learned the rewards. A prior does not count as evidence.
+        level: The confidence level, above 0 and below 1.
+        tolerance: Settle for an arm that is within this much of the best.
+        reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
+            1) if its rewards are seen to lie there.
+
+    Raises:
+        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+            range, or totals leave the range unknown.
+
+    Example:
+        >>> policy = cb.Thompson(["red", "blue"])
+        >>> policy.add_totals(["red", "blue"], counts=[1000, 1000], sums=[20, 90])
+        >>> cb.winner(policy)
+        'blue'
     """
     level = checked_level(level)
     tolerance = real_between("tolerance", tolerance, 0, math.inf)

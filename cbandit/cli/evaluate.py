@@ -93,7 +93,9 @@ def evaluate(
         for spec, player in players.items():
             # A policy with the default range takes that of --reward-range or of the target.
             if player.settings.get("reward_range") == (0, 1):
-                player = type(player)(logged, **player.settings | {"reward_range": limits})
+                settings = player.settings
+                settings["reward_range"] = limits
+                player = type(player)(logged, **settings)
             if bounds := player.settings.get("reward_range"):
                 _require_rewards(table, reward, Interval(*bounds))
             replays[spec] = cbandit.replay(player, *log, level=level, seed=seed)

@@ -16,9 +16,18 @@ from cbandit.core.per_arm import split_table
 
 @cython.final
 cdef class Piecewise(Environment):
-    """One environment after another: [(rounds, environment), ...]. The last goes on for ever.
+    """One environment after another. Regret is measured against the best arm of each round.
 
-    Regret is measured against the best arm of each round.
+    Args:
+        phases: Pairs of (rounds, environment). The last goes on for ever.
+
+    Raises:
+        TypeError: If a phase is not such a pair.
+        ValueError: If there is no phase, or one has no constant means or different arms.
+
+    Example:
+        >>> cb.Piecewise([(300, cb.Bernoulli([0.7, 0.3])), (200, cb.Bernoulli([0.3, 0.5]))]).rounds
+        500
     """
 
     cdef readonly tuple phases
@@ -50,6 +59,7 @@ cdef class Piecewise(Environment):
 
     @property
     def rounds(self):
+        """The sum of the phases' rounds, which is the default horizon."""
         return sum([rounds for rounds, _ in self.phases])
 
     def _phases(self, horizon):
@@ -73,8 +83,18 @@ cdef class Piecewise(Environment):
 cdef class RewardTable(Environment):
     """Every arm's reward in every round, fixed beforehand: an oblivious adversary.
 
-    `rewards` has a row for each round, or maps each label to its column (as a DataFrame does).
     Regret is measured against the best fixed arm over the rounds so far.
+
+    Args:
+        rewards: A row for each round, or a mapping from label to column, such as a DataFrame.
+
+    Raises:
+        ValueError: If the table is empty or ragged, or a reward is not finite.
+
+    Example:
+        >>> table = cb.RewardTable({"red": [1, 0, 1], "blue": [0, 1, 0]})
+        >>> table.arms, table.rounds
+        (('red', 'blue'), 3)
     """
 
     cdef object table
@@ -98,6 +118,7 @@ cdef class RewardTable(Environment):
 
     @property
     def rounds(self):
+        """The number of rows, which is the default horizon and the longest one."""
         return self.n_rounds
 
     def _phases(self, horizon):

@@ -73,10 +73,28 @@ def _restore(cls, arms, means):
 
 
 cdef class Environment:
-    """The base of every environment. `arms` is a number of arms, or their labels.
+    """The base of every environment. Subclass it to simulate rewards of your own.
 
-    A subclass defines reward(arm, t, rng), and observe(arm, reward) if it adapts to the policy.
-    With `means`, regret is measured against the best mean; without, against the best fixed arm.
+    Define `reward(arm, t, rng)`, where `arm` is a position, `t` counts rounds from 0 and `rng` is a
+    NumPy generator. An adaptive adversary also defines `observe(arm, reward)`. With `means`, you
+    may define `total(arm, n, rng)`, the sum of n rewards, so that `reward` is called only for the
+    arm played.
+
+    Args:
+        arms: A number of arms, or their labels.
+        means: Each arm's expected reward. With them, regret is measured against the best mean;
+            without, against the best fixed arm.
+
+    Raises:
+        TypeError: If the class has no `reward` method.
+        ValueError: If `means` is not one finite number for each arm.
+
+    Example:
+        >>> class Waits(cb.Environment):
+        ...     def reward(self, arm, t, rng):
+        ...         return rng.exponential(1 + arm)
+        >>> cb.simulate(cb.Fixed(2, weights=[1, 0]), Waits(2, [1, 2]), 10, seed=0).regret[-1].item()
+        10.0
     """
 
     def __init__(self, arms, means=None):

@@ -28,7 +28,18 @@ cdef int require(object valid, object labels, object values, str message) except
 
 @cython.final
 cdef class Bernoulli(Environment):
-    """Rewards of 1 or 0. `means` is a sequence, or a mapping from label to mean."""
+    """Rewards of 1 or 0, such as clicks.
+
+    Args:
+        means: Each arm's probability of a 1, as a sequence or a mapping from label to mean.
+
+    Raises:
+        ValueError: If a mean is not between 0 and 1.
+
+    Example:
+        >>> cb.Bernoulli({"red": 0.05, "blue": 0.02}).arms
+        ('red', 'blue')
+    """
 
     def __init__(self, means):
         labels, means = split_labels("means", means)
@@ -52,7 +63,19 @@ cdef class Bernoulli(Environment):
 
 @cython.final
 cdef class Gaussian(Environment):
-    """Normal rewards. `sd` is one number, or one for each arm."""
+    """Normal rewards. They are unbounded, so the policy must have no `reward_range`.
+
+    Args:
+        means: Each arm's mean, as a sequence or a mapping from label to mean.
+        sd: The standard deviation: one number, or one for each arm.
+
+    Raises:
+        ValueError: If a value is not finite, or an `sd` is negative.
+
+    Example:
+        >>> cb.Gaussian([10, 12], sd=3).sd.tolist()
+        [3.0, 3.0]
+    """
 
     cdef object sd_array
     cdef const double* deviation
@@ -115,8 +138,18 @@ cdef tuple accumulate(object weight_rows, object value_array):
 cdef class Categorical(Environment):
     """Rewards from a list of values, such as star ratings.
 
-    `weights` has a row for each arm (or maps labels to rows) with a weight for each value.
-    Counts will do: rows need not sum to 1.
+    Args:
+        values: The possible rewards.
+        weights: A row for each arm, as a sequence or a mapping from label to row, with a weight for
+            each value. Rows need not sum to 1, so counts will do.
+
+    Raises:
+        ValueError: If a number is not finite, or a row has the wrong length, has a negative weight
+            or is all 0.
+
+    Example:
+        >>> cb.Categorical([1, 5], {"old": [1, 1], "new": [1, 3]}).means.tolist()
+        [3.0, 4.0]
     """
 
     cdef object value_array, weight_array, cumulative_array

@@ -201,9 +201,8 @@ def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
     for level in levels.values():
         ax.axhline(level, color=GREY, zorder=1, **UPPER_BOUND)
     margin = ax.secondary_yaxis("right")
-    margin.set_ticks(
-        list(levels.values()), [f"{name} arm" for name in levels], color=GREY, size="small"
-    )
+    labels = [f"{name} arm" for name in levels]
+    margin.set_ticks(list(levels.values()), labels, color=GREY, size="small")
     margin.tick_params(length=0)
     margin.spines["right"].set_visible(False)
 

@@ -43,30 +43,61 @@ HEADER = ("policy", "regret", "std err", "median", "95th pct", "reward/round")
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Measurements):
-    """How one policy did over many runs.
+    """How one policy did over many runs, as `simulate` returns it.
 
-    Averaged over runs, after each number of rounds in `steps`:
-        regret            pseudo-regret so far
-        regret_stderr     its standard error; NaN for a single run
-        reward_per_round  reward so far, divided by the rounds
-        expected_reward   a round's expected reward, over the rounds since the step before
-        min_pulls         pulls of the least-pulled arm
-        greedy_share      share of rounds so far that played a best sample mean
+    Each curve has a value for each of `steps`, averaged over the runs.
 
-    At the horizon, for each run:
-        final_regret      pseudo-regret
-        realized_regret   the best arm's total reward in hindsight, less the total received
-        pulls             runs by arms, in the order of `arms`
+    Attributes:
+        policy, environment, horizon, runs, seed, delay, batch_size: What was simulated.
+        steps: The numbers of rounds at which the curves are recorded, up to the horizon.
+        regret: The curve of pseudo-regret so far.
+        regret_stderr: Its standard error, which is NaN for a single run.
+        reward_per_round: The curve of reward so far, divided by the rounds.
+        expected_reward: The curve of a round's expected reward, since the step before.
+        min_pulls: The curve of pulls of the least-pulled arm.
+        greedy_share: The curve of the share of rounds so far that played a best sample mean.
+        final_regret: Each run's pseudo-regret at the horizon.
+        realized_regret: For each run, the best arm's total reward in hindsight, less the total
+            received.
+        pulls: An array of runs by arms, in the order of `arms`.
+
+    Example:
+        >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+        >>> result.pulls.sum(axis=1).tolist()
+        [100, 100, 100, 100, 100]
     """
 
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
-        """Draw this result alone. See `Comparison.plot`."""
+        """Draw this result, and return the Matplotlib figure.
+
+        Args:
+            *panels: The names that `Comparison.plot` lists. By default all seven are drawn.
+            path: A file to save the figure to, with no window.
+            ax: Matplotlib axes to draw one panel into, by default "regret".
+
+        Raises:
+            ValueError: If a panel is unknown, or several are given with `ax`.
+            ModuleNotFoundError: If Matplotlib is not installed.
+
+        Example:
+            >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> figure = result.plot("regret", path="regret.png")
+        """
         return self._as_comparison().plot(*panels, path=path, ax=ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, Any]:
-        """Plain values for `json.dumps`, NaN as None. `per_run=False` keeps only the averages."""
+        """The settings and measurements as plain values for `json.dumps`, with NaN as None.
+
+        Args:
+            per_run: Whether to include `final_regret`, `realized_regret` and `pulls`.
+
+        Example:
+            >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> result.to_dict()["policy"]
+            'UCB'
+        """
         return {
             "policy": type(self.policy).__name__,
             "settings": _plain(self.policy.settings),
@@ -89,7 +120,19 @@ class Result(Measurements):
 
 
 class Comparison(Mapping[str, Result]):
-    """Results by name, from the same environment and random numbers. Prints as a table."""
+    """Results by name, as `compare` returns them. It is a mapping that prints as a table.
+
+    Args:
+        results: A mapping from name to `Result`, all from the same environment and seed.
+
+    Raises:
+        ValueError: If `results` is empty.
+
+    Example:
+        >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+        >>> table["UCB"].runs
+        5
+    """
 
     def __init__(self, results: Mapping[str, Result]) -> None:
         if not results:
@@ -108,7 +151,7 @@ class Comparison(Mapping[str, Result]):
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
-        """Draw the named panels, or all seven, and return the Matplotlib figure.
+        """Draw the named panels, and return the Matplotlib figure.
 
             regret           pseudo-regret, in a confidence band of two standard errors each way
             log_regret       the same over log rounds, beside the Lai-Robbins slope
@@ -118,8 +161,18 @@ class Comparison(Mapping[str, Result]):
             min_pulls        pulls of the least-pulled arm, which GLIE needs to keep growing
             greedy_share     share of greedy rounds, which GLIE needs to tend to 1
 
-        With `path` the figure is saved there and no window is involved. With `ax` one panel,
-        by default "regret", is drawn into your own figure.
+        Args:
+            *panels: Names from the list above. By default all seven are drawn.
+            path: A file to save the figure to, with no window.
+            ax: Matplotlib axes to draw one panel into, by default "regret".
+
+        Raises:
+            ValueError: If a panel is unknown, or several are given with `ax`.
+            ModuleNotFoundError: If Matplotlib is not installed.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> figure = table.plot("regret", path="regret.png")
         """
         check_panels(panels)
         if ax is not None and len(panels) > 1:
@@ -133,11 +186,26 @@ class Comparison(Mapping[str, Result]):
         return plots.draw(self.values(), names, self.caption(), panels, path, ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, dict[str, Any]]:
-        """`Result.to_dict` of each policy, by name."""
+        """`Result.to_dict` of each policy, by name.
+
+        Args:
+            per_run: Whether to include `final_regret`, `realized_regret` and `pulls`.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> table.to_dict(per_run=False)["UCB"]["horizon"]
+            100
+        """
         return {name: result.to_dict(per_run) for name, result in self.items()}
 
     def caption(self) -> str:
-        """What was simulated, in a line."""
+        """What was simulated, in one line.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> table.caption()
+            '2 arms, 5 runs of 100 rounds, seed 0'
+        """
         result = next(iter(self.values()))
         parts = [
             _with_plural(result.pulls.shape[1], "arm"),
@@ -150,7 +218,13 @@ class Comparison(Mapping[str, Result]):
         return ", ".join([*parts, f"seed {result.seed}"])
 
     def rows(self) -> list[tuple[str, ...]]:
-        """The printed table's cells: the header, then the policies from least regret to most."""
+        """The printed table's cells: the header, then the policies from least regret to most.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> [row[0] for row in table.rows()]
+            ['policy', 'UCB']
+        """
         ranked = sorted(self.items(), key=lambda item: item[1].regret[-1])
         regret, stderr, median, tail, reward = np.array(
             [

@@ -41,10 +41,33 @@ def simulate(
 ) -> Result:
     """Play `runs` independent runs of `horizon` rounds, and measure the regret.
 
-    Each run starts from a copy of `policy`, with what it has learned. A reward is due `delay`
-    rounds late, and rewards are learned `batch_size` at a time. A seed gives the same result on
-    any number of `threads` (by default, every core) and on any `executor`. `progress` is True or
-    False for a bar, or a function of (rounds played, rounds in all).
+    Args:
+        policy: It is not changed. Each run starts from a copy, with what it has learned.
+        environment: Where rewards come from. Its arms are matched to a policy's by label, or by
+            position if one side's labels are 0, 1, ...
+        horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
+        runs: The number of independent runs.
+        seed: Fixes the result, on any number of threads and any executor. By default a fresh one is
+            drawn and recorded in the result. A policy's own seed plays no part.
+        delay: The reward of round t is due after round t + `delay`.
+        batch_size: Rewards are learned this many at a time, once all of them are due.
+        threads: By default every core, or one if Python hooks hold the GIL.
+        progress: True or False for a bar, or a function of (rounds played, rounds in all). By
+            default a bar appears after a second in a terminal or notebook.
+        executor: A `concurrent.futures` executor to use in place of `threads`.
+
+    Returns:
+        A `Result`, with curves averaged over the runs and the outcome of each run.
+
+    Raises:
+        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
+        ValueError: If the arms do not match, a number is out of range, a reward is outside a
+            policy's `reward_range`, or both `threads` and `executor` are given.
+
+    Example:
+        >>> result = cb.simulate(cb.Thompson(2), cb.Bernoulli([0.9, 0.5]), 1000, runs=20, seed=0)
+        >>> result.pulls.shape, bool(result.regret[-1] < 20)
+        ((20, 2), True)
     """
     return compare(
         {"": policy},
@@ -73,7 +96,36 @@ def compare(
     progress: Progress = None,
     executor: Executor | None = None,
 ) -> Comparison:
-    """`simulate` for several policies, which all have the same luck in each round of each run."""
+    """Simulate several policies on common random numbers.
+
+    Args:
+        policies: A mapping from name to policy, or a list, named by class. None is changed.
+        environment: Where rewards come from. Its arms are matched to a policy's by label, or by
+            position if one side's labels are 0, 1, ...
+        horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
+        runs: The number of independent runs.
+        seed: Fixes the result, on any number of threads and any executor. By default a fresh one is
+            drawn and recorded in the result. A policy's own seed plays no part.
+        delay: The reward of round t is due after round t + `delay`.
+        batch_size: Rewards are learned this many at a time, once all of them are due.
+        threads: By default every core, or one if Python hooks hold the GIL.
+        progress: True or False for a bar, or a function of (rounds played, rounds in all). By
+            default a bar appears after a second in a terminal or notebook.
+        executor: A `concurrent.futures` executor to use in place of `threads`.
+
+    Returns:
+        A `Comparison`, which maps each name to its `Result` and prints as a table.
+
+    Raises:
+        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
+        ValueError: If the arms do not match, a number is out of range, a reward is outside a
+            policy's `reward_range`, or both `threads` and `executor` are given.
+
+    Example:
+        >>> table = cb.compare([cb.UCB(2), cb.Fixed(2)], cb.Bernoulli([0.9, 0.5]), 1000, seed=0)
+        >>> bool(table["UCB"].regret[-1] < table["Fixed"].regret[-1])
+        True
+    """
     if not isinstance(environment, Environment):
         raise TypeError(
             f"an environment must be an instance such as cbandit.Bernoulli([0.9, 0.8]), "

@@ -14,8 +14,29 @@ log = logging.getLogger("cbandit.stores")
 
 
 class BackgroundSync:
-    """Made by Store.keep_synced(). The syncs on entry and exit raise if they fail. One in between
-    is logged, kept in `error` until a sync succeeds, and tried again after the interval."""
+    """The context manager that `Store.keep_synced` returns.
+
+    The syncs on entry and exit raise if they fail. A failure in between is logged to the
+    "cbandit.stores" logger, and the sync is tried again after the interval.
+
+    Args:
+        sync: The function that does one sync.
+        interval: The seconds between syncs.
+
+    Attributes:
+        error: The latest failure in the background, or None once a sync has succeeded.
+
+    Raises:
+        RuntimeError: If it is entered while it is already running.
+
+    Example:
+        >>> policy = cb.Thompson(2)
+        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+        ...     with store.keep_synced(policy, interval=1.0) as background:
+        ...         policy.update(policy.select(), 1.0)
+        >>> background.error is None
+        True
+    """
 
     _running: ClassVar[set[BackgroundSync]] = set()
 

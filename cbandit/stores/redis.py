@@ -74,9 +74,21 @@ def _split(data: bytes) -> list[bytes]:
 
 
 class RedisStore(Store):
-    """The bandit called `name`, at the key cbandit:<name>, through a redis-py client.
+    """A store in the Redis hash cbandit:<name>, for workers on many hosts.
 
-    The client's own timeouts and retries apply.
+    It does not connect until the first sync.
+
+    Args:
+        client: A `redis.Redis`, whose own timeouts and retries apply.
+        name: The bandit's name. Workers that give the same name learn together.
+
+    Raises:
+        TypeError: If `client` is not a blocking Redis client.
+
+    Example:
+        >>> import redis
+        >>> cb.stores.RedisStore(redis.Redis(socket_timeout=1.0), "homepage").key
+        'cbandit:homepage'
     """
 
     def __init__(self, client: Redis, name: str) -> None:

@@ -22,9 +22,24 @@ WRITE = "INSERT INTO cbandit VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = 
 
 
 class SQLiteStore(Store):
-    """The bandit called `name` in the database at `path`, which is made if need be.
+    """A store in a SQLite file, for the processes of one host. A `with` block closes it.
 
-    The file must be on a local disk. A sync waits up to `timeout` seconds for its turn to write.
+    Args:
+        path: The database, on a local disk. The first sync makes it if need be.
+        name: The bandit's name. Workers that give the same name learn together.
+        timeout: The seconds that a sync may wait for its turn to write.
+
+    Raises:
+        ValueError: If `path` is empty or ":memory:", or `timeout` is not positive.
+
+    Example:
+        >>> policy = cb.Thompson(2)
+        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+        ...     policy.update(0, 1.0)
+        ...     store.sync(policy)
+        ...     store.sync(newcomer := cb.Thompson(2))
+        >>> newcomer.rounds
+        1
     """
 
     _connection: sqlite3.Connection | None = None
@@ -38,7 +53,13 @@ class SQLiteStore(Store):
         super().__init__(name)
 
     def close(self) -> None:
-        """Close the connection. Another sync would open it again."""
+        """Close the connection. Another sync would open it again.
+
+        Example:
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync(cb.Thompson(2))
+            >>> store.close()
+        """
         with self._lock:
             self._disconnect()
 

@@ -17,7 +17,25 @@ FORK_TIMEOUT = 30.0  # seconds
 
 
 class Store(ABC):
-    """The meeting place of the workers that share one bandit. Threads may share it too."""
+    """The base of `SQLiteStore` and `RedisStore`, through which workers pool what they learn.
+
+    Threads may share a store.
+
+    Args:
+        name: The bandit's name. Workers that give the same name learn together.
+
+    Raises:
+        TypeError: If `name` is not a str.
+
+    Example:
+        >>> policy = cb.Thompson(2)
+        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+        ...     policy.update(0, 1.0)
+        ...     store.sync(policy)
+        ...     store.sync(newcomer := cb.Thompson(2))
+        >>> newcomer.rounds
+        1
+    """
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
@@ -33,8 +51,27 @@ class Store(ABC):
     def sync(self, policy: Policy, *, rejoin: bool = False) -> None:
         """Send what this policy has learned, and take in what all the others have sent.
 
-        If it raises a StoreError, the policy is unchanged and calling again is safe. A store that
-        has lost what this policy last saw in it is refused, or with `rejoin` is refilled.
+        After any StoreError the policy is unchanged, and it is safe to sync again.
+
+        Args:
+            policy: This worker's policy, which is updated in place.
+            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+
+        Raises:
+            StoreUnavailableError: If the store cannot be read or written.
+            StoreResetError: If the store has been emptied, rolled back or replaced, without
+                `rejoin`.
+            MergeError: If the policy differs from those in the store, or cannot be shared.
+            StoreError: If what is stored is damaged, or is from a newer cbandit.
+
+        Example:
+            >>> policy = cb.Thompson(2)
+            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+            ...     policy.update(0, 1.0)
+            ...     store.sync(policy)
+            ...     store.sync(newcomer := cb.Thompson(2))
+            >>> newcomer.rounds
+            1
         """
         exchange = Exchange(policy, flag("rejoin", rejoin))
         with self._lock:
@@ -53,7 +90,27 @@ class Store(ABC):
     def keep_synced(
         self, policy: Policy, interval: float = 1.0, *, rejoin: bool = False
     ) -> BackgroundSync:
-        """A context manager that syncs on entry, every `interval` seconds, and on exit."""
+        """Return a context manager that syncs on entry, at an interval, and on exit.
+
+        Args:
+            policy: This worker's policy, which other threads may go on using.
+            interval: The seconds between syncs.
+            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+
+        Returns:
+            A `BackgroundSync`. Nothing is synced until it is entered.
+
+        Raises:
+            ValueError: If `interval` is not positive.
+
+        Example:
+            >>> policy = cb.Thompson(2)
+            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+            ...     with store.keep_synced(policy, interval=1.0) as background:
+            ...         policy.update(policy.select(), 1.0)
+            >>> background.error is None
+            True
+        """
         return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
 
     @abstractmethod
