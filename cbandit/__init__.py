@@ -97,7 +97,11 @@ __all__ = [
 
 
 def get_include() -> str:
-    """The folder to put on Cython's include path, for `from cbandit cimport ...`."""
+    """The folder to put on Cython's include path, for `from cbandit cimport ...`.
+
+    Example:
+        >>> options = {"include_path": [cb.get_include()]}  # For cythonize(..., **options).
+    """
     return _os.path.dirname(__path__[0])
 
 

@@ -9,7 +9,7 @@ from cbandit.analysis.bounds import Interval
 from cbandit.core.inputs.arrays import column, float_column
 from cbandit.core.inputs.checks import real
 
-# No logger draws an arm this unlikely, and the square of its weight is still a float.
+# No logger draws an arm less likely than this. The limit keeps sums of squared weights finite.
 SMALLEST_PROPENSITY = 1e-30
 PROPENSITY = (
     f"the probability with which the arm was chosen: above 0 ({SMALLEST_PROPENSITY:g} at least) "

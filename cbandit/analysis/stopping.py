@@ -23,9 +23,28 @@ class Evidence(NamedTuple):
 def intervals(
     policy: Policy, level: float = 0.95, *, reward_range: tuple[float, float] | None = None
 ) -> dict[str | int, Interval]:
-    """`{arm: (low, high)}`. With probability `level`, all hold their arm's mean at every look.
+    """Confidence intervals for the arms' means, which stay valid however often you look.
 
-    `reward_range` defaults to the policy's, or to (0, 1) if its rewards are seen to lie there.
+    Args:
+        policy: Any policy that has learned the rewards. A prior does not count as evidence.
+        level: The confidence level, above 0 and below 1.
+        reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
+            1) if its rewards are seen to lie there.
+
+    Returns:
+        A dict from arm to `Interval`. With probability `level`, all hold their arm's mean at every
+        look. They are infinite while there is no range and no reward but 0.
+
+    Raises:
+        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+            range, or totals leave the range unknown.
+
+    Example:
+        >>> policy = cb.Thompson(["red", "blue"])
+        >>> policy.add_totals(["red", "blue"], counts=[1000, 1000], sums=[20, 90])
+        >>> low, high = cb.intervals(policy)["blue"]
+        >>> 0.05 < low < 0.09 < high < 0.15
+        True
     """
     level = checked_level(level)
     arms, counts, means, rewards = _read_evidence(policy, reward_range)
@@ -51,6 +70,23 @@ def winner(
     However often you ask, the chance of ever being given an arm that another matches or beats by
     `tolerance` (in the rewards' unit) is at most 1 - level. With no tolerance, equally good arms
     never settle.
+
+    Args:
+        policy: Any policy that has learned the rewards. A prior does not count as evidence.
+        level: The confidence level, above 0 and below 1.
+        tolerance: Settle for an arm that is within this much of the best.
+        reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
+            1) if its rewards are seen to lie there.
+
+    Raises:
+        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+            range, or totals leave the range unknown.
+
+    Example:
+        >>> policy = cb.Thompson(["red", "blue"])
+        >>> policy.add_totals(["red", "blue"], counts=[1000, 1000], sums=[20, 90])
+        >>> cb.winner(policy)
+        'blue'
     """
     level = checked_level(level)
     tolerance = real_between("tolerance", tolerance, 0, math.inf)
@@ -61,10 +97,12 @@ def winner(
     leader = max(range(len(arms)), key=lambda arm: (means[arm], counts[arm]))
     rivals = [arm for arm in range(len(arms)) if arm != leader]
 
-    # A wrong answer must beat the truly best arm, which len(rivals) pairs could do.
+    # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
+    # union bound gives each the error probability (1 - level) / (K - 1).
     threshold = math.log(max(len(rivals), 1) / (1 - level))
     if isinstance(policy, Hedge):
-        # One round's rewards may be dependent, and then only the root of the product is evidence.
+        # Hedge sees all arms' rewards in a round, and they may be dependent. The product of two
+        # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
         threshold *= 2
     settled = all(
         log_evidence_of_lead(counts[leader], means[leader], counts[rival], means[rival], tolerance)
@@ -77,7 +115,7 @@ def winner(
 def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> Evidence:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
-    snapshot = policy.copy()  # another thread may add an arm between two reads
+    snapshot = policy.copy()  # Another thread could add an arm between two reads.
     low, high = rewards = checked_range(reward_range, snapshot.settings)
     counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:
@@ -87,7 +125,7 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
         )
     is_assumed = reward_range is None and not snapshot.settings.get("reward_range")
     means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
-    if lowest == -LARGEST_REWARD:  # Totals have left the single rewards unknown.
+    if lowest == -LARGEST_REWARD:  # It learned from totals, so the least reward is unknown.
         if is_assumed:
             raise ValueError(
                 "this policy has no reward_range and learned from totals, which do not show how "
@@ -100,13 +138,14 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
             f"{low:g} and {high:g}; {RANGE_REMEDY}"
         )
     if spreads is not None:
-        # Rewards in a range vary most when all lie at its ends. Totals may be in single precision.
+        # For n rewards in [low, high] with mean m, the squared deviations add up to at most
+        # n (m - low) (high - m). The slack allows for totals computed in single precision.
         widest = counts * (means - low) * (high - means)
         if (spreads - widest > 1e-5 * (spreads + sums * means)).any():
             raise ValueError(
                 f"the policy's rewards vary too much to lie between {low:g} and {high:g}; "
                 f"{RANGE_REMEDY}"
             )
-    scaled = np.clip((means - low) / (high - low), 0, 1)  # clipped for rounding alone
+    scaled = np.clip((means - low) / (high - low), 0, 1)  # Only rounding can leave [0, 1].
     is_known = not is_assumed or highest > 0
     return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cbandit.cli import require
+from cbandit.cli.extras import require
 from cbandit.simulation.results import printable
 
 BAD_INPUT = 2  # the exit status, as for a mistyped option
@@ -21,7 +21,7 @@ def reported_errors() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has seen enough; Typer exits quietly
+        raise  # The reader, such as `head`, has closed the pipe. Typer then exits quietly.
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except (ValueError, TypeError, OverflowError, ModuleNotFoundError) as error:

@@ -41,8 +41,8 @@ cdef class Policy(BasePolicy):
         arms: A number of arms, labelled from 0, or distinct labels (str or int).
         seed: A whole number makes every draw repeatable, also after copying or loading.
         min_probability: A floor f, which turns each probability p into f + (1 - K f) p.
-        reward_range: The lowest and highest reward; any other is refused. None allows any.
-        discount: Each reward multiplies every arm's statistics by this.
+        reward_range: The lowest and highest reward, by default (0, 1). None allows any.
+        discount: Each reward multiplies every arm's statistics by this; by default 1.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says. No method changes the
@@ -87,7 +87,10 @@ cdef class Policy(BasePolicy):
             unlock_policy(self)
 
     def choose(self, among=None):
-        """Choice(arm, propensity): select(among), with its probability for logs and late rewards.
+        """Choice(arm, propensity): select(), with its probability, for logs and late rewards.
+
+        Args:
+            among: As in select(), with the same errors.
 
         Example:
             >>> cb.Fixed(["a", "b"]).choose().propensity
@@ -105,7 +108,11 @@ cdef class Policy(BasePolicy):
         return serving.make_choice(arm, propensity)
 
     def select_many(self, n, among=None):
-        """An array of the next n results of select(among), for n from 0 to 10**9.
+        """An array of the next selections.
+
+        Args:
+            n: How many, from 0 to 10**9.
+            among: As in select(), with the same errors.
 
         Example:
             >>> sorted(cb.UCB(3).select_many(3).tolist())
@@ -116,7 +123,10 @@ cdef class Policy(BasePolicy):
             return serving.select_arrays(self, draws, among, False, False)[0]
 
     def choose_many(self, n, among=None):
-        """select_many(n, among), and an array of the propensities.
+        """An array of the next selections, and one of their propensities.
+
+        Args:
+            n, among: As in select_many(), with the same errors.
 
         Example:
             >>> arms, propensities = cb.Fixed(4).choose_many(1000)
@@ -144,7 +154,10 @@ cdef class Policy(BasePolicy):
             return serving.select_arrays(self, draws, among, True, False)[0]
 
     def choose_top(self, k, among=None):
-        """select_top(k, among) as Choices. Each propensity is conditional on the earlier picks.
+        """A list of distinct Choices. Each propensity is conditional on the earlier picks.
+
+        Args:
+            k, among: As in select_top(), with the same errors.
 
         Example:
             >>> [choice.propensity for choice in cb.Fixed(2).choose_top(2)]
@@ -156,7 +169,10 @@ cdef class Policy(BasePolicy):
         return [serving.make_choice(arm, p) for arm, p in zip(arms, chances.tolist())]
 
     def probabilities(self, among=None):
-        """The distribution of the next select(among), in the order of `arms`.
+        """The distribution of the next selection, in the order of `arms`.
+
+        Args:
+            among: As in select(), with the same errors.
 
         Example:
             >>> cb.Fixed(3).probabilities(among=[0, 2]).tolist()
@@ -166,7 +182,10 @@ cdef class Policy(BasePolicy):
             return serving.probability_array(self, among)
 
     def allocation(self, n):
-        """{arm: its share of the next n selections}, for n from 1 to 10**9. Nothing changes.
+        """{arm: its share of the next selections}. The policy does not change.
+
+        Args:
+            n: How many selections, from 1 to 10**9.
 
         Example:
             >>> cb.Fixed(["old", "new"], [3, 1]).allocation(1000)
@@ -281,8 +300,8 @@ cdef class Policy(BasePolicy):
     def set_totals(self, arms, counts, sums, squares=None):
         """Replace these arms' statistics. Repeating the call changes nothing.
 
-        `arms`, `counts`, `sums`, `squares` and the errors are as in add_totals(), but no arm may
-        have two rows.
+        Args:
+            arms, counts, sums, squares: As in add_totals(), but no arm may have two rows.
 
         Example:
             >>> cb.Thompson(["a", "b"]).set_totals(["a", "b"], counts=[900, 850], sums=[45, 30])

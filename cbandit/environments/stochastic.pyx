@@ -1,7 +1,7 @@
 """Environments whose arms have fixed distributions.
 
 Each takes the same random numbers in a round whichever arm is played, so that policies compared
-on one seed have the same luck.
+on one seed see common random numbers.
 """
 
 cimport cython
@@ -19,17 +19,28 @@ import numpy as np
 from cbandit.core.inputs.per_arm import in_order, split_labels, split_rows
 
 
-cdef int require(object sound, object labels, object values, str message) except -1:
-    """Name the first arm that is not `sound`."""
-    if not sound.all():
-        arm = int(np.argmin(sound))
+cdef int require(object valid, object labels, object values, str message) except -1:
+    """Raise a ValueError that names the first arm that is not `valid`."""
+    if not valid.all():
+        arm = int(np.argmin(valid))
         raise ValueError(message.format(arm if labels is None else labels[arm], values[arm]))
     return 0
 
 
 @cython.final
 cdef class Bernoulli(Environment):
-    """Rewards of 1 or 0. `means` is a sequence, or a mapping from label to mean."""
+    """Rewards of 1 or 0, such as clicks.
+
+    Args:
+        means: Each arm's probability of a 1, as a sequence or a mapping from label to mean.
+
+    Raises:
+        ValueError: If a mean is not between 0 and 1.
+
+    Example:
+        >>> cb.Bernoulli({"red": 0.05, "blue": 0.02}).arms
+        ('red', 'blue')
+    """
 
     def __init__(self, means):
         labels, means = split_labels("means", means)
@@ -53,7 +64,19 @@ cdef class Bernoulli(Environment):
 
 @cython.final
 cdef class Gaussian(Environment):
-    """Normal rewards. `sd` is one number, or one for each arm."""
+    """Normal rewards. They are unbounded, so the policy must have no `reward_range`.
+
+    Args:
+        means: Each arm's mean, as a sequence or a mapping from label to mean.
+        sd: The standard deviation: one number, or one for each arm.
+
+    Raises:
+        ValueError: If a value is not finite, or an `sd` is negative.
+
+    Example:
+        >>> cb.Gaussian([10, 12], sd=3).sd.tolist()
+        [3.0, 3.0]
+    """
 
     cdef object sd_array
     cdef const double* deviation
@@ -116,8 +139,18 @@ cdef tuple accumulate(object weight_rows, object value_array):
 cdef class Categorical(Environment):
     """Rewards from a list of values, such as star ratings.
 
-    `weights` has a row for each arm (or maps labels to rows) with a weight for each value.
-    Counts will do: rows need not sum to 1.
+    Args:
+        values: The possible rewards.
+        weights: A row for each arm, as a sequence or a mapping from label to row, with a weight for
+            each value. Rows need not sum to 1, so counts will do.
+
+    Raises:
+        ValueError: If a number is not finite, or a row has the wrong length, has a negative weight
+            or is all 0.
+
+    Example:
+        >>> cb.Categorical([1, 5], {"old": [1, 1], "new": [1, 3]}).means.tolist()
+        [3.0, 4.0]
     """
 
     cdef object value_array, weight_array, cumulative_array
@@ -151,14 +184,14 @@ cdef class Categorical(Environment):
         cdef const double* row = self.cumulative + arm * self.n_values
         cdef double u = rng_uniform(rng)
         cdef Py_ssize_t half, first = 0, n = self.n_values
-        while n > 1:  # the first entry above u
+        while n > 1:  # This binary search finds the first entry above u.
             half = n // 2
             first += half * (row[first + half - 1] <= u)
             n -= half
         return self.values[first]
 
     cdef double total(self, Py_ssize_t arm, int64_t n, Rng* rng) except? -1e308 nogil:
-        """A multinomial, as one binomial after another."""
+        """Draw how often each value occurs: a binomial of the n rewards that are still left."""
         cdef const double* row = self.cumulative + arm * self.n_values
         cdef double below = 0.0, total = 0.0
         cdef int64_t count

@@ -15,7 +15,7 @@ cdef class EpsilonGreedy(GreedyTournament):
 
     Args:
         epsilon: By default 0.1, or 1 when `power` is set.
-        power: How fast exploration fades, from 0 to 100.
+        power: How fast exploration fades, from 0 (the default) to 100.
         arms, seed, min_probability, discount: As in Policy.
 
     Raises:

@@ -42,7 +42,10 @@ cdef class Hedge(ExponentialPolicy):
         self.traits.evidence = EVERY_ARM
 
     def update_all(self, rewards):
-        """Learn from one round's `rewards`: a sequence in the order of `arms`, or by label.
+        """Learn from one round.
+
+        Args:
+            rewards: Every arm's, as a sequence in the order of `arms` or by label.
 
         Raises:
             ValueError: A reward is missing or outside reward_range.

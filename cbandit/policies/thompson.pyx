@@ -19,7 +19,7 @@ cdef class Thompson(BetaThinning):
     A reward between the ends of reward_range counts as part success and part failure.
 
     Args:
-        prior: The pair (a, b); or a mapping from arm to pair, with (1, 1) for the arms left out.
+        prior: The pair (a, b), or a mapping from arm to pair. The default for any arm is (1, 1).
         arms, seed, min_probability, reward_range, discount: As in Policy.
 
     Raises:

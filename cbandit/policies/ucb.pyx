@@ -14,7 +14,7 @@ cdef class UCB(UCBLines):
     Pending selections count in n and t.
 
     Args:
-        alpha: How much it explores. 4 is UCB1, and the regret bounds need more than 2.
+        alpha: How much it explores. The default of 4 is UCB1, and the bounds need more than 2.
         horizon: A number of rounds T, if ln T is to take the place of ln t.
         arms, seed, min_probability, reward_range, discount: As in Policy.
 

@@ -1,7 +1,8 @@
 """The pictures behind `Result.plot` and `Comparison.plot`. Imported only when one is drawn."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import cycle
 from os import PathLike
 from typing import Any, NamedTuple, cast
 
@@ -9,12 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from cbandit.simulation.guarantees import lai_robbins_constant, own_bound
-from cbandit.simulation.results import Comparison, Result, printable
+from cbandit.simulation.measurements import Measurements
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without the faint yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -22,39 +22,35 @@ DASHES = ("-", (0, (5, 1, 1, 1)), (0, (8, 2)))  # for when the colours run out
 GREY = "#555555"
 UPPER_BOUND: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.0}
 LOWER_BOUND: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
+TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "fontweight": "bold"}
 PANEL_INCHES = (4.3, 3.3)
 
 
 class Series(NamedTuple):
-    result: Result
+    result: Measurements
     style: dict[str, Any]
 
 
 def draw(
-    comparison: Comparison, panels: Sequence[str], path: str | PathLike[str] | None, ax: Axes | None
+    results: Iterable[Measurements],
+    names: list[str],
+    caption: str,
+    panels: Sequence[str],
+    path: str | PathLike[str] | None,
+    ax: Axes | None,
 ) -> Figure:
-    series = [
-        Series(
-            result,
-            {
-                "color": COLOURS[i % len(COLOURS)],
-                "linestyle": DASHES[i // len(COLOURS) % len(DASHES)],
-            },
-        )
-        for i, result in enumerate(comparison.values())
-    ]
-    names = [printable(name) for name in comparison]
+    styles = cycle({"color": colour, "linestyle": dash} for dash in DASHES for colour in COLOURS)
+    series = list(map(Series, results, styles))
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
-        figure, axes = _new_figure(len(panels), managed=path is None)
-        figure.suptitle(comparison.caption(), fontsize="medium", color=GREY)
-        # About twelve characters of a name fit in an inch, and its line takes the room of eight.
-        fit = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
-        rows = math.ceil(len(names) / max(1, fit))
+        figure, axes = _new_figure(len(panels), use_pyplot=path is None)
+        figure.suptitle(caption, fontsize="medium", color=GREY)
+        # An inch holds about 12 characters, and a legend entry's sample line is as wide as 8.
+        per_row = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
+        rows = math.ceil(len(names) / max(1, per_row))
         figure.set_figheight(figure.get_figheight() + 0.22 * rows)
-        draw_legend(
-            figure, handles, names, loc="outside lower center", ncols=math.ceil(len(names) / rows)
-        )
+        columns = math.ceil(len(names) / rows)
+        draw_legend(figure, handles, names, loc="outside lower center", ncols=columns)
     else:
         figure, axes = cast(Figure, ax.figure), [ax]
     for panel, panel_axes in zip(panels, axes, strict=True):
@@ -69,13 +65,13 @@ def draw(
     return figure
 
 
-def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
+def _new_figure(panels: int, use_pyplot: bool) -> tuple[Figure, list[Axes]]:
     rows = 1 if panels <= 3 else max(2, math.ceil(panels / 4))
     columns = math.ceil(panels / rows)
     width, height = (6.0, 4.0) if panels == 1 else PANEL_INCHES
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (width * columns, height * rows), "layout": layout}
-    if managed:
+    if use_pyplot:
         from matplotlib import pyplot
 
         figure = pyplot.figure(**options)
@@ -84,17 +80,14 @@ def _new_figure(panels: int, managed: bool) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
 
 
-def draw_legend(
-    owner: Figure | Axes, lines: list[Line2D], names: list[str], **options: Any
-) -> None:
+def draw_legend(owner: Figure | Axes, lines: list[Line2D], names: list[str], **style: Any) -> None:
     # Names are set afterwards: Matplotlib drops one with a leading underscore, and typesets $...$.
-    backing: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85}
-    legend: Legend = owner.legend(lines, ["name"] * len(lines), **backing, **options)
+    legend = owner.legend(lines, ["name"] * len(lines), edgecolor="none", framealpha=0.85, **style)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False, usetex=False)
 
 
-def _short(value: float, _position: int | None = None) -> str:
+def _abbreviate(value: float, _position: int | None = None) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:g}{suffix}"
@@ -121,12 +114,13 @@ def _curves(
     if "y" in log:
         ax.set_yscale("log")
     horizon = max(2, *(result.horizon for result, _ in series))
-    first = 10 if horizon >= 1000 else 1  # the opening rounds would take a whole decade of the axis
+    # A long run's log axis starts at 10, since the first nine rounds would fill a whole decade.
+    first = 10 if horizon >= 1000 else 1
     ax.set_xlim(first if "x" in log else 0, horizon)
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(FuncFormatter(_short))
+        axis.set_major_formatter(FuncFormatter(_abbreviate))
         axis.set_minor_formatter(NullFormatter())
-    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    ax.set_title(title, **TITLE)
     ax.set(xlabel="Rounds", ylabel=label, axisbelow=True)
     ax.grid(color="#E6E6E6", linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)
@@ -154,7 +148,7 @@ def _log_regret(ax: Axes, series: list[Series]) -> list[Line2D]:
         guides = ax.plot(
             result.steps, constant * np.log(result.steps), color=GREY, label=label, **LOWER_BOUND
         )
-        # With many close arms the line is far too steep to hold without flattening the policies.
+        # With many close arms the line is so steep that showing all of it flattens the curves.
         if ax.get_ylim()[1] > 4 * top:
             ax.set_ylim(0, top)
             guides[0].set_label(f"{label} (off the scale)")
@@ -170,13 +164,11 @@ def _bounds(ax: Axes, series: list[Series]) -> list[Line2D]:
     guides = {}
     for result, style in series:
         if bound := own_bound(result):
-            label, look = ("upper", UPPER_BOUND) if bound.upper else ("lower", LOWER_BOUND)
-            ax.plot(result.steps, bound.regret, color=style["color"], **look)
-            guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **look)
+            label, dashes = ("upper", UPPER_BOUND) if bound.upper else ("lower", LOWER_BOUND)
+            ax.plot(result.steps, bound.regret, color=style["color"], **dashes)
+            guides[label] = Line2D([], [], color=GREY, label=f"policy's {label} bound", **dashes)
     if not guides:
-        ax.set_title(
-            "Regret (no proven bound applies)", loc="left", fontsize="medium", fontweight="bold"
-        )
+        ax.set_title("Regret (no proven bound applies)", **TITLE)
     if "y" in log:
         ax.set_ylim(max(ax.dataLim.minposy, min(final) / 1e3), 1.5 * ax.dataLim.ymax)
     return list(guides.values())
@@ -203,15 +195,14 @@ def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
     if spread == 0:
         levels = {"every": levels["best"]}
     else:
-        # The first rounds are noisy and may leave the frame; the last must not.
+        # The y axis covers the means and the curves' last values, but not their noisy start.
         shown = [*levels.values(), *(getattr(result, curve)[-1] for result, _ in series)]
         ax.set_ylim(min(shown) - 0.1 * spread, max(shown) + 0.1 * spread)
     for level in levels.values():
         ax.axhline(level, color=GREY, zorder=1, **UPPER_BOUND)
     margin = ax.secondary_yaxis("right")
-    margin.set_ticks(
-        list(levels.values()), [f"{name} arm" for name in levels], color=GREY, size="small"
-    )
+    labels = [f"{name} arm" for name in levels]
+    margin.set_ticks(list(levels.values()), labels, color=GREY, size="small")
     margin.tick_params(length=0)
     margin.spines["right"].set_visible(False)
 
@@ -221,7 +212,7 @@ def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
     _curves(ax, series, "min_pulls", title, "Pulls of the least-pulled arm", log="x")
     if max(result.min_pulls[-1] for result, _ in series) > 10:
         ax.set_yscale("symlog", linthresh=1, linscale=0.4)  # logarithmic, with room for 0
-        ax.yaxis.set_major_formatter(FuncFormatter(_short))
+        ax.yaxis.set_major_formatter(FuncFormatter(_abbreviate))
         ax.autoscale(axis="y")
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))

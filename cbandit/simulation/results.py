@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from cbandit.simulation.measurements import Measurements
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -41,68 +42,62 @@ HEADER = ("policy", "regret", "std err", "median", "95th pct", "reward/round")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
-    """How one policy did over many runs.
+class Result(Measurements):
+    """How one policy did over many runs, as `simulate` returns it.
 
-    Averaged over runs, after each number of rounds in `steps`:
-        regret            pseudo-regret so far
-        regret_stderr     its standard error; NaN for a single run
-        reward_per_round  reward so far, divided by the rounds
-        expected_reward   a round's expected reward, over the rounds since the step before
-        min_pulls         pulls of the least-pulled arm
-        greedy_share      share of rounds so far that played a best sample mean
+    Each curve has a value for each of `steps`, averaged over the runs.
 
-    At the horizon, for each run:
-        final_regret      pseudo-regret
-        realized_regret   the best arm's total reward in hindsight, less the total received
-        pulls             runs by arms, in the order of `arms`
+    Attributes:
+        policy, environment, horizon, runs, seed, delay, batch_size: What was simulated.
+        steps: The numbers of rounds at which the curves are recorded, up to the horizon.
+        regret: The curve of pseudo-regret so far.
+        regret_stderr: Its standard error, which is NaN for a single run.
+        reward_per_round: The curve of reward so far, divided by the rounds.
+        expected_reward: The curve of a round's expected reward, since the step before.
+        min_pulls: The curve of pulls of the least-pulled arm.
+        greedy_share: The curve of the share of rounds so far that played a best sample mean.
+        final_regret: Each run's pseudo-regret at the horizon.
+        realized_regret: For each run, the best arm's total reward in hindsight, less the total
+            received.
+        pulls: An array of runs by arms, in the order of `arms`.
+
+    Example:
+        >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+        >>> result.pulls.sum(axis=1).tolist()
+        [100, 100, 100, 100, 100]
     """
-
-    policy: Any
-    environment: Any
-    horizon: int
-    runs: int
-    seed: int
-    delay: int
-    batch_size: int
-    steps: NDArray[np.int64]
-    regret: NDArray[np.float64]
-    regret_stderr: NDArray[np.float64]
-    reward_per_round: NDArray[np.float64]
-    min_pulls: NDArray[np.float64]
-    greedy_share: NDArray[np.float64]
-    final_regret: NDArray[np.float64]
-    realized_regret: NDArray[np.float64]
-    pulls: NDArray[np.int64]
-
-    @cached_property
-    def arms(self) -> Sequence[str | int]:
-        """The environment's labels."""
-        return tuple(self.environment.arms)
-
-    @cached_property
-    def expected_reward(self) -> NDArray[np.float64]:
-        """The expected reward in round t, averaged over the rounds since the step before.
-
-        Where the arms' means are known, it is the best mean less the rise in regret, which leaves
-        out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
-        """
-        ends, phases = zip(*self.environment._phases(self.horizon), strict=True)
-        if phases[0].means is None:
-            earned = self.reward_per_round * self.steps
-        else:
-            best = np.cumsum(np.diff(ends, prepend=0) * [phase.means.max() for phase in phases])
-            earned = np.interp(self.steps, [0, *ends], [0, *best]) - self.regret
-        return np.diff(earned, prepend=0) / np.diff(self.steps, prepend=0)
 
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
-        """Draw this result alone. See `Comparison.plot`."""
-        return self._alone().plot(*panels, path=path, ax=ax)
+        """Draw this result, and return the Matplotlib figure.
+
+        Args:
+            *panels: The names that `Comparison.plot` lists. By default all seven are drawn.
+            path: A file to save the figure to, with no window.
+            ax: Matplotlib axes to draw one panel into, by default "regret".
+
+        Raises:
+            ValueError: If a panel is unknown, or several are given with `ax`.
+            ModuleNotFoundError: If Matplotlib is not installed.
+
+        Example:
+            >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> figure = result.plot("regret", path="regret.png")
+        """
+        return self._as_comparison().plot(*panels, path=path, ax=ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, Any]:
-        """Plain values for `json.dumps`, NaN as None. `per_run=False` keeps only the averages."""
+        """The settings and measurements as plain values for `json.dumps`, with NaN as None.
+
+        Args:
+            per_run: Whether to include `final_regret`, `realized_regret` and `pulls`.
+
+        Example:
+            >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> result.to_dict()["policy"]
+            'UCB'
+        """
         return {
             "policy": type(self.policy).__name__,
             "settings": _plain(self.policy.settings),
@@ -118,14 +113,26 @@ class Result:
         } | {name: _plain(getattr(self, name)) for name in CURVES + (PER_RUN if per_run else ())}
 
     def __repr__(self) -> str:
-        return repr(self._alone())
+        return repr(self._as_comparison())
 
-    def _alone(self) -> Comparison:
+    def _as_comparison(self) -> Comparison:
         return Comparison({type(self.policy).__name__: self})
 
 
 class Comparison(Mapping[str, Result]):
-    """Results by name, from the same environment and random numbers. Prints as a table."""
+    """Results by name, as `compare` returns them. It is a mapping that prints as a table.
+
+    Args:
+        results: A mapping from name to `Result`, all from the same environment and seed.
+
+    Raises:
+        ValueError: If `results` is empty.
+
+    Example:
+        >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+        >>> table["UCB"].runs
+        5
+    """
 
     def __init__(self, results: Mapping[str, Result]) -> None:
         if not results:
@@ -144,7 +151,7 @@ class Comparison(Mapping[str, Result]):
     def plot(
         self, *panels: str, path: str | PathLike[str] | None = None, ax: Axes | None = None
     ) -> Figure:
-        """Draw the named panels, or all seven, and return the Matplotlib figure.
+        """Draw the named panels, and return the Matplotlib figure.
 
             regret           pseudo-regret, in a confidence band of two standard errors each way
             log_regret       the same over log rounds, beside the Lai-Robbins slope
@@ -154,8 +161,18 @@ class Comparison(Mapping[str, Result]):
             min_pulls        pulls of the least-pulled arm, which GLIE needs to keep growing
             greedy_share     share of greedy rounds, which GLIE needs to tend to 1
 
-        With `path` the figure is saved there and no window is involved. With `ax` one panel,
-        by default "regret", is drawn into your own figure.
+        Args:
+            *panels: Names from the list above. By default all seven are drawn.
+            path: A file to save the figure to, with no window.
+            ax: Matplotlib axes to draw one panel into, by default "regret".
+
+        Raises:
+            ValueError: If a panel is unknown, or several are given with `ax`.
+            ModuleNotFoundError: If Matplotlib is not installed.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> figure = table.plot("regret", path="regret.png")
         """
         check_panels(panels)
         if ax is not None and len(panels) > 1:
@@ -164,27 +181,50 @@ class Comparison(Mapping[str, Result]):
             raise ModuleNotFoundError('plots need Matplotlib: pip install "cbandit[plot]"')
         from cbandit.simulation import plots
 
-        return plots.draw(self, panels or (PANELS if ax is None else PANELS[:1]), path, ax)
+        panels = panels or (PANELS if ax is None else PANELS[:1])
+        names = [printable(name) for name in self]
+        return plots.draw(self.values(), names, self.caption(), panels, path, ax)
 
     def to_dict(self, per_run: bool = True) -> dict[str, dict[str, Any]]:
-        """`Result.to_dict` of each policy, by name."""
+        """`Result.to_dict` of each policy, by name.
+
+        Args:
+            per_run: Whether to include `final_regret`, `realized_regret` and `pulls`.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> table.to_dict(per_run=False)["UCB"]["horizon"]
+            100
+        """
         return {name: result.to_dict(per_run) for name, result in self.items()}
 
     def caption(self) -> str:
-        """What was simulated, in a line."""
+        """What was simulated, in one line.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> table.caption()
+            '2 arms, 5 runs of 100 rounds, seed 0'
+        """
         result = next(iter(self.values()))
         parts = [
-            _counted(result.pulls.shape[1], "arm"),
-            f"{_counted(result.runs, 'run')} of {_counted(result.horizon, 'round')}",
+            _with_plural(result.pulls.shape[1], "arm"),
+            f"{_with_plural(result.runs, 'run')} of {_with_plural(result.horizon, 'round')}",
         ]
         if result.delay:
-            parts.append(f"rewards {_counted(result.delay, 'round')} late")
+            parts.append(f"rewards {_with_plural(result.delay, 'round')} late")
         if result.batch_size > 1:
             parts.append(f"batches of {result.batch_size:,}")
         return ", ".join([*parts, f"seed {result.seed}"])
 
     def rows(self) -> list[tuple[str, ...]]:
-        """The printed table's cells: the header, then the policies from least regret to most."""
+        """The printed table's cells: the header, then the policies from least regret to most.
+
+        Example:
+            >>> table = cb.compare([cb.UCB(2)], cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
+            >>> [row[0] for row in table.rows()]
+            ['policy', 'UCB']
+        """
         ranked = sorted(self.items(), key=lambda item: item[1].regret[-1])
         regret, stderr, median, tail, reward = np.array(
             [
@@ -225,18 +265,18 @@ def check_panels(panels: Sequence[str]) -> None:
 
 
 def printable(text: object) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
+    """Escape the control characters in `text`, which a terminal would otherwise act on."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
-def _counted(number: int, noun: str) -> str:
+def _with_plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _decimals(values: NDArray[np.float64], digits: int) -> int:
     """The decimal places that give the median value that many significant digits."""
     sizes = np.abs(values)
-    sizes = sizes[sizes > 1e-12]  # what is left of 0 after rounding errors is no guide, nor is NaN
+    sizes = sizes[sizes > 1e-12]  # This drops NaN, and values that are 0 but for rounding.
     return max(0, digits - 1 - math.floor(math.log10(np.median(sizes)))) if sizes.size else 0
 
 
@@ -245,6 +285,7 @@ def _cells(values: NDArray[np.float64], decimals: int) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
+    """Convert a value to JSON's types: NaN and infinity become None, and other objects a repr."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 MAX_ROUNDS = 10**15
 MAX_RUNS = 10**8
-SHORT_WORK = 1 << 21  # rounds times arms: over before anyone could want to interrupt it
+# Up to this many rounds times arms, a simulation ends too soon to need threads or Ctrl-C.
+SHORT_WORK = 1 << 21
 
 Task = tuple[Job, int, int]
 
@@ -40,10 +41,33 @@ def simulate(
 ) -> Result:
     """Play `runs` independent runs of `horizon` rounds, and measure the regret.
 
-    Each run starts from a copy of `policy`, with what it has learned. A reward is due `delay`
-    rounds late, and rewards are learned `batch_size` at a time. A seed gives the same result on
-    any number of `threads` (by default, every core) and on any `executor`. `progress` is True or
-    False for a bar, or a function of (rounds played, rounds in all).
+    Args:
+        policy: It is not changed. Each run starts from a copy, with what it has learned.
+        environment: Where rewards come from. Its arms are matched to a policy's by label, or by
+            position if one side's labels are 0, 1, ...
+        horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
+        runs: The number of independent runs.
+        seed: Fixes the result, on any number of threads and any executor. By default a fresh one is
+            drawn and recorded in the result. A policy's own seed plays no part.
+        delay: The reward of round t is due after round t + `delay`.
+        batch_size: Rewards are learned this many at a time, once all of them are due.
+        threads: By default every core, or one if Python hooks hold the GIL.
+        progress: True or False for a bar, or a function of (rounds played, rounds in all). By
+            default a bar appears after a second in a terminal or notebook.
+        executor: A `concurrent.futures` executor to use in place of `threads`.
+
+    Returns:
+        A `Result`, with curves averaged over the runs and the outcome of each run.
+
+    Raises:
+        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
+        ValueError: If the arms do not match, a number is out of range, a reward is outside a
+            policy's `reward_range`, or both `threads` and `executor` are given.
+
+    Example:
+        >>> result = cb.simulate(cb.Thompson(2), cb.Bernoulli([0.9, 0.5]), 1000, runs=20, seed=0)
+        >>> result.pulls.shape, bool(result.regret[-1] < 20)
+        ((20, 2), True)
     """
     return compare(
         {"": policy},
@@ -72,7 +96,36 @@ def compare(
     progress: Progress = None,
     executor: Executor | None = None,
 ) -> Comparison:
-    """`simulate` for several policies, which all have the same luck in each round of each run."""
+    """Simulate several policies on common random numbers.
+
+    Args:
+        policies: A mapping from name to policy, or a list, named by class. None is changed.
+        environment: Where rewards come from. Its arms are matched to a policy's by label, or by
+            position if one side's labels are 0, 1, ...
+        horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
+        runs: The number of independent runs.
+        seed: Fixes the result, on any number of threads and any executor. By default a fresh one is
+            drawn and recorded in the result. A policy's own seed plays no part.
+        delay: The reward of round t is due after round t + `delay`.
+        batch_size: Rewards are learned this many at a time, once all of them are due.
+        threads: By default every core, or one if Python hooks hold the GIL.
+        progress: True or False for a bar, or a function of (rounds played, rounds in all). By
+            default a bar appears after a second in a terminal or notebook.
+        executor: A `concurrent.futures` executor to use in place of `threads`.
+
+    Returns:
+        A `Comparison`, which maps each name to its `Result` and prints as a table.
+
+    Raises:
+        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
+        ValueError: If the arms do not match, a number is out of range, a reward is outside a
+            policy's `reward_range`, or both `threads` and `executor` are given.
+
+    Example:
+        >>> table = cb.compare([cb.UCB(2), cb.Fixed(2)], cb.Bernoulli([0.9, 0.5]), 1000, seed=0)
+        >>> bool(table["UCB"].regret[-1] < table["Fixed"].regret[-1])
+        True
+    """
     if not isinstance(environment, Environment):
         raise TypeError(
             f"an environment must be an instance such as cbandit.Bernoulli([0.9, 0.8]), "
@@ -92,19 +145,19 @@ def compare(
         if executor is not None:
             raise ValueError("give threads or executor, not both")
     jobs = {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
-    cuts = {name: job.chunks() for name, job in jobs.items()}
-    tasks = [(jobs[name], *chunk) for name, chunks in cuts.items() for chunk in chunks]
+    splits = {name: job.chunks() for name, job in jobs.items()}
+    tasks = [(jobs[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
     done = iter(_run(tasks, threads, progress, executor))
     return Comparison(
         {
-            name: assemble(job, environment, [next(done) for _ in cuts[name]])
+            name: assemble(job, environment, [next(done) for _ in splits[name]])
             for name, job in jobs.items()
         }
     )
 
 
 def _named(policies: Mapping[str, Policy] | Iterable[Policy]) -> Mapping[str, Policy]:
-    """Policies in a list go by their class's name, numbered if it is taken."""
+    """Name each policy of a list after its class, adding its position if that name is taken."""
     if isinstance(policies, Mapping):
         return policies
     if not isinstance(policies, Iterable):
@@ -120,19 +173,19 @@ def _run(
     tasks: Sequence[Task], threads: int | None, progress: Progress, executor: Executor | None
 ) -> list[ChunkResult]:
     reporter = Reporter(progress, sum(job.horizon * runs for job, _, runs in tasks))
-    scripted = any(uses_python(job.policy, job.phases) for job, first, _ in tasks if first == 0)
+    in_python = any(uses_python(job.policy, job.phases) for job, first, _ in tasks if first == 0)
     work = sum(job.horizon * runs * len(job.slots) for job, _, runs in tasks)
     try:
         if executor is not None:
             results = _gather(tasks, executor, reporter)
-        elif work <= SHORT_WORK and not scripted:
+        elif work <= SHORT_WORK and not in_python:
             results = [run_chunk(*task, Control()) for task in tasks]
         else:
             from concurrent.futures import ThreadPoolExecutor
 
-            if threads is None:  # under the GIL, threads only slow Python code down
+            if threads is None:  # Under the GIL, more threads only slow Python code down.
                 gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-                threads = 1 if scripted and gil else _usable_cores()
+                threads = 1 if in_python and gil else _usable_cores()
             with ThreadPoolExecutor(threads, "cbandit") as pool:
                 results = _gather(tasks, pool, reporter)
         reporter.report(reporter.total)
@@ -142,7 +195,7 @@ def _run(
 
 
 def _gather(tasks: Sequence[Task], executor: Executor, reporter: Reporter) -> list[ChunkResult]:
-    """The main thread only waits, so that it is free to draw progress and to take Ctrl-C."""
+    """Run the tasks on the executor. This thread only waits, draws progress and handles Ctrl-C."""
     from concurrent.futures import FIRST_EXCEPTION, wait
 
     control = Control()

@@ -22,9 +22,24 @@ WRITE = "INSERT INTO cbandit VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = 
 
 
 class SQLiteStore(Store):
-    """The bandit called `name` in the database at `path`, which is made if need be.
+    """A store in a SQLite file, for the processes of one host. A `with` block closes it.
 
-    The file must be on a local disk. A sync waits up to `timeout` seconds for its turn to write.
+    Args:
+        path: The database, on a local disk. The first sync makes it if need be.
+        name: The bandit's name. Workers that give the same name learn together.
+        timeout: The seconds that a sync may wait for its turn to write.
+
+    Raises:
+        ValueError: If `path` is empty or ":memory:", or `timeout` is not positive.
+
+    Example:
+        >>> policy = cb.Thompson(2)
+        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+        ...     policy.update(0, 1.0)
+        ...     store.sync(policy)
+        ...     store.sync(newcomer := cb.Thompson(2))
+        >>> newcomer.rounds
+        1
     """
 
     _connection: sqlite3.Connection | None = None
@@ -38,8 +53,14 @@ class SQLiteStore(Store):
         super().__init__(name)
 
     def close(self) -> None:
-        """Close the connection. Another sync would open it again."""
-        with self._turn:
+        """Close the connection. Another sync would open it again.
+
+        Example:
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync(cb.Thompson(2))
+            >>> store.close()
+        """
+        with self._lock:
             self._disconnect()
 
     def __enter__(self) -> Self:
@@ -60,7 +81,7 @@ class SQLiteStore(Store):
             self._connection.close()
             self._connection = None
 
-    _before_fork = __del__ = _disconnect  # SQLite's file locks do not survive a fork
+    _before_fork = __del__ = _disconnect  # SQLite's file locks do not survive a fork.
 
     def _identify_file(self) -> tuple[int, int] | None:
         try:
@@ -70,7 +91,10 @@ class SQLiteStore(Store):
         return status.st_dev, status.st_ino
 
     def _connect(self) -> sqlite3.Connection:
-        """An open connection would go on writing to a file that has been deleted or replaced."""
+        """Reuse the connection, unless its file has been deleted or replaced.
+
+        An open connection would otherwise go on writing to a file that no other worker can see.
+        """
         if self._connection is not None and self._identify_file() == self._file:
             return self._connection
         self._disconnect()
@@ -78,7 +102,7 @@ class SQLiteStore(Store):
             self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
         )
         deadline = time.monotonic() + self._timeout
-        while True:  # SQLite does not wait for the lock that this change of mode needs
+        while True:  # SQLite's timeout does not cover the lock for a change of journal mode.
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
                 break
@@ -94,7 +118,7 @@ class SQLiteStore(Store):
 
     def _exchange(self, exchange: Exchange) -> bool:
         try:
-            with self._connect() as connection:  # commits, or rolls back on an error
+            with self._connect() as connection:  # This commits, or rolls back on an error.
                 connection.execute("BEGIN IMMEDIATE")
                 found = {
                     field: value

@@ -1,4 +1,4 @@
-"""What all stores share. Each supplies one method, which keeps bytes and knows no policy."""
+"""The base of every store. A subclass supplies `_exchange`, which only reads and writes bytes."""
 
 from __future__ import annotations
 
@@ -13,29 +13,68 @@ from cbandit.stores.background import BackgroundSync
 from cbandit.stores.errors import StoreUnavailableError
 from cbandit.stores.exchange import Exchange
 
-FORK_PATIENCE = 30.0  # seconds
+FORK_TIMEOUT = 30.0  # seconds
 
 
 class Store(ABC):
-    """The meeting place of the workers that share one bandit. Threads may share it too."""
+    """The base of `SQLiteStore` and `RedisStore`, through which workers pool what they learn.
+
+    Threads may share a store.
+
+    Args:
+        name: The bandit's name. Workers that give the same name learn together.
+
+    Raises:
+        TypeError: If `name` is not a str.
+
+    Example:
+        >>> policy = cb.Thompson(2)
+        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+        ...     policy.update(0, 1.0)
+        ...     store.sync(policy)
+        ...     store.sync(newcomer := cb.Thompson(2))
+        >>> newcomer.rounds
+        1
+    """
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a store's name must be a str, not {name!r}")
         self.name = name
-        self._turn = threading.RLock()  # the connection is in use; never held with a policy's lock
-        self._exchanging = False  # seen as True only by a signal handler, on the same thread
-        with _census:
+        # The lock guards the connection. A sync never holds it and a policy's lock at once.
+        self._lock = threading.RLock()
+        # The lock is reentrant, so this flag is what stops a signal handler from nesting a sync.
+        self._exchanging = False
+        with _stores_lock:
             _stores.add(self)
 
     def sync(self, policy: Policy, *, rejoin: bool = False) -> None:
         """Send what this policy has learned, and take in what all the others have sent.
 
-        If it raises a StoreError, the policy is unchanged and calling again is safe. A store that
-        has lost what this policy last saw in it is refused, or with `rejoin` is refilled.
+        After any StoreError the policy is unchanged, and it is safe to sync again.
+
+        Args:
+            policy: This worker's policy, which is updated in place.
+            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+
+        Raises:
+            StoreUnavailableError: If the store cannot be read or written.
+            StoreResetError: If the store has been emptied, rolled back or replaced, without
+                `rejoin`.
+            MergeError: If the policy differs from those in the store, or cannot be shared.
+            StoreError: If what is stored is damaged, or is from a newer cbandit.
+
+        Example:
+            >>> policy = cb.Thompson(2)
+            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+            ...     policy.update(0, 1.0)
+            ...     store.sync(policy)
+            ...     store.sync(newcomer := cb.Thompson(2))
+            >>> newcomer.rounds
+            1
         """
         exchange = Exchange(policy, flag("rejoin", rejoin))
-        with self._turn:
+        with self._lock:
             if self._exchanging:
                 raise StoreUnavailableError(
                     "this thread is in the middle of a sync: have the signal handler set a flag, "
@@ -51,7 +90,27 @@ class Store(ABC):
     def keep_synced(
         self, policy: Policy, interval: float = 1.0, *, rejoin: bool = False
     ) -> BackgroundSync:
-        """A context manager that syncs on entry, every `interval` seconds, and on exit."""
+        """Return a context manager that syncs on entry, at an interval, and on exit.
+
+        Args:
+            policy: This worker's policy, which other threads may go on using.
+            interval: The seconds between syncs.
+            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+
+        Returns:
+            A `BackgroundSync`. Nothing is synced until it is entered.
+
+        Raises:
+            ValueError: If `interval` is not positive.
+
+        Example:
+            >>> policy = cb.Thompson(2)
+            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
+            ...     with store.keep_synced(policy, interval=1.0) as background:
+            ...         policy.update(policy.select(), 1.0)
+            >>> background.error is None
+            True
+        """
         return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
 
     @abstractmethod
@@ -63,30 +122,30 @@ class Store(ABC):
 
 
 _stores: WeakSet[Store] = WeakSet()
-_census = threading.Lock()
+_stores_lock = threading.Lock()
 _paused: list[Store] = []
 
 
 def _pause_stores() -> None:
-    """A child must not inherit a connection, or its library's locks, in the middle of a call."""
-    _census.acquire()
+    """Lock every store before a fork, so that the child inherits no connection in mid-call."""
+    _stores_lock.acquire()
     for store in list(_stores):
-        if store._turn.acquire(timeout=FORK_PATIENCE):
+        if store._lock.acquire(timeout=FORK_TIMEOUT):
             _paused.append(store)
             store._before_fork()
 
 
 def _resume_in_parent() -> None:
     while _paused:
-        _paused.pop()._turn.release()
-    _census.release()
+        _paused.pop()._lock.release()
+    _stores_lock.release()
 
 
 def _resume_in_child() -> None:
     for store in _stores:
-        store._turn, store._exchanging = threading.RLock(), False
+        store._lock, store._exchanging = threading.RLock(), False
     _paused.clear()
-    _census.release()
+    _stores_lock.release()
     BackgroundSync._restart_all()
 
 

@@ -106,11 +106,16 @@ cdef void release_generator(object capsule) noexcept:
 cdef class Xoshiro256:
     """The xoshiro256++ generator. Wrap it in numpy.random.Generator for other distributions.
 
-    `seed` is a whole number from 0 to 2**64 - 1, a numpy.random.SeedSequence, or None for the
-    system's entropy. Anything else raises TypeError or ValueError.
+    Args:
+        seed: A whole number from 0 to 2**64 - 1, a numpy.random.SeedSequence, or None for the
+            system's entropy.
 
-    >>> numpy.random.Generator(cbandit.Xoshiro256(0)).normal(size=3).shape
-    (3,)
+    Raises:
+        TypeError, ValueError: The seed is anything else.
+
+    Example:
+        >>> np.random.Generator(cb.Xoshiro256(0)).normal(size=3).shape
+        (3,)
     """
 
     def __cinit__(self):
@@ -130,7 +135,7 @@ cdef class Xoshiro256:
     @property
     def __class__(self):
         """NumPy 2 copies and unpickles a Generator only if isinstance() finds a BitGenerator in
-        it. Inheriting from that would need NumPy's headers, and numpy.random at every import."""
+        it. Inheriting from that would put NumPy's headers in ours, and slow every import."""
         from cbandit.core.random import seeds
 
         return seeds.Xoshiro256
@@ -176,17 +181,29 @@ cdef class Xoshiro256:
         return self.seed_seq
 
     def spawn(self, n_children):
-        """A list of `n_children` independent generators, seeded by four draws from this one.
+        """A list of independent generators, seeded by four draws from this one.
 
-        Raises ValueError if `n_children` is negative.
+        Args:
+            n_children: How many.
 
-        >>> first, second = cbandit.Xoshiro256(0).spawn(2)
+        Raises:
+            ValueError: That is negative.
+
+        Example:
+            >>> first, second = cb.Xoshiro256(0).spawn(2)
         """
         n_children = whole("n_children", n_children, 0, 1_000_000_000)
         return [Xoshiro256(seed) for seed in self.seed_seq.spawn(n_children)]
 
     def random_raw(self, size=None):
-        """The next 64-bit output, or an array of the next `size`."""
+        """The next 64-bit output, or an array of them.
+
+        Args:
+            size: How many, up to 10**9; or None for one int.
+
+        Example:
+            >>> words = cb.Xoshiro256(0).random_raw(4)
+        """
         cdef Py_ssize_t i, n = 1 if size is None else whole("size", size, 0, 1_000_000_000)
         array = np.empty(n, np.uint64)
         cdef uint64_t* outputs = <uint64_t*>data_of(array)
@@ -196,23 +213,45 @@ cdef class Xoshiro256:
         return outputs[0] if size is None else array
 
     def random(self):
-        """A uniform float in [0, 1)."""
+        """A uniform float in [0, 1).
+
+        Example:
+            >>> explores = cb.Xoshiro256(0).random() < 0.1
+        """
         with self.lock:
             return rng_uniform(self.rng)
 
     def below(self, bound):
-        """A uniform integer in [0, bound)."""
+        """A uniform integer in [0, bound).
+
+        Args:
+            bound: A whole number from 1 to 2**63 - 1.
+
+        Raises:
+            ValueError: It is outside that range.
+
+        Example:
+            >>> die = 1 + cb.Xoshiro256(0).below(6)
+        """
         cdef uint64_t limit = whole("bound", bound, 1, 0x7FFFFFFFFFFFFFFFLL)
         with self.lock:
             return rng_below(self.rng, limit)
 
     def jump(self):
-        """Advance by 2**128 draws."""
+        """Advance by 2**128 draws, to a stream that does not overlap this one.
+
+        Example:
+            >>> cb.Xoshiro256(0).jump()
+        """
         with self.lock:
             rng_jump(self.rng)
 
     def long_jump(self):
-        """Advance by 2**192 draws."""
+        """Advance by 2**192 draws.
+
+        Example:
+            >>> cb.Xoshiro256(0).long_jump()
+        """
         with self.lock:
             rng_long_jump(self.rng)
 
