@@ -8,7 +8,7 @@ from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.pending cimport pending_array
 from cbandit.core.history.lineage cimport inherit
-from cbandit.core.inputs.arrays cimport copy_to_array, data_of
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of, new_array
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.inputs.labels cimport REMOVED, position_of
 from cbandit.core.locking cimport reading, writing
@@ -125,14 +125,15 @@ cdef class BasePolicy(Learner):
     @property
     def means(self):
         """Each arm's mean reward; NaN where it has had none."""
-        cdef double low = self.stats.low, high = self.stats.high
-        cdef double* means
+        cdef double mean, low = self.stats.low, high = self.stats.high
+        cdef double* out
         cdef Py_ssize_t arm
         with reading(self):
-            array = copy_to_array(self.stats.mean, self.stats.n_arms)
-            means = <double*>data_of(array)
-            for arm in range(self.stats.n_arms):  # Rounding may have left the reward range.
-                means[arm] = min(max(means[arm], low), high) if means[arm] > -INFINITY else NAN
+            array = new_array(self.stats.n_arms, False)
+            out = <double*>data_of(array)
+            for arm in range(self.stats.n_arms):
+                mean = self.stats.mean[arm]  # Rounding may have taken it out of the reward range.
+                out[arm] = min(max(mean, low), high) if mean > -INFINITY else NAN
             return array
 
     @property

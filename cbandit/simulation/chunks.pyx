@@ -79,7 +79,7 @@ cdef object checked_slots(object values, Py_ssize_t n_arms):
 cdef class Chunk:
     cdef Control control
     cdef Learner template
-    cdef Run run
+    cdef Run run, partner  # The partner plays by turns with it, or is None.
     cdef list phases  # of (end, environment)
     cdef bint enters_once  # one phase, whose environment needs no copy for each run
     cdef uint64_t seed
@@ -94,8 +94,10 @@ cdef class Chunk:
 
     cdef int enter_phase(self, Py_ssize_t number) except -1:
         self.phase_end, environment = self.phases[number]
-        own = deepcopy(environment) if is_stateful(environment) else environment
-        self.run.enter_phase(own, self.best_totals != NULL)
+        for run in self.run, self.partner:
+            if run is not None:
+                own = deepcopy(environment) if is_stateful(environment) else environment
+                (<Run>run).enter_phase(own, self.best_totals != NULL)
         return 0
 
     cdef double hindsight_regret(self, Run run, Py_ssize_t step) noexcept nogil:
@@ -120,40 +122,53 @@ cdef class Chunk:
         for arm in range(n_arms):
             self.pulls[number * n_arms + run.arms[arm].slot] = run.arms[arm].pulls
 
-    cdef int play_run(self, int64_t number) except -1 nogil:
-        """One run, numbered within the chunk. Returns 1 if asked to stop."""
-        cdef Py_ssize_t step = 0, phase = 0
+    cdef int play_together(self, int64_t number, int n_runs) except -1 nogil:
+        """One run or two, numbered within the chunk. Returns 1 if asked to stop."""
+        cdef void* runs[2]
+        runs[0], runs[1] = <void*>self.run, <void*>self.partner
+        cdef Py_ssize_t i, step = 0, phase = 0
         cdef int64_t until, t = 0, phase_start = 0
-        self.run.start(self.template, self.seed, self.first_run + number)
+        for i in range(n_runs):
+            (<Run>runs[i]).start(self.template, self.seed, self.first_run + number + i)
         while step < self.n_steps:
             if t == phase_start and not self.enters_once:
                 with gil:
                     self.enter_phase(phase)
             until = min(self.steps[step], self.phase_end, t + self.report_every)
-            play(self.run, until)
-            self.unreported += until - t
+            play(<Run>runs[0], <Run>runs[n_runs - 1], until)
+            self.unreported += n_runs * (until - t)
             t = until
             if t == self.steps[step]:
-                self.record_step(self.run, number, step)
+                for i in range(n_runs):
+                    self.record_step(<Run>runs[i], number + i, step)
                 step += 1
             if t == self.phase_end:
-                self.run.leave_phase(t - phase_start)
+                for i in range(n_runs):
+                    (<Run>runs[i]).leave_phase(t - phase_start)
                 phase, phase_start = phase + 1, t
             if self.unreported >= self.report_every:
                 atomic_add(&self.control.played, self.unreported)
                 self.unreported = 0
                 if atomic_load(&self.control.stopped):
                     return 1
-        self.record_end(self.run, number)
+        for i in range(n_runs):
+            self.record_end(<Run>runs[i], number + i)
         return 0
 
     cdef int play_runs(self, int64_t n_runs) except -1 nogil:
-        cdef int64_t number
-        for number in range(n_runs):
-            if self.play_run(number):
+        cdef int64_t number = 0, together = 1 if self.partner is None else 2
+        while number < n_runs:
+            if self.play_together(number, min(together, n_runs - number)):
                 return 1
+            number += together
         atomic_add(&self.control.played, self.unreported)
         return 0
+
+
+cdef bint gains_from_pairs(Learner policy) except -1:
+    """If each round mostly waits for the arithmetic of the last, a second run fills those waits.
+    Large policies lose more by sharing the processor's cache."""
+    return hasattr(policy, "_waits_on_arithmetic") and policy.stats.n_arms <= 4096
 
 
 def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not None):
@@ -187,6 +202,8 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
 
     cdef const Py_ssize_t* slot = <Py_ssize_t*>data_of(slots)
     chunk.run = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
+    if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
+        chunk.partner = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
     # A round may scan every arm, or call Python: count on that between looks at `control`.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])

@@ -142,10 +142,22 @@ cdef int full_round(Run run) except -1 nogil:
     return 0
 
 
-cdef int play(Run run, int64_t until) except -1 nogil:
+cdef inline int play_until_plain(Run run, int64_t until) except -1 nogil:
     while run.t < until and not (run.plain and plays_in_turn(run.policy)):
         full_round(run)
     run.policy.stats.selections += until - run.t
-    while run.t < until:
-        play_in_turn(run, run.policy, until)
     return 0
+
+
+cdef int play(Run first, Run second, int64_t until) except -1 nogil:
+    cdef void* run = <void*>first
+    cdef void* other = <void*>second
+    play_until_plain(first, until)
+    if second is not first:
+        play_until_plain(second, until)
+    while True:
+        if likely((<Run>run).t < until):
+            play_in_turn(<Run>run, (<Run>run).policy, until)
+        elif (<Run>other).t == until:
+            return 0
+        run, other = other, run

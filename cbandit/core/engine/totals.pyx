@@ -15,13 +15,7 @@ from cbandit.core.engine.pending cimport (
 )
 from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.labels cimport REMOVED, Positions
-from cbandit.core.state.accumulate cimport (
-    LARGEST_REWARD,
-    mean_of,
-    stats_add_to_pool,
-    stats_clear,
-    stats_pool,
-)
+from cbandit.core.state.accumulate cimport LARGEST_REWARD, mean_of, stats_add_to_pool, stats_pool
 from cbandit.core.state.decay cimport is_discounted, unscaled
 from cbandit.core.state.spread cimport joining_adds, spread_of
 from cbandit.core.state.stats cimport ArmStats
@@ -87,46 +81,60 @@ cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
 
 
 cdef inline double write_row(
-    ArmStats* stats, Py_ssize_t arm, const Rows* rows, Py_ssize_t row, bint replace
+    const ArmStats* stats, Py_ssize_t arm, const Rows* rows, Py_ssize_t row, bint replace
 ) noexcept:
     """Add the row to the arm's columns, or put it in their place. Returns the row's own spread."""
-    cdef double spread = 0.0, count = rows.count[row], total = rows.total[row]
-    if replace:
-        stats_clear(stats, arm)
-    if stats.spread != NULL and count > 0:
-        spread = spread_of(count, total, rows.squares[row])
-        spread = stats.scale * spread if spread > 1e-14 * rows.squares[row] else 0.0  # Or rounding.
-        stats.spread[arm] += spread + joining_adds(
-            stats.count[arm], stats.mean[arm], stats.scale * count, total / count
-        )
-    stats.count[arm] += stats.scale * count
-    stats.total[arm] += stats.scale * total
-    stats.mean[arm] = mean_of(stats.count[arm], stats.total[arm])
+    cdef double count = stats.scale * rows.count[row], total = stats.scale * rows.total[row]
+    cdef double spread = 0.0, squares
+    if stats.spread != NULL:
+        squares = stats.scale * rows.squares[row]
+        spread = spread_of(count, total, squares)
+        spread = spread if count > 0 and spread > 1e-14 * squares else 0.0  # Less is rounding.
+        stats.spread[arm] = spread if replace else stats.spread[arm] + spread
+        if count > 0 and not replace:
+            stats.spread[arm] += joining_adds(
+                stats.count[arm], stats.mean[arm], count, total / count
+            )
+    if not replace:
+        count, total = count + stats.count[arm], total + stats.total[arm]
+    stats.count[arm], stats.total[arm], stats.mean[arm] = count, total, mean_of(count, total)
     return spread
 
 
-cdef void write_rows(Learner policy, const Rows* rows, bint replace) noexcept:
-    """A few rows repair the sums and caches as they go, so the cost does not grow with the arms."""
-    cdef ArmStats* stats = &policy.stats
-    cdef bint in_bulk = replace or rows.n * REPAIR_COST > stats.n_arms
+cdef void answer_rows(Learner policy, const Rows* rows, bint replace) noexcept:
     cdef Py_ssize_t row, arm
-    cdef double spread, count
+    for row in range(rows.n):
+        arm = rows.arms[row]
+        if 0 <= arm < policy.stats.n_arms and (
+            policy.stats.pending[arm] > 0 or arm == latest_arm(policy)
+        ):
+            answer_pending(policy, arm, INFINITY if replace else ceil(rows.count[row]))
+
+
+cdef void write_in_bulk(Learner policy, Rows rows, bint replace) noexcept:
+    cdef ArmStats stats = policy.stats  # The compiler can keep a copy in registers.
+    cdef Py_ssize_t row, arm
+    for row in range(rows.n):
+        arm = rows.arms[row]
+        if 0 <= arm < stats.n_arms:
+            write_row(&stats, arm, &rows, row, replace)
+    stats_pool(&policy.stats)
+    invalidate(policy)
+
+
+cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
+    """It repairs the sums and caches as it goes, so the cost does not grow with the arms."""
+    cdef ArmStats* stats = &policy.stats
+    cdef Py_ssize_t row, arm
+    cdef double count
     for row in range(rows.n):
         arm, count = rows.arms[row], rows.count[row]
-        if not 0 <= arm < stats.n_arms:
-            continue
-        spread = write_row(stats, arm, rows, row, replace)
-        if awaits_rewards(policy) and (stats.pending[arm] > 0 or arm == latest_arm(policy)):
-            answer_pending(policy, arm, INFINITY if replace else ceil(count))
-        if not in_bulk:
+        if 0 <= arm < stats.n_arms:
+            stats.pooled_spread += write_row(stats, arm, rows, row, False)
             if stats.spread != NULL and count > 0:
-                stats.pooled_spread += spread
                 stats_add_to_pool(stats, stats.scale * count, rows.total[row] / count)
             stats.weight += stats.scale * count
             arm_changed(policy, arm)
-    if in_bulk:
-        stats_pool(stats)
-        invalidate(policy)
 
 
 cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replace) noexcept:
@@ -144,7 +152,12 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
         stats.dropped += found.dropped
         if is_discounted(stats):
             discount_by(policy, arrived)
-    write_rows(policy, rows, replace)
+    if awaits_rewards(policy):
+        answer_rows(policy, rows, replace)
+    if replace or rows.n * REPAIR_COST > stats.n_arms:
+        write_in_bulk(policy, rows[0], replace)
+    else:
+        add_in_turn(policy, rows)
     if replace:
         arrived = unscaled(stats, stats.weight - weight)
     stats.rounds = max(stats.rounds + arrived, 0.0)

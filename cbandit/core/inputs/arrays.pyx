@@ -120,8 +120,15 @@ cdef void* data_of(object array) except? NULL:
     return cnp.PyArray_DATA(<cnp.ndarray>array)
 
 
-cdef object copy_to_array(const double* cells, Py_ssize_t n):
+cdef object new_array(Py_ssize_t n, bint zeroed):
+    """Of float64. NumPy puts a large one on huge pages, which are far quicker to fill."""
     cdef cnp.npy_intp length = n
-    array = cnp.PyArray_EMPTY(1, &length, cnp.NPY_FLOAT64, False)
+    if zeroed:
+        return cnp.PyArray_ZEROS(1, &length, cnp.NPY_FLOAT64, False)
+    return cnp.PyArray_EMPTY(1, &length, cnp.NPY_FLOAT64, False)
+
+
+cdef object copy_to_array(const double* cells, Py_ssize_t n):
+    array = new_array(n, False)
     memcpy(data_of(array), cells, n * sizeof(double))
     return array

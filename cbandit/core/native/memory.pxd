@@ -1,7 +1,6 @@
 # Raw memory that may be resized without the GIL, and that tracemalloc sees.
 
 cdef extern from "Python.h":
-    void* zeroed_block "PyMem_RawCalloc"(size_t count, size_t size) noexcept nogil
     void* PyMem_RawRealloc(void* block, size_t size) noexcept nogil
     void free_block "PyMem_RawFree"(void* block) noexcept nogil
 

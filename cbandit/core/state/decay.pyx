@@ -1,8 +1,10 @@
 """The discount and forget(). See decay.pxd for the idea."""
 
 from libc.math cimport pow
+from libc.stdint cimport uint64_t
 
-from cbandit.core.state.accumulate cimport stats_clear, stats_find_means, stats_pool
+from cbandit.core.native.doubles cimport bits_of
+from cbandit.core.state.accumulate cimport mean_of, stats_clear, stats_pool
 from cbandit.core.state.schema cimport LOCAL
 
 # Rescaling by a power of two is exact. With rewards up to 1e100, squares stay finite.
@@ -26,22 +28,23 @@ cdef int check_decay(const ArmStats* stats) except -1:
 
 
 cdef void multiply(ArmStats* stats, double factor) noexcept nogil:
-    cdef bint underflowed = False
+    cdef double count, total, least = LEAST_COUNT
+    cdef uint64_t underflowed = 0
     cdef Py_ssize_t arm
     for arm in range(stats.n_arms):
-        if stats.count[arm] * factor >= LEAST_COUNT:
-            stats.count[arm] *= factor
-            stats.total[arm] *= factor
-            if stats.spread != NULL:
-                stats.spread[arm] *= factor
-        elif stats.count[arm] > 0 or stats.total[arm] != 0:
-            stats_clear(stats, arm)
-            underflowed = True
-    stats_find_means(stats)
+        count, total = stats.count[arm] * factor, stats.total[arm] * factor
+        underflowed |= bits_of(stats.count[arm] if count < least else 0.0)
+        stats.count[arm], stats.total[arm], stats.mean[arm] = count, total, mean_of(count, total)
+    if stats.spread != NULL:
+        for arm in range(stats.n_arms):
+            stats.spread[arm] *= factor
     stats.weight *= factor
     stats.pooled_total *= factor
     stats.pooled_spread *= factor
     if underflowed:
+        for arm in range(stats.n_arms):
+            if stats.count[arm] < least:
+                stats_clear(stats, arm)
         stats_pool(stats)
 
 

@@ -4,10 +4,9 @@ cimport cython
 from libc.float cimport DBL_MAX
 from libc.string cimport memcpy
 
-from cbandit.core.inputs.arrays cimport copy_to_array, data_of, float_column
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of, float_column, new_array
 from cbandit.core.inputs.checks cimport real
 from cbandit.core.native.doubles cimport all_alike, all_finite, fill, overwrite
-from cbandit.core.native.memory cimport free_block, zeroed_block
 from cbandit.core.state.schema cimport CACHE, Field
 
 import numpy as np
@@ -41,26 +40,20 @@ cdef inline bint is_copied(Field field) noexcept nogil:
 @cython.final
 @cython.no_gc
 cdef class Table:
-    def __dealloc__(self):
-        free_block(self.block)
-
     cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1:
         """Move the rows to a new block, and point the owner's fields at it."""
         cdef Field field
         cdef Py_ssize_t width = 0
         for field in self.schema.fields[:self.schema.n_fields]:
             width += field.width
-        cdef double* block = <double*>zeroed_block(capacity, width * sizeof(double))
-        cdef double* cells = block
-        if block == NULL:
-            raise MemoryError()
+        block = new_array(capacity * width, True)
+        cdef double* cells = <double*>data_of(block)
         for field in self.schema.fields[:self.schema.n_fields]:
             if field.width:
                 if rows and is_copied(field):
                     overwrite(cells, cells_of(self, field), rows * field.width)
                 (<double**>(self.owner + field.offset))[0] = cells
                 cells += capacity * field.width
-        free_block(self.block)
         self.block, self.capacity = block, capacity
         return 0
 

@@ -2,7 +2,7 @@ from libc.math cimport fabs
 
 from cbandit.core.engine.caches cimport is_stale, set_stale
 from cbandit.core.engine.selecting cimport floored
-from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.native.intrinsics cimport likely, unlikely
 from cbandit.policies.bases.weights cimport WeightPolicy, share_in_tree
 
 
@@ -47,6 +47,8 @@ cdef inline double recalled_chance(LossPolicy policy, Py_ssize_t arm) noexcept n
 
 cdef inline void check_plain(LossPolicy policy, Py_ssize_t arm, double propensity) noexcept nogil:
     """Turn to centred estimates for good, unless the recalled weights gave this propensity."""
-    if unlikely(fabs(recalled_chance(policy, arm) - propensity) > 1e-9 * propensity):
+    if likely(propensity == share_in_tree(policy, arm) and policy.traits.min_probability == 0):
+        return
+    if fabs(recalled_chance(policy, arm) - propensity) > 1e-9 * propensity:
         policy.centred, policy.baseline = True, 0.5
         policy.recent_loss = (policy.observed_loss + 0.5) / policy.stats.rounds

@@ -12,6 +12,8 @@ from cbandit.policies.shortcuts.weight_lease cimport lease_of_weight
 
 
 cdef class LeasedFavourite(ExponentialPolicy):
+    _waits_on_arithmetic = True  # Draw, divide, exponentiate, sum: the simulator pairs its runs.
+
     cdef double rate_lasts(self) noexcept nogil:
         return 0.0
 
