@@ -11,7 +11,7 @@ from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("CBANDIT_CHECKED") == "1"
 BUILD = "build/checked" if CHECKED else "build"  # neither may reuse the other's files
-JOBS = min(os.cpu_count() or 1, 16)
+JOBS = min(os.process_cpu_count() or 1, 16)
 
 DIRECTIVES = {
     "language_level": 3,

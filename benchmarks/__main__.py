@@ -1,7 +1,5 @@
 """python -m benchmarks [section ...]"""
 
-from __future__ import annotations
-
 import argparse
 import platform
 from importlib import import_module

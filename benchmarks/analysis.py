@@ -1,7 +1,5 @@
 """Off-policy estimates and replay: in memory, and from a large file. The logs are made up."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 from collections.abc import Iterator

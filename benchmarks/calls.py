@@ -4,8 +4,6 @@ Every contender has seen each arm twice (Exp3, Hedge and Tsallis-INF need not), 
 lap to lap. All times include the loop, which draws a Bernoulli reward from stored numbers.
 """
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """The chart of the performance page: time per select + update, for cbandit and each peer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

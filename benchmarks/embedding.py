@@ -1,7 +1,5 @@
 """What embedding and shipping cost: a round inside other Cython code, the import, the wheel."""
 
-from __future__ import annotations
-
 import io
 import shutil
 import subprocess

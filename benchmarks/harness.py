@@ -1,7 +1,5 @@
 """Timing and tables. A section is a module whose `run(effort)` yields tables."""
 
-from __future__ import annotations
-
 import gc
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -111,5 +109,5 @@ class Table:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         lines = [self.header, ["-" * width for width in widths], *self.rows]
         return f"### {self.title}\n\n" + "\n".join(
-            f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines
+            f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
         )

@@ -5,8 +5,6 @@ Numba has two sources of random numbers, the `np.random` functions and a `Genera
 neither is the faster for every loop, so each loop is compiled for both.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray

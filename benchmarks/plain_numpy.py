@@ -3,8 +3,6 @@
 They check nothing and track no pending selections, and `save` is neither atomic nor durable.
 """
 
-from __future__ import annotations
-
 from copy import copy
 
 import numpy as np

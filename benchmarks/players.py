@@ -4,8 +4,6 @@ As in `timeit`, a library's two statements are compiled into the loop, so that n
 an adapter. Peers get their fastest public route, and are imported only when asked for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle, islice

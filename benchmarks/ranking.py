@@ -4,8 +4,6 @@ Policies keep their default settings, apart from a scenario's discount and range
 have the same luck, and the seeds are fixed: only the costs differ between runs of this section.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -118,7 +116,7 @@ def play(name: str, settings: dict[str, Any], scenario: Scenario) -> Outcome:
         ).final_regret
 
     start = process_time()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         found = list(pool.map(regrets, range(len(scenario.worlds)), scenario.worlds))
     rounds = scenario.runs * sum(world.horizon for world in scenario.worlds)
     taken = process_time() - start or get_clock_info("process_time").resolution  # under a tick

@@ -1,7 +1,5 @@
 """The policies and the made-up instances that several sections share."""
 
-from __future__ import annotations
-
 from types import ModuleType
 from typing import Any
 

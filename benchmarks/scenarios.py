@@ -1,7 +1,5 @@
 """What the policies are ranked on. All but the Upworthy and caption data is made up."""
 
-from __future__ import annotations
-
 import csv
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a service pays: labels, batches, many small policies, one huge one, memory and Ctrl-C."""
 
-from __future__ import annotations
-
 import signal
 import subprocess
 import sys

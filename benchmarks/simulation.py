@@ -1,7 +1,5 @@
 """The simulator at 10 arms: against Numba, the reference and peers, and on two threads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """The states in which the wide section finds a policy. None of them was used for tuning."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Shared learning: what a sync costs, and what syncing rarely costs in regret."""
 
-from __future__ import annotations
-
 import shutil
 import socket
 import sqlite3

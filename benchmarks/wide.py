@@ -6,8 +6,6 @@ A call that outlasts the budget is timed once, so at a million arms a figure may
 first rounds after loading totals, and not of the long run.
 """
 
-from __future__ import annotations
-
 import subprocess
 import sys
 from collections import defaultdict

@@ -10,13 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 
 from cbandit.format import MAGIC
-
-T = TypeVar("T")
 
 SWEPT_SLOTS = 8
 WINDOWS_PAUSES = (0.001, 0.003, 0.01, 0.03) + (0.1,) * 50  # These add up to five seconds.
@@ -64,7 +61,7 @@ def write_file(path: str | os.PathLike[str], parts: Iterable[bytes | memoryview]
     _flush_folder(folder)
 
 
-def _retry_on_windows(action: Callable[[], T]) -> T:
+def _retry_on_windows[T](action: Callable[[], T]) -> T:
     """Windows refuses to replace a file while it is open, or to open one being replaced."""
     if sys.platform == "win32":
         for pause in WINDOWS_PAUSES:

@@ -1,7 +1,5 @@
 """The contract that every policy keeps, as checks to run on your own subclass."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -92,7 +90,7 @@ def _refused(policy: Policy, mistake: str) -> Iterator[None]:
     before = policy.copy()
     try:
         yield
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         _require_same(policy, before, f"{mistake} was refused, but changed the policy")
     else:
         raise AssertionError(f"{mistake} was accepted")

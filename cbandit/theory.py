@@ -8,7 +8,7 @@ probability floor. Single runs exceed them. `means` is a sequence, or a mapping 
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,8 +30,8 @@ __all__ = [
     "ucb_pulls_bound",
 ]
 
-Floats: TypeAlias = NDArray[np.float64]
-Means: TypeAlias = ArrayLike | Mapping[Any, float]
+type Floats = NDArray[np.float64]
+type Means = ArrayLike | Mapping[Any, float]
 
 
 def kl_bernoulli(p: ArrayLike, q: ArrayLike) -> float | Floats:
@@ -73,7 +73,7 @@ def lai_robbins(means: Means) -> float:
     values = _means(means)
     best = values.max()
     worse = values[values < best]
-    return float(np.sum((best - worse) / _kl(worse, best)))
+    return float(np.sum((best - worse) / _kl(worse, np.asarray(best))))
 
 
 def pseudo_regret(means: Means, pulls: ArrayLike | Mapping[Any, ArrayLike]) -> float | Floats:

@@ -69,7 +69,7 @@ def main() -> None:
     gain: dict[str, float] = defaultdict(float)
     variance: dict[str, float] = defaultdict(float)
     # One test is too short to split among cores, so each thread takes whole tests.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         simulate = partial(simulate_test, runs=options.runs, batch_size=options.batch_size)
         for done, results in enumerate(pool.map(simulate, tests, range(len(tests))), start=1):
             for name, result in results.items():

@@ -3,8 +3,6 @@
 python examples/workers.py [folder]
 """
 
-from __future__ import annotations
-
 import random
 import sys
 import tempfile

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: bash .ci/run
 
   sanitizers:
@@ -26,15 +26,16 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: bash .ci/sanitize
 
   platforms:
     strategy:
       fail-fast: false
       matrix:
-        include:  # the newest PyArrow refuses NumPy 1, but does not say so to pip
-          - { os: ubuntu-latest, python: "3.11", pins: "numpy==1.26.0 pyarrow==21.0.0" }
+        include:
+          - { os: ubuntu-latest, python: "3.14", pins: "numpy==2.5.0" }
+          - { os: ubuntu-latest, python: "3.15" }
           - { os: ubuntu-24.04-arm, python: "3.15" }
           - { os: macos-latest, python: "3.15" }
           - { os: windows-latest, python: "3.15" }
@@ -53,4 +54,4 @@ jobs:
       - uses: actions/checkout@v6
       - uses: pypa/cibuildwheel@v4.4.0
         with:
-          only: cp314t-manylinux_x86_64
+          only: cp315t-manylinux_x86_64

@@ -5,8 +5,6 @@ Throughout, w is a row's weight (target probability / propensity) and y is its r
 does not cover. Their rewards could be anywhere in the range, and the interval allows for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,17 +1,16 @@
 from os import PathLike
 from types import GenericAlias
-from typing import Any, Generic, Self, SupportsIndex, TypeAlias
+from typing import Any, Generic, Self, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import TypeVar
 
 from cbandit.core.engine.contract import Learner
 
 # The type of a policy's labels. A bare `Policy` stands for a policy with labels of any type.
 _Arm = TypeVar("_Arm", default=Any)
-_Seed: TypeAlias = SupportsIndex | None
-_Floats: TypeAlias = NDArray[np.float64]
+type _Seed = SupportsIndex | None
+type _Floats = NDArray[np.float64]
 
 class BasePolicy(Learner, Generic[_Arm]):
     def __class_getitem__(cls, labels: object) -> GenericAlias: ...

@@ -1,11 +1,9 @@
 """What choose() returns."""
 
-from typing import Generic, NamedTuple, TypeVar
-
-Arm_co = TypeVar("Arm_co", covariant=True)
+from typing import NamedTuple
 
 
-class Choice(NamedTuple, Generic[Arm_co]):
+class Choice[Arm](NamedTuple):
     """An arm, and the probability with which it was chosen.
 
     Attributes:
@@ -16,5 +14,5 @@ class Choice(NamedTuple, Generic[Arm_co]):
         >>> arm, propensity = cb.Thompson(["a", "b"]).choose()
     """
 
-    arm: Arm_co
+    arm: Arm
     propensity: float

@@ -1,7 +1,5 @@
 """Short descriptions for repr(), however many arms there are."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any

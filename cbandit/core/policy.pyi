@@ -1,24 +1,22 @@
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Protocol, SupportsFloat, SupportsIndex
 
 from numpy.typing import NDArray
 
 from cbandit.core.base import BasePolicy, _Arm, _Floats, _Seed
 from cbandit.core.choice import Choice
 
-_Item_co = TypeVar("_Item_co", covariant=True)
-
-class _Count(Protocol[_Item_co]):  # lets a checker infer int labels from a number of arms
-    def __index__(self) -> _Item_co: ...
+class _Count[Item](Protocol):  # lets a checker infer int labels from a number of arms
+    def __index__(self) -> Item: ...
 
 class _Array(Protocol):
     def __array__(self) -> NDArray[Any]: ...
 
-_Arms: TypeAlias = _Count[_Arm] | Iterable[_Arm]
-_Column: TypeAlias = Iterable[_Arm] | _Array
-_Numbers: TypeAlias = _Column[SupportsFloat]
-_ByArm: TypeAlias = _Numbers | Mapping[Any, SupportsFloat]
-_Range: TypeAlias = tuple[float, float]
+type _Arms[Arm] = _Count[Arm] | Iterable[Arm]
+type _Column[Cell] = Iterable[Cell] | _Array
+type _Numbers = _Column[SupportsFloat]
+type _ByArm = _Numbers | Mapping[Any, SupportsFloat]
+type _Range = tuple[float, float]
 
 class Policy(BasePolicy[_Arm]):
     def __init__(

@@ -1,7 +1,5 @@
 """Bringing what an earlier release stored up to today's records. docs/format.md specifies both."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Mapping
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from typing_extensions import disjoint_base
 from cbandit.core.base import _Floats
 from cbandit.core.policy import Policy, _Array, _ByArm, _Numbers
 
-_Rows: TypeAlias = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
+type _Rows = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
 
 @disjoint_base
 class Environment:

@@ -2,15 +2,13 @@
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from cbandit.reference.policy import Arm
 
-Value = TypeVar("Value")
-PerArm = Sequence[Value] | Mapping[Arm, Value]
+type PerArm[Value] = Sequence[Value] | Mapping[Arm, Value]
 
 
-def labelled(per_arm: PerArm[Value]) -> tuple[tuple[Arm, ...], list[Value]]:
+def labelled[Value](per_arm: PerArm[Value]) -> tuple[tuple[Arm, ...], list[Value]]:
     if isinstance(per_arm, Mapping):
         return tuple(per_arm), list(per_arm.values())
     return tuple(range(len(per_arm))), list(per_arm)

@@ -1,7 +1,5 @@
 """A job is one policy's simulation. This module checks it, splits it and joins the results."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -40,7 +40,7 @@ def draw(
     ax: Axes | None,
 ) -> Figure:
     styles = cycle({"color": colour, "linestyle": dash} for dash in DASHES for colour in COLOURS)
-    series = list(map(Series, results, styles))
+    series = [Series(result, next(styles)) for result in results]
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
         figure, axes = _new_figure(len(panels), use_pyplot=path is None)

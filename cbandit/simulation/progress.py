@@ -1,7 +1,5 @@
 """A progress bar for long simulations."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from time import monotonic

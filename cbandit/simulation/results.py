@@ -1,6 +1,6 @@
 """What `simulate` and `compare` return."""
 
-from __future__ import annotations
+from __future__ import annotations  # help() must not look up names that only checkers import.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -252,7 +252,7 @@ class Comparison(Mapping[str, Result]):
         rows = self.rows()
         name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         lines = [
-            "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
+            "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths, strict=True)])
             for name, *cells in rows
         ]
         return "\n".join([self.caption(), *lines])

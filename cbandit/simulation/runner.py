@@ -1,6 +1,6 @@
 """simulate and compare: spreading chunks of runs over threads or an executor."""
 
-from __future__ import annotations
+from __future__ import annotations  # help() must not look up names that only checkers import.
 
 import os
 import sys
@@ -184,8 +184,7 @@ def _run(
             from concurrent.futures import ThreadPoolExecutor
 
             if threads is None:  # Under the GIL, more threads only slow Python code down.
-                gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-                threads = 1 if in_python and gil else _usable_cores()
+                threads = 1 if in_python and sys._is_gil_enabled() else os.process_cpu_count() or 1
             with ThreadPoolExecutor(threads, "cbandit") as pool:
                 results = _gather(tasks, pool, reporter)
         reporter.report(reporter.total)
@@ -216,9 +215,3 @@ def _gather(tasks: Sequence[Task], executor: Executor, reporter: Reporter) -> li
         for future in rounds:
             future.cancel()
         raise
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -1,7 +1,5 @@
 """Syncing at an interval on a background thread, which is restarted in each forked worker."""
 
-from __future__ import annotations
-
 import logging
 import random
 import threading

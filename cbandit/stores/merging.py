@@ -5,8 +5,6 @@ version replaces the entry and moves the sum by the difference, so sending anyth
 out of order is harmless. docs/format.md specifies the records.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from os import urandom
 from typing import NamedTuple

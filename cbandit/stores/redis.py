@@ -5,7 +5,7 @@ appends its parcel (what it has to send) to a queue, which every reader merges t
 ever waits or tries again.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # help() must not look up names that only checkers import.
 
 import os
 import struct

@@ -4,8 +4,6 @@ Arms merge by how often each label has been removed, which only grows. An arm is
 has been revived at least as often.
 """
 
-from __future__ import annotations
-
 import json
 from functools import cached_property
 from typing import Any, NamedTuple

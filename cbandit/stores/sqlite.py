@@ -1,7 +1,5 @@
 """A store in a SQLite file, for the processes of one host."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import time

@@ -1,7 +1,5 @@
 """The base of every store. A subclass supplies `_exchange`, which only reads and writes bytes."""
 
-from __future__ import annotations
-
 import os
 import threading
 from abc import ABC, abstractmethod

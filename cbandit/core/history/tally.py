@@ -4,8 +4,6 @@ These objects never change once made, so policies and threads share them freely.
 record for cbandit.format, and raises ValueError or TypeError on one that it cannot have given.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple

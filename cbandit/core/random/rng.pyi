@@ -1,10 +1,11 @@
 from _thread import RLock
 from collections.abc import Iterable
+from types import CapsuleType
 from typing import SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import CapsuleType, disjoint_base
+from typing_extensions import disjoint_base
 
 def checked_seed(seed: object) -> int: ...
 

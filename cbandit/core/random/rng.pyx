@@ -134,7 +134,7 @@ cdef class Xoshiro256:
 
     @property
     def __class__(self):
-        """NumPy 2 copies and unpickles a Generator only if isinstance() finds a BitGenerator in
+        """NumPy copies and unpickles a Generator only if isinstance() finds a BitGenerator in
         it. Inheriting from that would put NumPy's headers in ours, and slow every import."""
         from cbandit.core.random import seeds
 

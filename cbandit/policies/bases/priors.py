@@ -1,7 +1,5 @@
 """Reading Thompson's prior, which is one pair for all arms or a pair for each."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
