@@ -45,6 +45,25 @@ cdef class Histogram(Uniform):
         return 0
 
 
+cdef class Moments(Uniform):
+    cdef double* count
+    cdef double* total
+    cdef double* squares
+
+    cdef int declare(self, Schema schema) except -1:
+        schema.column(&self.count, "n", SUMMED)
+        schema.column(&self.total, "sum", SUMMED)
+        return schema.spread(&self.squares, "squares", &self.count, &self.total)
+
+    cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
+        cdef double n = self.count[arm]
+        if n > 0:
+            self.squares[arm] += (reward - self.total[arm] / n) ** 2 * n / (n + 1)
+        self.count[arm] += 1
+        self.total[arm] += reward
+        return 0
+
+
 cdef class Misdeclared(Uniform):
     cdef double* cells
     cdef tuple mistake

@@ -36,6 +36,15 @@ def test_each_field_merges_by_its_role(fields, store):
     assert column(second, "bins").tolist() == [[1, 0, 0], [1, 1, 1], [0, 0, 1]]
 
 
+def test_rounding_in_a_merge_leaves_no_spread_negative(fields, store):
+    workers = [fields.Moments(2) for _ in range(3)]
+    for turn in np.random.default_rng(0).integers(3, size=100):
+        workers[turn].update(0, 0.1)
+        store.sync(workers[turn])
+        loaded = cb.from_bytes(workers[turn].to_bytes())
+    assert column(loaded, "n")[0] == 100
+
+
 def test_only_a_declared_sign_is_enforced(fields):
     policy = fields.Histogram(2, seed=0)
     policy.update(1, 1.0)

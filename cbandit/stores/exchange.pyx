@@ -228,6 +228,7 @@ cdef class Exchange:
         before = policy.stats.rounds
         for tally in [merger.totals.on(keys).joined(unsent), roster.settings.on(keys)]:
             table_of(policy).write(policy.stats.n_arms, tally.columns, tally.scalars)
+        table_of(policy).clip_negatives(policy.stats.n_arms)
         settle(&policy.stats)
         wait_for_pending(policy, max(policy.stats.rounds - before, 0.0))
         policy.absorb()

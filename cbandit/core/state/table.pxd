@@ -22,6 +22,7 @@ cdef class Table:
     cdef tuple read(self, Py_ssize_t rows, int roles, bint compact)
     cdef int write(self, Py_ssize_t rows, dict columns, dict scalars) except -1
     cdef int check(self, Py_ssize_t rows) except -1
+    cdef void clip_negatives(self, Py_ssize_t rows) noexcept
     cdef str name_of(self, void* field)
 
 cdef Table make_table(Schema schema, void* owner, Py_ssize_t rows)

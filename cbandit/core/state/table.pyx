@@ -144,6 +144,17 @@ cdef class Table:
                 raise ValueError(f"the field {name!r} is {fault}")
         return 0
 
+    cdef void clip_negatives(self, Py_ssize_t rows) noexcept:
+        """Merging subtracts, so rounding may leave a NON_NEGATIVE field just below 0."""
+        cdef Field field
+        cdef Py_ssize_t i
+        cdef double* cells
+        for field in self.schema.fields[:self.schema.n_fields]:
+            if field.non_negative:
+                cells = cells_of(self, field)
+                for i in range(size_of(field, rows)):
+                    cells[i] = max(cells[i], 0.0)
+
     cdef str name_of(self, void* field):
         return self.schema.names[self.schema.number_of(<char*>field - self.owner)]
 
