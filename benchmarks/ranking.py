@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import cbandit as cb
 from benchmarks import scenarios
-from benchmarks.harness import Missing, Table, duration, figure
+from benchmarks.harness import Missing, Table, at_most, duration, figure
 from benchmarks.roster import ADVERSARIAL, POLICIES, make
 from benchmarks.scenarios import Scenario, World
 
@@ -76,6 +76,21 @@ def run(effort: float) -> Iterator[Table]:
     yield table(
         "Processor time per round", lambda o: o.round_time, lambda o: duration(o.round_time)
     )
+    yield against_thompson({name: outcomes[name] for name in chosen if chosen[name].stationary})
+
+
+def against_thompson(outcomes: Outcomes) -> Table:
+    """Overall leaves out revenue, whose range is so loose that it is hardly a bounded reward."""
+    table = Table("Gittins's regret as a share of Thompson's", ["scenario", "mean", "99th"])
+    shares = {
+        name: [score(row["Gittins"]) / score(row["Thompson"]) for score in (mean, tail)]
+        for name, row in outcomes.items()
+    }
+    for name, (of_mean, of_tail) in shares.items():
+        table.add(name, at_most(of_mean, 0.72 if name == "random" else 1), at_most(of_tail, 1.25))
+    means, tails = zip(*(pair for name, pair in shares.items() if name != "revenue"), strict=True)
+    table.add("overall", at_most(geometric_mean(means), 0.62), at_most(geometric_mean(tails), 0.85))
+    return table
 
 
 def scaled(scenario: Scenario, effort: float) -> Scenario:

@@ -27,6 +27,7 @@ POLICIES = (
     "TsallisINF",
     "Thompson",
     "GaussianThompson",
+    "Gittins",
 )
 ADVERSARIAL = ("Exp3", "Hedge", "TsallisINF")  # they learn from losses, not from arm statistics
 BANDITS = tuple(name for name in POLICIES if name != "Hedge")  # they learn through update()

@@ -52,6 +52,7 @@ def made_up() -> dict[str, Scenario]:
         "hard": Scenario("one mean of 0.1, three each of 0.05, 0.02 and 0.01", hard, 1000),
         "late": Scenario("hard, with rewards 1,000 rounds late", hard, 500, delay=1000),
         "batched": Scenario("hard, learning 1,000 rewards at a time", hard, 500, batch_size=1000),
+        "random": Scenario("2 to 100 means from one of four Beta laws", random_worlds(), 1),
         "revenue": Scenario(
             "3% to 6% of visitors order, for 10 to 2,000",
             [World(revenue, 5, 5 * HORIZON)],
@@ -72,6 +73,13 @@ def real() -> dict[str, Scenario]:
         "contest 559": Scenario("captions, at their observed votes", [captions(559)], 100),
         "contest 651": Scenario("captions, at their observed votes", [captions(651)], 3),
     }
+
+
+def random_worlds() -> list[World]:
+    """Means that are anywhere, near 5%, near 1% or near 70%; arms evenly on a log scale."""
+    rng = np.random.default_rng(2)
+    shapes = [(1, 1), (3, 57), (5, 495), (7, 3)] * 250
+    return [bernoulli(rng.beta(a, b, round(2 * 50 ** rng.random())).tolist()) for a, b in shapes]
 
 
 def trap() -> World:

@@ -13,7 +13,7 @@ from cbandit.environments import Bernoulli, Gaussian
 from cbandit.simulation.results import PANELS, check_panels
 from cbandit.simulation.runner import compare
 
-DEFAULT_POLICIES = ["thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
+DEFAULT_POLICIES = ["gittins", "thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
 DEFAULT_UNBOUNDED_POLICIES = ["gaussian-thompson", "epsilon-greedy", "epsilon-first"]
 
 

@@ -10,6 +10,7 @@ from cbandit.core.policy import Policy
 Entry = tuple[type[Policy], dict[str, Any]]  # a class, and the settings that its name implies
 
 POLICIES: dict[str, Entry] = {
+    "gittins": (policies.Gittins, {}),
     "thompson": (policies.Thompson, {}),
     "gaussian-thompson": (policies.GaussianThompson, {}),
     "imed": (policies.IMED, {}),

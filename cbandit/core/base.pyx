@@ -65,17 +65,19 @@ cdef class BasePolicy(Learner):
                 self.age(retained)
             if retained < 1:
                 age_by_factor(&self.stats, retained)
+                self.absorb(True)
                 invalidate(self)
 
     def add_arm(self, arm, **settings):
         """Add an arm, after the others. One that was removed starts afresh.
 
         Args:
-            arm: Its label, a str or an int.
-            settings: Thompson takes the arm's prior=, and Fixed its weight=.
+            arm: Its label, a str, an int or a float.
+            settings: Gittins takes the arm's value=, Thompson its prior=, and Fixed its weight=. A
+                policy whose min_probability is a mapping takes the arm's min_probability=.
 
         Raises:
-            ValueError: The label is taken, or there would be too many arms for min_probability.
+            ValueError: The label is taken, or the arms' floors would add up to more than 1.
             TypeError: The policy takes no such setting.
 
         Example:
@@ -158,7 +160,8 @@ cdef class BasePolicy(Learner):
     def settings(self):
         """The keyword arguments that make a policy like this one, apart from the seed."""
         with reading(self):
-            return lifecycle.init_keywords(self) | self._arm_settings()
+            by_arm = lifecycle.floor_setting(self) | self._arm_settings()
+            return lifecycle.init_keywords(self) | by_arm
 
     @property
     def rng(self):
@@ -237,6 +240,9 @@ cdef class BasePolicy(Learner):
     def _arm_settings(self):
         """A hook: the keyword arguments that hold a value for each arm."""
         return {}
+
+    def _values(self):
+        """A hook: an array of what a reward of 1 is worth on each arm, or None if that is 1."""
 
     def _sharing_obstacle(self):
         """A hook: why policies with these settings cannot share a store, or None if they can."""

@@ -3,18 +3,25 @@
 from libc.math cimport fabs
 
 from cbandit.core.engine.contract cimport EACH_REWARD
+from cbandit.core.engine.floors cimport check_floors, floor_column, floor_total
 from cbandit.core.engine.internals cimport labels_of, lock_of
 from cbandit.core.engine.storage cimport append_row, copy_state, retire_rows, start_storage
 from cbandit.core.engine.undo cimport Snapshot, snapshot_rows
 from cbandit.core.history.lineage cimport name_writer, note_removal, note_revival
+from cbandit.core.inputs.arrays cimport data_of
 from cbandit.core.inputs.checks cimport pair, real_between
 from cbandit.core.inputs.labels cimport Labels, checked_label, make_labels
+from cbandit.core.native.doubles cimport overwrite
 from cbandit.core.random.rng cimport rng_reseed
 from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_set_range
 from cbandit.core.state.decay cimport discount_of, set_discount
 from cbandit.core.state.lock cimport lock_start
 
 from types import BuiltinFunctionType
+
+import numpy as np
+
+from cbandit.core.inputs.per_arm import numbers_in_order
 
 cdef tuple PYTHON_HOOKS = ("weigh", "learn", "amend", "age", "admit", "dismiss")
 NO_SUCH_KEYWORD = object()
@@ -46,21 +53,20 @@ cdef int read_python_class(Learner policy, type compiled) except -1:
     return 0
 
 
-cdef int check_floor(double floor, Py_ssize_t n_arms) except -1:
-    if floor * n_arms > 1 + 1e-12:
-        raise ValueError(
-            f"min_probability={floor} is impossible with {n_arms} arms: it can be at most "
-            f"1/{n_arms}"
-        )
-    return 0
+cdef object floors_given(object min_probability, Labels labels, object arms):
+    """An array with each arm's floor, or None if the argument is one number for all."""
+    if not (hasattr(min_probability, "keys") or np.ndim(min_probability)):
+        return None
+    return numbers_in_order(
+        "min_probability", min_probability, labels.as_tuple(), (0, 1), source=arms, default=0.0
+    )
 
 
 cdef int set_up(
-    Learner policy, object arms, object seed, object min_probability, object reward_range,
-    object discount,
+    Learner policy, object arms, object seed, object min_probability, object salt,
+    object reward_range, object discount,
 ) except -1:
-    cdef double low = -LARGEST_REWARD, high = LARGEST_REWARD, retained = 1.0
-    cdef double floor = real_between("min_probability", min_probability, 0, 1)
+    cdef double low = -LARGEST_REWARD, high = LARGEST_REWARD, retained = 1.0, floor
     if reward_range is not None and reward_range is not NO_SUCH_KEYWORD:
         low, high = pair("reward_range", reward_range)
         if not (high - low >= 1e-100 and max(fabs(low), fabs(high)) < LARGEST_REWARD):
@@ -70,7 +76,11 @@ cdef int set_up(
     if discount is not NO_SUCH_KEYWORD:
         retained = real_between("discount", discount, 1e-9, 1)
     cdef Labels labels = make_labels(arms)
-    check_floor(floor, labels.n)
+    floors = None if type(min_probability) is float else floors_given(min_probability, labels, arms)
+    floor = real_between("min_probability", min_probability, 0, 1) if floors is None else 0.0
+    check_floors(floor * labels.n if floors is None else floors.sum(), labels.n)
+    if not (salt is None or isinstance(salt, str)):
+        raise TypeError(f"salt must be a str, such as the experiment's name, not {salt!r}")
     cdef type compiled = compiled_class(type(policy))
     if policy.labels is not None:
         raise RuntimeError("this policy is already set up: make a new one instead")
@@ -83,7 +93,12 @@ cdef int set_up(
     policy.traits.takes_range = reward_range is not NO_SUCH_KEYWORD
     policy.traits.takes_discount = discount is not NO_SUCH_KEYWORD
     policy.traits.min_probability, policy.traits.seeded = floor, seed is not None
+    policy.traits.floors_by_arm = floors is not None
+    policy.traits.has_floor = floors is not None or floor > 0
+    policy.salt = str.__str__(salt) if salt else None
     start_storage(policy, labels, compiled)
+    if floors is not None:
+        overwrite(floor_column(policy), <double*>data_of(floors), labels.n)
     stats_set_range(&policy.stats, low, high)
     set_discount(&policy.stats, retained)
     name_writer(policy)
@@ -94,13 +109,24 @@ cdef int set_up(
 cdef dict init_keywords(Learner policy):
     """What the compiled class's __init__ needs to make a policy like this one."""
     cdef dict keywords = policy.parameters()
-    keywords["min_probability"] = policy.traits.min_probability
+    # Floors that differ by arm are a field, which is copied and saved with the others.
+    keywords["min_probability"] = {} if floor_column(policy) else policy.traits.min_probability
+    if policy.salt is not None:
+        keywords["salt"] = policy.salt
     if policy.traits.takes_range:
         bounded = policy.stats.high < LARGEST_REWARD
         keywords["reward_range"] = (policy.stats.low, policy.stats.high) if bounded else None
     if policy.traits.takes_discount:
         keywords["discount"] = discount_of(&policy.stats)
     return keywords
+
+
+cdef dict floor_setting(Learner policy):
+    cdef const double* floors = floor_column(policy)
+    if floors == NULL:
+        return {}
+    arms = enumerate(labels_of(policy).as_tuple())
+    return {"min_probability": {label: floors[arm] for arm, label in arms if floors[arm] > 0}}
 
 
 cdef Learner make_blank(type cls, object arms, dict keywords):
@@ -126,10 +152,17 @@ cdef Learner clone(Learner source):
 cdef int add_arm(Learner policy, object label, dict settings) except -1:
     cdef Snapshot before = snapshot_rows(policy, 0, 0)
     label = checked_label(label)
-    check_floor(policy.traits.min_probability, policy.stats.n_arms + 1)
+    cdef Py_ssize_t arm = policy.stats.n_arms
+    cdef double floor = 0.0
+    if floor_column(policy):
+        floor = real_between("min_probability", settings.pop("min_probability", 0.0), 0, 1)
+    if floor > 0 or not floor_column(policy):
+        check_floors(floor_total(policy, NULL, arm + 1) + floor, arm + 1)
     append_row(policy, label)
+    if floor > 0:
+        floor_column(policy)[arm] = floor
     try:
-        policy.admit(policy.stats.n_arms - 1, settings)
+        policy.admit(arm, settings)
     except BaseException:
         before.restore()
         raise
@@ -145,4 +178,5 @@ cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     if hasattr(policy, "dismiss"):
         getattr(policy, "dismiss")(arm)
     retire_rows(policy, &arm, 1)
+    policy.absorb(True)
     return note_removal(policy)

@@ -16,6 +16,8 @@ type _Arms[Arm] = _Count[Arm] | Iterable[Arm]
 type _Column[Cell] = Iterable[Cell] | _Array
 type _Numbers = _Column[SupportsFloat]
 type _ByArm = _Numbers | Mapping[Any, SupportsFloat]
+type _Floor = float | _ByArm
+type _Key = str | bytes | SupportsIndex | None
 type _Range = tuple[float, float]
 
 class Policy(BasePolicy[_Arm]):
@@ -24,12 +26,13 @@ class Policy(BasePolicy[_Arm]):
         arms: _Arms[_Arm],
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range | None = (0.0, 1.0),
         discount: float = 1.0,
     ) -> None: ...
-    def select(self, among: _Column[_Arm] | None = None) -> _Arm: ...
-    def choose(self, among: _Column[_Arm] | None = None) -> Choice[_Arm]: ...
+    def select(self, among: _Column[_Arm] | None = None, *, key: _Key = None) -> _Arm: ...
+    def choose(self, among: _Column[_Arm] | None = None, *, key: _Key = None) -> Choice[_Arm]: ...
     def select_many(self, n: SupportsIndex, among: _Column[_Arm] | None = None) -> NDArray[Any]: ...
     def choose_many(
         self, n: SupportsIndex, among: _Column[_Arm] | None = None

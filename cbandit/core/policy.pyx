@@ -38,9 +38,11 @@ cdef class Policy(BasePolicy):
     """The base of every policy. To write your own, subclass it and define weigh(arms).
 
     Args:
-        arms: A number of arms, labelled from 0, or distinct labels (str or int).
+        arms: A number of arms, labelled from 0, or distinct labels (str, int or float).
         seed: A whole number makes every draw repeatable, also after copying or loading.
-        min_probability: A floor f, which turns each probability p into f + (1 - K f) p.
+        min_probability: A floor f for every arm, or a mapping that gives some arms their own. If
+            the floors add up to F, each probability p becomes f + (1 - F) p.
+        salt: The experiment's name. Different salts make select(key=...) independent.
         reward_range: The lowest and highest reward, by default (0, 1). None allows any.
         discount: Each reward multiplies every arm's statistics by this; by default 1.
 
@@ -58,21 +60,25 @@ cdef class Policy(BasePolicy):
 
     _calls_python_hooks = True
 
-    def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
-                 discount=1.0):
+    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None,
+                 reward_range=(0.0, 1.0), discount=1.0):
         if <void*>self.weigh == <void*>Learner.weigh and not hasattr(self, "weigh"):
             raise TypeError(f"{type(self).__name__} needs a method weigh(arms) to choose arms")
-        set_up(self, arms, seed, min_probability, reward_range, discount)
+        set_up(self, arms, seed, min_probability, salt, reward_range, discount)
 
-    def select(self, among=None):
+    def select(self, among=None, *, key=None):
         """The arm to try next. It is pending until its reward comes.
 
         Args:
             among: The labels that are available for this call; by default all.
+            key: A str, int or bytes, such as a visitor's id, whose hash takes the place of a random
+                draw. It keeps its arm for as long as probabilities() stay the same, which among
+                the built-in policies is for ever only in Fixed.
 
         Raises:
             UnknownArmError: `among` holds a label that has never been an arm.
             ValueError: No arm is available.
+            TypeError: The key is of another type.
 
         Example:
             >>> cb.UCB(["a", "b"]).select(among=["b"])
@@ -80,29 +86,31 @@ cdef class Policy(BasePolicy):
         """
         lock_policy(self)
         try:
-            if among is None:
+            if among is None and key is None:
                 return label_at(<Labels>self.labels, select_arm(self))
-            return label_at(<Labels>self.labels, serving.select_masked(self, among, NULL))
+            return label_at(<Labels>self.labels, serving.select_given(self, among, key, NULL))
         finally:
             unlock_policy(self)
 
-    def choose(self, among=None):
+    def choose(self, among=None, *, key=None):
         """Choice(arm, propensity): select(), with its probability, for logs and late rewards.
 
         Args:
-            among: As in select(), with the same errors.
+            among, key: As in select(), with the same errors.
 
         Example:
             >>> cb.Fixed(["a", "b"]).choose().propensity
             0.5
         """
         cdef double propensity
+        cdef Py_ssize_t position
         lock_policy(self)
         try:
-            if among is None:
-                arm = label_at(<Labels>self.labels, select_among(self, NULL, 0, &propensity))
+            if among is None and key is None:
+                position = select_among(self, NULL, 0, &propensity)
             else:
-                arm = label_at(<Labels>self.labels, serving.select_masked(self, among, &propensity))
+                position = serving.select_given(self, among, key, &propensity)
+            arm = label_at(<Labels>self.labels, position)
         finally:
             unlock_policy(self)
         return serving.make_choice(arm, propensity)
@@ -285,7 +293,8 @@ cdef class Policy(BasePolicy):
         Args:
             arms: A column of labels.
             counts, sums: Each row's number of rewards and their sum, in that order or by label.
-            squares: Likewise their sum of squares, which GaussianThompson needs.
+            squares: Likewise their sum of squares, which GaussianThompson needs. Without it,
+                Gittins takes each reward to be at one end of reward_range.
 
         Raises:
             ValueError: A row is impossible, or its label is unknown. The message names it.
@@ -311,9 +320,12 @@ cdef class Policy(BasePolicy):
 
     @property
     def best_arm(self):
-        """The arm with the highest mean, the most pulled of any that tie; None before a reward."""
+        """The arm with the highest mean, the most pulled of any that tie; None before a reward.
+
+        If the arms have values, each mean is multiplied by its arm's.
+        """
         with reading(self):
-            return serving.best_label(self)
+            return serving.best_label(self, self._values())
 
     def _evidence(self):
         """Counts, sums, spreads if kept, the extreme rewards seen, and whether any has aged."""

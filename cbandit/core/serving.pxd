@@ -4,7 +4,7 @@ from cbandit.core.engine.contract cimport Learner
 
 
 cdef object make_choice(object arm, double propensity)
-cdef Py_ssize_t select_masked(Learner policy, object among, double* propensity) except -1
+cdef Py_ssize_t select_given(Learner policy, object among, object key, double* propensity) except -1
 cdef tuple select_arrays(
     Learner policy, Py_ssize_t draws, object among, bint distinct, bint with_propensities
 )
@@ -15,7 +15,7 @@ cdef int update_from_arrays(
 ) except -1
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1
 cdef int update_from_row(Learner policy, object rewards) except -1
-cdef object best_label(Learner policy)
+cdef object best_label(Learner policy, object values)
 
 
 cdef inline bint learning_can_fail(Learner policy) noexcept:

@@ -19,13 +19,20 @@ from cbandit.core.engine.pending cimport (
     next_reward_writes_off,
     withdraw_selections,
 )
-from cbandit.core.engine.selecting cimport distribution, forecast, select_among, select_batch
+from cbandit.core.engine.selecting cimport (
+    distribution,
+    forecast,
+    select_among,
+    select_batch,
+    select_by_key,
+)
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
 from cbandit.core.inputs.arrays cimport data_of, float_column, is_bare
 from cbandit.core.inputs.checks cimport real
 from cbandit.core.inputs.labels cimport Positions, label_at
 from cbandit.core.inputs.numbers cimport Numbers, open_numbers
 from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.random.keys cimport hash_key
 from cbandit.core.state.decay cimport next_reward_rescales
 from cbandit.core.state.stats cimport ArmStats
 
@@ -51,9 +58,13 @@ cdef Positions available(Learner policy, object among):
     return Positions.__new__(Positions) if among is None else labels_of(policy).look_up_set(among)
 
 
-cdef Py_ssize_t select_masked(Learner policy, object among, double* propensity) except -1:
-    cdef Positions arms = labels_of(policy).look_up_set(among)
-    return select_among(policy, arms.items, arms.n, propensity)
+cdef Py_ssize_t select_given(
+    Learner policy, object among, object key, double* propensity
+) except -1:
+    cdef Positions arms = available(policy, among)
+    if key is None:
+        return select_among(policy, arms.items, arms.n, propensity)
+    return select_by_key(policy, arms.items, arms.n, hash_key(key, policy.salt), propensity)
 
 
 cdef tuple select_arrays(
@@ -173,12 +184,15 @@ cdef int update_from_row(Learner policy, object rewards) except -1:
     return learn_every_arm(policy, reward)
 
 
-cdef object best_label(Learner policy):
+cdef object best_label(Learner policy, object values):
     cdef ArmStats* stats = &policy.stats
+    if values is not None:
+        values = float_column("values", values, stats.n_arms)
+    cdef const double* value = NULL if values is None else <double*>data_of(values)
     cdef Py_ssize_t arm, best = 0
-    cdef double mean = -INFINITY, count = 0.0
+    cdef double worth, most = -INFINITY, count = 0.0
     for arm in range(stats.n_arms):
-        if unlikely(stats.mean[arm] >= mean):
-            if stats.mean[arm] > mean or stats.count[arm] > count:
-                best, mean, count = arm, stats.mean[arm], stats.count[arm]
+        worth = stats.mean[arm] * value[arm] if value else stats.mean[arm]
+        if unlikely(worth >= most) and (worth > most or stats.count[arm] > count):
+            best, most, count = arm, worth, stats.count[arm]
     return label_at(labels_of(policy), best) if count > 0 else None

@@ -5,6 +5,7 @@ from cbandit.policies.epsilon_greedy import EpsilonGreedy
 from cbandit.policies.exp3 import Exp3
 from cbandit.policies.fixed import Fixed
 from cbandit.policies.gaussian import GaussianThompson
+from cbandit.policies.gittins import Gittins
 from cbandit.policies.hedge import Hedge
 from cbandit.policies.imed import IMED
 from cbandit.policies.klucb import KLUCB
@@ -22,6 +23,7 @@ __all__ = [
     "Exp3",
     "Fixed",
     "GaussianThompson",
+    "Gittins",
     "Hedge",
     "Maillard",
     "Thompson",

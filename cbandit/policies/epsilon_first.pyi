@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Seed
-from cbandit.core.policy import Policy, _Arms
+from cbandit.core.policy import Policy, _Arms, _Floor
 
 @disjoint_base
 class EpsilonFirst(Policy[_Arm]):
@@ -13,6 +13,7 @@ class EpsilonFirst(Policy[_Arm]):
         commit: bool = False,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         discount: float = 1.0,
     ) -> None: ...

@@ -22,7 +22,7 @@ cdef class EpsilonFirst(GreedyTournament):
         horizon: The number of rounds to plan for.
         epsilon: The share of them that explore; by default 1 / sqrt(horizon).
         commit: Whether it then keeps that moment's ranking, whatever later rewards say.
-        arms, seed, min_probability, discount: As in Policy.
+        arms, seed, min_probability, salt, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -39,10 +39,10 @@ cdef class EpsilonFirst(GreedyTournament):
     cdef double* frozen  # The ranking at the moment of commitment.
 
     def __init__(self, arms, horizon, epsilon=None, commit=False, *, seed=None,
-                 min_probability=0.0, discount=1.0):
+                 min_probability=0.0, salt=None, discount=1.0):
         if horizon is None:
             raise TypeError("EpsilonFirst needs a horizon: the number of rounds to plan for")
-        self.set_up(arms, seed, min_probability, NO_SUCH_KEYWORD, discount)
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount)
         self.set_horizon(horizon)
         if epsilon is None:
             epsilon = 1 / sqrt(self.horizon)
@@ -56,13 +56,13 @@ cdef class EpsilonFirst(GreedyTournament):
         return not self.committed if self.commit else self.stats.rounds < self.exploring_rounds
 
     cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
-        self.absorb()
+        self.absorb(False)
         return 0
 
-    cdef void absorb(self) noexcept nogil:
+    cdef void absorb(self, bint replaced) noexcept nogil:
         """Commit when it is time, breaking ties once and for all."""
         cdef Py_ssize_t arm, best = 0, ties = 0
-        if not self.commit or self.committed or self.stats.rounds < self.exploring_rounds:
+        if not self.commit or self.committed or self.stats.rounds < max(self.exploring_rounds, 1):
             return
         for arm in range(self.stats.n_arms):
             self.frozen[arm] = max(self.stats.mean[arm], -BEYOND_ANY_MEAN)

@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Seed
-from cbandit.core.policy import Policy, _Arms
+from cbandit.core.policy import Policy, _Arms, _Floor
 
 @disjoint_base
 class EpsilonGreedy(Policy[_Arm]):
@@ -12,6 +12,7 @@ class EpsilonGreedy(Policy[_Arm]):
         power: float = 0.0,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         discount: float = 1.0,
     ) -> None: ...

@@ -23,7 +23,7 @@ cdef class Exp3(LeasedFavourite):
         horizon: A number of rounds T, for eta = sqrt(2 ln K / (K T)).
         learning_rate: A fixed eta, in place of a horizon.
         implicit: Whether eta / 2 is added to each propensity (Exp3-IX), for less variance.
-        arms, seed, min_probability, reward_range: As in Policy.
+        arms, seed, min_probability, salt, reward_range: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -38,8 +38,8 @@ cdef class Exp3(LeasedFavourite):
     cdef double rate_from, rate_until  # The rounds over which `rate` is known to hold.
 
     def __init__(self, arms, horizon=None, learning_rate=None, implicit=False, *, seed=None,
-                 min_probability=0.0, reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+                 min_probability=0.0, salt=None, reward_range=(0.0, 1.0)):
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
         self.set_rate(horizon, learning_rate)
         self.implicit = flag("implicit", implicit)
         self.traits.needs_propensity = self.traits.learn_repairs = True

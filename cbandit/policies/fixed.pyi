@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Seed
-from cbandit.core.policy import Policy, _Arms, _Numbers
+from cbandit.core.policy import Policy, _Arms, _Floor, _Numbers
 
 @disjoint_base
 class Fixed(Policy[_Arm]):
@@ -13,5 +13,6 @@ class Fixed(Policy[_Arm]):
         weights: _Numbers | Mapping[_Arm, float] | None = None,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
     ) -> None: ...

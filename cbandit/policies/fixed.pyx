@@ -17,7 +17,7 @@ cdef class Fixed(EvenSplit):
 
     Args:
         weights: A sequence in the order of the arms, or a mapping by label; by default all equal.
-        arms, seed, min_probability: As in Policy.
+        arms, seed, min_probability, salt: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -29,8 +29,8 @@ cdef class Fixed(EvenSplit):
 
     cdef double* share
 
-    def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0):
-        self.set_up(arms, seed, min_probability, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD)
+    def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0, salt=None):
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD)
         cdef Py_ssize_t arm, n = self.stats.n_arms
         if weights is None:
             return

@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Floats, _Seed
-from cbandit.core.policy import Policy, _Arms
+from cbandit.core.policy import Policy, _Arms, _Floor
 
 @disjoint_base
 class GaussianThompson(Policy[_Arm]):
@@ -10,7 +10,8 @@ class GaussianThompson(Policy[_Arm]):
         arms: _Arms[_Arm],
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         discount: float = 1.0,
     ) -> None: ...
     def probability_best(self) -> _Floats: ...

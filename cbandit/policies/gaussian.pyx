@@ -26,7 +26,7 @@ cdef class GaussianThompson(StudentThinning):
     It plays each arm twice, then the largest draw from the Student-t posteriors of the means.
 
     Args:
-        arms, seed, min_probability, discount: As in Policy.
+        arms, seed, min_probability, salt, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -38,8 +38,8 @@ cdef class GaussianThompson(StudentThinning):
 
     cdef double least_pulls  # A draw is never wider than that of an arm with this many.
 
-    def __init__(self, arms, *, seed=None, min_probability=0.0, discount=1.0):
-        self.set_up(arms, seed, min_probability, NO_SUCH_KEYWORD, discount)
+    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount)
         self.traits.trial_pulls = 1.0 if is_discounted(&self.stats) else 2.0
 
     cdef inline Student belief(self, Py_ssize_t arm, double pooled, double least) noexcept nogil:

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Seed
-from cbandit.core.policy import Policy, _Arms, _Numbers, _Range
+from cbandit.core.policy import Policy, _Arms, _Floor, _Numbers, _Range
 
 @disjoint_base
 class Hedge(Policy[_Arm]):
@@ -14,7 +14,8 @@ class Hedge(Policy[_Arm]):
         learning_rate: float | None = None,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
     ) -> None: ...
     def update_all(self, rewards: _Numbers | Mapping[_Arm, float]) -> None: ...

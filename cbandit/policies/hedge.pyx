@@ -24,7 +24,7 @@ cdef class Hedge(ExponentialPolicy):
     Args:
         horizon: A number of rounds T, for eta = sqrt(8 ln K / T).
         learning_rate: A fixed eta, in place of a horizon.
-        arms, seed, min_probability, reward_range: As in Policy.
+        arms, seed, min_probability, salt, reward_range: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -36,8 +36,8 @@ cdef class Hedge(ExponentialPolicy):
     cdef double gap  # AdaHedge's G: the sum of expected loss less mix loss.
 
     def __init__(self, arms, horizon=None, learning_rate=None, *, seed=None, min_probability=0.0,
-                 reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+                 salt=None, reward_range=(0.0, 1.0)):
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
         self.set_rate(horizon, learning_rate)
         self.traits.evidence = EVERY_ARM
 

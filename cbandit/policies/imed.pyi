@@ -1,5 +1,5 @@
 from cbandit.core.base import _Arm, _Floats, _Seed
-from cbandit.core.policy import Policy, _Arms, _Range
+from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 class IMED(Policy[_Arm]):
     def __init__(
@@ -7,7 +7,8 @@ class IMED(Policy[_Arm]):
         arms: _Arms[_Arm],
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
         discount: float = 1.0,
     ) -> None: ...

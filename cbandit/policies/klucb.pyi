@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Floats, _Seed
-from cbandit.core.policy import Policy, _Arms, _Range
+from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 @disjoint_base
 class KLUCB(Policy[_Arm]):
@@ -11,7 +11,8 @@ class KLUCB(Policy[_Arm]):
         plus: bool = False,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
         discount: float = 1.0,
     ) -> None: ...

@@ -17,7 +17,7 @@ cdef class Maillard(RejectionPolicy):
     Its regret is close to Thompson sampling's, and its propensities have a closed form.
 
     Args:
-        arms, seed, min_probability, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -29,9 +29,9 @@ cdef class Maillard(RejectionPolicy):
         [0.67, 0.33]
     """
 
-    def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0),
+    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, reward_range=(0.0, 1.0),
                  discount=1.0):
-        self.set_up(arms, seed, min_probability, reward_range, discount)
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
         self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 
     cdef double exponent(self, Py_ssize_t arm, double best) noexcept nogil:

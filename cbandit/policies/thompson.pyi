@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Floats, _Seed
-from cbandit.core.policy import Policy, _Arms, _Range
+from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 @disjoint_base
 class Thompson(Policy[_Arm]):
@@ -13,7 +13,8 @@ class Thompson(Policy[_Arm]):
         prior: tuple[float, float] | Mapping[_Arm, tuple[float, float]] = (1.0, 1.0),
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
         discount: float = 1.0,
     ) -> None: ...

@@ -51,7 +51,7 @@ cdef class TsallisINF(LossPolicy):
     choose() returned.
 
     Args:
-        arms, seed, min_probability, reward_range: As in Policy.
+        arms, seed, min_probability, salt, reward_range: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -65,8 +65,8 @@ cdef class TsallisINF(LossPolicy):
     cdef double depth  # z = eta (min L - x) / 2 at the last update: Newton's starting point
     cdef double solved_depth
 
-    def __init__(self, arms, *, seed=None, min_probability=0.0, reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, reward_range, NO_SUCH_KEYWORD)
+    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, reward_range=(0.0, 1.0)):
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
         self.traits.needs_propensity = True
 
     cdef int declare(self, Schema schema) except -1:

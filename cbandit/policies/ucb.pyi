@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Floats, _Seed
-from cbandit.core.policy import Policy, _Arms, _Range
+from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 @disjoint_base
 class UCB(Policy[_Arm]):
@@ -12,7 +12,8 @@ class UCB(Policy[_Arm]):
         horizon: int | None = None,
         *,
         seed: _Seed = None,
-        min_probability: float = 0.0,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
         discount: float = 1.0,
     ) -> None: ...

@@ -14,6 +14,7 @@ from cbandit.reference.environments import (
     Piecewise,
     RewardTable,
 )
+from cbandit.reference.gittins import Gittins
 from cbandit.reference.policy import Fixed, Policy
 from cbandit.reference.simulation import Result, compare, simulate
 from cbandit.reference.stochastic import (
@@ -41,6 +42,7 @@ __all__ = [
     "Fixed",
     "Gaussian",
     "GaussianThompson",
+    "Gittins",
     "Hedge",
     "Maillard",
     "Piecewise",

@@ -201,9 +201,11 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     chunk.realized_regrets = chunk.final_regrets + n_runs
 
     cdef const Py_ssize_t* slot = <Py_ssize_t*>data_of(slots)
-    chunk.run = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
+    values = None if job.values is None else float_column("values", job.values, n_arms)
+    cdef const double* value = NULL if values is None else <double*>data_of(values)
+    chunk.run = make_run(clone(chunk.template), slot, value, horizon, delay, batch_size)
     if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
-        chunk.partner = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
+        chunk.partner = make_run(clone(chunk.template), slot, value, horizon, delay, batch_size)
     # A round may scan every arm, or call Python: count on that between looks at `control`.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])

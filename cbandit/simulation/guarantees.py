@@ -17,8 +17,8 @@ class Bound(NamedTuple):
 
 
 def lai_robbins_constant(result: Measurements) -> float:
-    """The C of the Lai-Robbins slope C ln t, or 0 if the arms are not Bernoulli."""
-    if type(result.environment) is not Bernoulli:
+    """The C of the Lai-Robbins slope C ln t, or 0 unless the arms are plain Bernoulli."""
+    if type(result.environment) is not Bernoulli or result.values is not None:
         return 0.0
     return theory.lai_robbins(result.environment.means)
 
@@ -30,6 +30,7 @@ def own_bound(result: Measurements) -> Bound | None:
     meets_assumptions = (
         k > 1
         and policy.rounds == 0
+        and result.values is None
         and (result.delay, result.batch_size) == (0, 1)
         and settings.get("min_probability", 0) == 0
         and settings.get("discount", 1) == 1

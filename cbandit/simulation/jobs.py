@@ -1,8 +1,8 @@
 """A job is one policy's simulation. This module checks it, splits it and joins the results."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -38,6 +38,7 @@ class Job:
     seed: int
     delay: int
     batch_size: int
+    values: NDArray[np.float64] | None = None  # of the environment's arms, to score in
 
     def chunks(self) -> list[tuple[int, int]]:
         """Split the runs into chunks, each given as (first run, number of runs).
@@ -88,6 +89,23 @@ def make_job(
     return Job(template, phases, slots, steps, best_totals, horizon, runs, seed, delay, batch_size)
 
 
+def with_common_values(jobs: Mapping[str, Job]) -> Mapping[str, Job]:
+    """If any policy gives its arms values, score every job in those, so that they compare."""
+    common = None
+    for name, job in jobs.items():
+        if (own := job.policy._values()) is not None:
+            values = own[np.argsort(job.slots)]
+            if common is not None and (values != common).any():
+                raise ValueError(
+                    f"{name} gives the arms other values than an earlier policy, so their regrets "
+                    "would be in different units: simulate them apart"
+                )
+            common = values
+    if common is None:
+        return jobs
+    return {name: replace(job, values=common, best_totals=None) for name, job in jobs.items()}
+
+
 @lru_cache(maxsize=32)
 def recorded_steps(horizon: int) -> NDArray[np.int64]:
     """About 200 round counts, evenly spaced on a log axis, on a linear one, and at powers of 10."""
@@ -106,6 +124,7 @@ def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) 
         seed=job.seed,
         delay=job.delay,
         batch_size=job.batch_size,
+        values=job.values,
         steps=job.steps.copy(),
         regret=regret,
         regret_stderr=stderr,

@@ -19,13 +19,9 @@ from cbandit.core.engine.streak cimport (
 )
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.rng cimport Rng
-from cbandit.core.structures.running_max cimport (
-    running_max_changed,
-    running_max_start,
-    running_max_value,
-)
+from cbandit.core.structures.running_max cimport running_max_value
 from cbandit.environments.environment cimport flip
-from cbandit.simulation.run cimport ArmScore, Run, keep_score
+from cbandit.simulation.run cimport ArmScore, Run, keep_score, mean_changed
 
 
 cdef inline int pay(Run run, Py_ssize_t arm, Rng* reward_rng, double* reward) except -1 nogil:
@@ -64,7 +60,7 @@ cdef bint play_streak(Run run, Py_ssize_t arm, int64_t until, double* uncovered)
     end_streak(run.policy, &streak)
     run.reward_rng, uncovered[0] = reward_rng, reward
     keep_score(run, arm, played, greedy, earned)
-    running_max_changed(&run.best_mean, arm)
+    mean_changed(run, arm)
     return covered
 
 
@@ -72,13 +68,13 @@ cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 n
     """A pick and its reward, with nothing in between; or as many of them as a lease allows."""
     cdef Py_ssize_t arm = select_in_turn(policy)
     cdef double reward = 0.0
-    if not (is_leased(policy) and run.flips):
+    if not (is_leased(policy) and run.streaks):
         pay(run, arm, &run.reward_rng, &reward)
     elif play_streak(run, arm, until, &reward):
         return 0
     keep_score(run, arm, 1, is_greedy(run, arm), reward)
     learn_in_turn(policy, arm, reward, latest_propensity(policy))
-    running_max_changed(&run.best_mean, arm)
+    mean_changed(run, arm)
     return 0
 
 
@@ -135,9 +131,9 @@ cdef int full_round(Run run) except -1 nogil:
             learn_every_arm(run.policy, outcome if run.delayed_rounds > 1 else run.row)
         else:
             learn_reward(run.policy, <Py_ssize_t>outcome[0], outcome[1], outcome[2])
-            running_max_changed(&run.best_mean, <Py_ssize_t>outcome[0])
+            mean_changed(run, <Py_ssize_t>outcome[0])
         if learns_all or run.policy.stats.scale < scale:  # any mean may have changed
-            running_max_start(&run.best_mean, run.policy.stats.mean, n_arms)
+            run.rank_means()
         run.delivered += 1
     return 0
 

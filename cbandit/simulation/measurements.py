@@ -29,6 +29,7 @@ class Measurements:
     final_regret: NDArray[np.float64]
     realized_regret: NDArray[np.float64]
     pulls: NDArray[np.int64]
+    values: NDArray[np.float64] | None = None
 
     @cached_property
     def arms(self) -> Sequence[str | int]:
@@ -46,6 +47,11 @@ class Measurements:
         if phases[0].means is None:
             earned = self.reward_per_round * self.steps
         else:
-            best = np.cumsum(np.diff(ends, prepend=0) * [phase.means.max() for phase in phases])
+            best = np.cumsum(np.diff(ends, prepend=0) * [self._worth(p).max() for p in phases])
             earned = np.interp(self.steps, [0, *ends], [0, *best]) - self.regret
         return np.diff(earned, prepend=0) / np.diff(self.steps, prepend=0)
+
+    def _worth(self, environment: Any) -> Any:
+        """The means of the environment or of one of its phases, in the unit of the regret."""
+        means = environment.means
+        return means if means is None or self.values is None else means * self.values

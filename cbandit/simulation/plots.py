@@ -187,7 +187,7 @@ def _expected_reward(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 
 def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
-    means = series[0].result.environment.means
+    means = series[0].result._worth(series[0].result.environment)
     if means is None:
         return
     levels = {"best": means.max(), "average": means.mean(), "lowest": means.min()}

@@ -60,6 +60,7 @@ class Result(Measurements):
         realized_regret: For each run, the best arm's total reward in hindsight, less the total
             received.
         pulls: An array of runs by arms, in the order of `arms`.
+        values: The arms' values in that order, if rewards and regret are scored in those; or None.
 
     Example:
         >>> result = cb.simulate(cb.UCB(2), cb.Bernoulli([0.9, 0.5]), 100, runs=5, seed=0)
@@ -102,6 +103,7 @@ class Result(Measurements):
             "policy": type(self.policy).__name__,
             "settings": _plain(self.policy.settings),
             "arms": _plain(self.arms),
+            "values": _plain(self.values),
             "horizon": self.horizon,
             "runs": self.runs,
             "seed": self.seed,
@@ -215,6 +217,8 @@ class Comparison(Mapping[str, Result]):
             parts.append(f"rewards {_with_plural(result.delay, 'round')} late")
         if result.batch_size > 1:
             parts.append(f"batches of {result.batch_size:,}")
+        if result.values is not None:
+            parts.append("scored in the arms' values")
         return ", ".join([*parts, f"seed {result.seed}"])
 
     def rows(self) -> list[tuple[str, ...]]:

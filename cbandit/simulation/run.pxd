@@ -4,13 +4,14 @@ from libc.stdint cimport int64_t, uint64_t
 
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.random.rng cimport Rng
-from cbandit.core.structures.running_max cimport RunningMax
+from cbandit.core.structures.running_max cimport RunningMax, running_max_changed
 from cbandit.environments.environment cimport Environment
 
 
 ctypedef struct ArmScore:  # in the policy's order of arms
     Py_ssize_t slot  # the environment's position for the same arm
-    double mean, gap  # the gap is the best mean less this arm's
+    double value  # what a reward of 1 is worth
+    double mean, gap  # the gap is the best worth of a mean, less this arm's
     double earned  # its rewards so far; in hindsight, also those it would have given
     int64_t pulls
 
@@ -25,6 +26,7 @@ cdef class Run:
     cdef double regret, received
     cdef int64_t greedy_rounds
     cdef RunningMax best_mean
+    cdef double* worth  # each arm's sample mean times its value; NULL if all values are 1
     cdef int64_t* earlier_pulls  # at the start of this phase
     cdef int64_t least_pulls
     cdef Py_ssize_t least_pulled
@@ -33,6 +35,7 @@ cdef class Run:
     cdef bint keeps_reward_stream  # the played arm's reward comes from `reward_rng` even so
     cdef bint tells_environment
     cdef bint flips  # the environment is Bernoulli, and the policy accepts its rewards
+    cdef bint streaks  # it flips, and a leased round changes only counts and sums
     cdef bint plain  # only the played arm's reward is drawn, and it is learned at once
     cdef double* row  # this round's rewards, if it sees all
 
@@ -43,11 +46,13 @@ cdef class Run:
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1
     cdef int leave_phase(self, int64_t length) except -1 nogil
+    cdef int rank_means(self) except -1 nogil  # after any of them may have changed
     cdef double best_total(self) noexcept nogil
     cdef int64_t min_pulls(self) noexcept nogil
 
 cdef Run make_run(
-    Learner policy, const Py_ssize_t* slots, int64_t horizon, int64_t delay, int64_t batch_size
+    Learner policy, const Py_ssize_t* slots, const double* values, int64_t horizon, int64_t delay,
+    int64_t batch_size,
 )
 
 
@@ -57,7 +62,13 @@ cdef inline void keep_score(
     cdef ArmScore* score = run.arms + arm
     run.greedy_rounds += greedy_rounds
     run.regret += rounds * score.gap
-    run.received += reward
+    run.received += reward * score.value
     score.earned += reward
     score.pulls += rounds
     run.t += rounds
+
+
+cdef inline void mean_changed(Run run, Py_ssize_t arm) noexcept nogil:
+    if run.worth:
+        run.worth[arm] = run.policy.stats.mean[arm] * run.arms[arm].value
+    running_max_changed(&run.best_mean, arm)

@@ -16,8 +16,10 @@ cdef enum:
 
 
 cdef Run make_run(
-    Learner policy, const Py_ssize_t* slots, int64_t horizon, int64_t delay, int64_t batch_size
+    Learner policy, const Py_ssize_t* slots, const double* values, int64_t horizon, int64_t delay,
+    int64_t batch_size,
 ):
+    """`values` are in the environment's order, or NULL."""
     cdef Run run = Run.__new__(Run)
     cdef Py_ssize_t arm, n_arms = policy.stats.n_arms
     run.policy, run.delay, run.batch_size = policy, delay, batch_size
@@ -32,8 +34,10 @@ cdef Run make_run(
     resize_block(&run.earlier_pulls, n_arms * sizeof(int64_t))
     resize_block(&run.row, n_arms * sizeof(double))
     resize_block(&run.delayed, run.delayed_rounds * run.delayed_width * sizeof(double))
+    if values:
+        resize_block(&run.worth, n_arms * sizeof(double))
     for arm in range(n_arms):
-        run.arms[arm].slot = slots[arm]
+        run.arms[arm].slot, run.arms[arm].value = slots[arm], values[slots[arm]] if values else 1.0
     return run
 
 
@@ -43,6 +47,7 @@ cdef class Run:
         free_block(self.arms)
         free_block(self.earlier_pulls)
         free_block(self.row)
+        free_block(self.worth)
         free_block(self.delayed)
         running_max_free(&self.best_mean)
 
@@ -57,7 +62,16 @@ cdef class Run:
         for arm in range(n_arms):
             self.arms[arm].earned = 0.0
             self.arms[arm].pulls = self.earlier_pulls[arm] = 0
-        return running_max_start(&self.best_mean, self.policy.stats.mean, n_arms)
+        return self.rank_means()
+
+    cdef int rank_means(self) except -1 nogil:
+        cdef double* means = self.policy.stats.mean
+        cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
+        if self.worth:
+            for arm in range(n_arms):
+                self.worth[arm] = means[arm] * self.arms[arm].value
+            means = self.worth
+        return running_max_start(&self.best_mean, means, n_arms)
 
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1:
         cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
@@ -68,6 +82,7 @@ cdef class Run:
         self.flips = environment.flips and (
             self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
+        self.streaks = self.flips and self.worth == NULL and self.policy.stats.spread == NULL
         self.keeps_reward_stream = has_totals(environment)
         self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
             self.keeps_reward_stream or hindsight_known
@@ -77,12 +92,13 @@ cdef class Run:
         )
         cdef const double* mean = environment.mean
         cdef double best = -INFINITY
-        if mean:
-            for arm in range(n_arms):
-                best = max(best, mean[arm])
+        cdef ArmScore* score
         for arm in range(n_arms):
-            self.arms[arm].mean = mean[self.arms[arm].slot] if mean else 0.0
-            self.arms[arm].gap = best - self.arms[arm].mean if mean else 0.0
+            score = self.arms + arm
+            score.mean = mean[score.slot] if mean else 0.0
+            best = max(best, score.mean * score.value)
+        for arm in range(n_arms):
+            self.arms[arm].gap = best - self.arms[arm].mean * self.arms[arm].value
         return 0
 
     cdef int leave_phase(self, int64_t length) except -1 nogil:
@@ -102,7 +118,7 @@ cdef class Run:
         cdef double best = -INFINITY
         cdef Py_ssize_t arm
         for arm in range(self.policy.stats.n_arms):
-            best = max(best, self.arms[arm].earned)
+            best = max(best, self.arms[arm].earned * self.arms[arm].value)
         return best
 
     cdef int64_t min_pulls(self) noexcept nogil:

@@ -11,7 +11,14 @@ from cbandit.core.inputs.checks import whole
 from cbandit.core.policy import Policy
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import Control, run_chunk, uses_python
-from cbandit.simulation.jobs import ChunkResult, Job, assemble, chosen_seed, make_job
+from cbandit.simulation.jobs import (
+    ChunkResult,
+    Job,
+    assemble,
+    chosen_seed,
+    make_job,
+    with_common_values,
+)
 from cbandit.simulation.progress import Progress, Reporter
 from cbandit.simulation.results import Comparison, Result
 
@@ -42,7 +49,8 @@ def simulate(
     """Play `runs` independent runs of `horizon` rounds, and measure the regret.
 
     Args:
-        policy: It is not changed. Each run starts from a copy, with what it has learned.
+        policy: It is not changed. Each run starts from a copy, with what it has learned. If it
+            gives the arms values, rewards and regret are scored in those.
         environment: Where rewards come from. Its arms are matched to a policy's by label, or by
             position if one side's labels are 0, 1, ...
         horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
@@ -100,6 +108,7 @@ def compare(
 
     Args:
         policies: A mapping from name to policy, or a list, named by class. None is changed.
+            If one gives the arms values, all are scored in those.
         environment: Where rewards come from. Its arms are matched to a policy's by label, or by
             position if one side's labels are 0, 1, ...
         horizon: The rounds in each run. It defaults to `environment.rounds`, if that is not None.
@@ -144,7 +153,9 @@ def compare(
         threads = whole("threads", threads, 1, 4096)
         if executor is not None:
             raise ValueError("give threads or executor, not both")
-    jobs = {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
+    jobs = with_common_values(
+        {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
+    )
     splits = {name: job.chunks() for name, job in jobs.items()}
     tasks = [(jobs[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
     done = iter(_run(tasks, threads, progress, executor))

@@ -231,7 +231,7 @@ cdef class Exchange:
         table_of(policy).clip_negatives(policy.stats.n_arms)
         settle(&policy.stats)
         wait_for_pending(policy, max(policy.stats.rounds - before, 0.0))
-        policy.absorb()
+        policy.absorb(policy.stats.rounds != before)
         invalidate(policy)
 
         rebase(policy, read_tally(policy, keys, SUMMED), own.tally, own.version)

@@ -113,8 +113,9 @@ def _united_settings(ours: Tally, theirs: Tally, strict: bool) -> Tally:
         clashes = np.nonzero(abs(cells - theirs.columns[name]) > 0)[0]
         if strict and clashes.size and schema.columns[name].role == Role.SETTING:
             raise MergeError(
-                f"the arm {label_of(ours.keys.arms[clashes[0]])!r} has another prior or weight in "
-                "the store than in this policy: make every worker's policy alike, or remove the arm"
+                f"the arm {label_of(ours.keys.arms[clashes[0]])!r} has another prior, weight, "
+                "value or floor in the store than in this policy: make every worker's policy "
+                "alike, or remove the arm"
             )
         columns[name] = _merged(schema.columns[name], cells, theirs.columns[name])
     scalars = {

@@ -24,16 +24,16 @@ cdef inline void set_stale(Learner policy, bint stale) noexcept nogil:
 cdef inline void invalidate(Learner policy) noexcept nogil:
     """Say that any arm may have changed."""
     cdef Engine* engine = engine_of(policy)
-    engine.stale, engine.lease.arm = True, -1
+    engine.stale, engine.lease.arm, engine.floors_summed = True, -1, False
     engine.n_untried = -1 if policy.traits.trial_pulls > 0 else 0
 
 
 cdef inline void grant_lease(Learner policy, Lease lease) noexcept nogil:
-    """For `pick`, in a policy without `spread`. None is granted where a round takes more than
-    the rule and the statistics, so that leased rounds need not look."""
+    """For `pick`. None is granted where a round takes more than the rule and the statistics, so
+    that leased rounds need not look."""
     if not (
         policy.stats.n_pending > 0 or is_discounted(&policy.stats)
-        or policy.traits.min_probability > 0 or hidden_arms(policy)
+        or policy.traits.has_floor or hidden_arms(policy)
     ):
         engine_of(policy).lease = lease
 

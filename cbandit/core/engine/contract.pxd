@@ -25,7 +25,8 @@ ctypedef struct Traits:
     double trial_pulls  # Arms with fewer pulls are played first. With 1, any pull will do.
 
     # cbandit sets the rest.
-    double min_probability
+    double min_probability  # It is 0 if each arm has its own.
+    bint has_floor, floors_by_arm
     Evidence evidence
     bint built_in  # Its `pick` never returns a hidden arm, and its `learn` never fails.
     bint scripted  # It is a Python class, with attributes to copy and perhaps hooks to call.
@@ -42,7 +43,7 @@ cdef class Learner:
 
     # The rest is private, and opaque here so that changing it does not change this header.
     cdef uint64_t[ENGINE_WORDS] _engine
-    cdef object labels, table, writer, ledger, numpy_rng
+    cdef object labels, table, writer, ledger, numpy_rng, salt
     cdef object __weakref__
 
     # The one hook that a policy must supply: out[i] = the relative probability of choosing
@@ -72,8 +73,9 @@ cdef class Learner:
     cdef int refresh(self) except -1 nogil
     cdef void touch(self, Py_ssize_t arm) noexcept nogil
 
-    # A few built-in policies learn from a whole row of rewards; act when statistics have come in
-    # bulk; or heed pending selections, but know when one more of this arm would change nothing.
+    # A few built-in policies learn from a whole row of rewards; act when the statistics have been
+    # added to in bulk, or `replaced` in any part; or heed pending selections, but know when one
+    # more of this arm would change nothing.
     cdef int learn_all(self, const double* rewards) except -1 nogil
-    cdef void absorb(self) noexcept nogil
+    cdef void absorb(self, bint replaced) noexcept nogil
     cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil

@@ -98,7 +98,7 @@ cdef class Learner:
     cdef int learn_all(self, const double* rewards) except -1 nogil:
         raise TypeError("this policy learns one reward at a time: call update(arm, reward)")
 
-    cdef void absorb(self) noexcept nogil:
+    cdef void absorb(self, bint replaced) noexcept nogil:
         pass
 
     cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil:

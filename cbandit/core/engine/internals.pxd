@@ -26,6 +26,11 @@ ctypedef struct Engine:
     Py_ssize_t n_untried  # It is -1 if they must be counted again.
     SumTree untried
 
+    # floors
+    double* floor  # These columns are NULL unless traits.floors_by_arm.
+    double* running_floor
+    bint floors_summed  # `running_floor` is current.
+
     # mask
     char* flags  # They are kept from call to call, and are all false in between.
     char* hidden  # It is `flags` during a call that hides arms, and otherwise NULL.

@@ -65,10 +65,17 @@ cdef int start_hiding(Learner policy, const Py_ssize_t* pool, Py_ssize_t n) exce
     return 0
 
 
+cdef inline void visibility_changed(Learner policy, Py_ssize_t arm) noexcept nogil:
+    cdef Engine* engine = engine_of(policy)
+    if engine.floor and engine.floor[arm] > 0:
+        engine.floors_summed = False
+    arm_changed(policy, arm)
+
+
 cdef void hide_arm(Learner policy, Py_ssize_t arm) noexcept nogil:
     engine_of(policy).hidden[arm] = True
     engine_of(policy).n_hidden += 1
-    arm_changed(policy, arm)
+    visibility_changed(policy, arm)
 
 
 cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) noexcept nogil:
@@ -83,4 +90,4 @@ cdef void stop_hiding(Learner policy, const Py_ssize_t* picked, Py_ssize_t n) no
         return
     for i in range(n):
         engine.flags[picked[i]] = False
-        arm_changed(policy, picked[i])
+        visibility_changed(policy, picked[i])

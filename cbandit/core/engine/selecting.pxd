@@ -1,6 +1,8 @@
 # Selection, for every policy and every caller: the mask, then the probability floor, then
 # untried arms, then the policy's own rule. These functions neither lock nor check arguments.
 
+from libc.stdint cimport uint64_t
+
 from cbandit.core.engine.caches cimport prepare
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport engine_of
@@ -15,7 +17,11 @@ from cbandit.core.native.intrinsics cimport likely, unlikely
 cdef Py_ssize_t select_among(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity
 ) except -1 nogil
-# The same `draws` times, without repeats if `distinct`. It may reorder `arms`.
+# The same, but the hash of a key decides instead of the generator.
+cdef Py_ssize_t select_by_key(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, uint64_t key, double* propensity
+) except -1
+# Select `draws` times, without repeats if `distinct`. It may reorder `arms`.
 cdef int select_batch(
     Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t draws, bint distinct,
     Py_ssize_t* chosen, double* propensities,
@@ -28,17 +34,10 @@ cdef int distribution(
 cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
 
 
-cdef inline double floored(Learner policy, Py_ssize_t n, double chance) noexcept nogil:
-    """The probability f + (1 - n f) p of one of n arms, whose chance by the rule is p."""
-    cdef double least = policy.traits.min_probability
-    return least + max(1.0 - n * least, 0.0) * chance
-
-
 cdef inline bint rule_decides(Learner policy) noexcept nogil:
     """No selection to count as pending, no untried arm and no floor: the usual case."""
     return (
-        latest_arm(policy) < 0 and engine_of(policy).n_untried == 0
-        and not policy.traits.min_probability > 0
+        latest_arm(policy) < 0 and engine_of(policy).n_untried == 0 and not policy.traits.has_floor
     )
 
 

@@ -7,8 +7,9 @@ does the work.
 
 from libc.string cimport memmove, memset
 
+from cbandit.core.engine.floors cimport draw_by_floor, floor_total, floored
+from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.mask cimport (
-    any_visible,
     count_visible,
     hide_arm,
     is_hidden,
@@ -22,6 +23,7 @@ from cbandit.core.engine.untried cimport count_untried, is_untried, nth_untried
 from cbandit.core.engine.weighing cimport chance_by_weight, draw_by_weight, weigh_checked
 from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.native.pacing cimport Pacer, pace, start_pacer
+from cbandit.core.random.keys cimport rendezvous
 from cbandit.core.random.rng cimport rng_below, rng_uniform
 
 
@@ -33,16 +35,22 @@ cdef inline Py_ssize_t untried_among(
     return count_untried(policy, arms, n) if engine_of(policy).n_untried else 0
 
 
+cdef inline Py_ssize_t hold_choice(Learner policy, Py_ssize_t arm, double chance) noexcept nogil:
+    note_propensity(policy, chance if policy.traits.needs_propensity else 0.0)
+    hold_latest(policy, arm)
+    return arm
+
+
 cdef Py_ssize_t draw(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity, bint* by_floor
 ) except -1 nogil:
     cdef Py_ssize_t arm, untried = untried_among(policy, arms, n)
-    cdef double chance = 0.0, least = policy.traits.min_probability
     if arms == NULL:
         n = count_visible(policy)
-    by_floor[0] = least > 0 and rng_uniform(&policy.rng) < n * least
+    cdef double chance = 0.0, floors = floor_total(policy, arms, n)
+    by_floor[0] = floors > 0 and rng_uniform(&policy.rng) < floors
     if by_floor[0]:
-        arm = arms[rng_below(&policy.rng, n)] if arms else any_visible(policy)
+        arm = draw_by_floor(policy, arms, n, floors)
     elif untried:
         arm = nth_untried(policy, arms, rng_below(&policy.rng, untried))
     else:
@@ -59,12 +67,10 @@ cdef Py_ssize_t draw(
         elif chance == 0:
             prepare(policy)
             chance = chance_by_weight(policy, arms, n, arm) if arms else policy.chance(arm)
-        chance = min(floored(policy, n, chance), 1.0)
+        chance = min(floored(policy, arm, floors, chance), 1.0)
         if propensity:
             propensity[0] = chance
-    note_propensity(policy, chance if policy.traits.needs_propensity else 0.0)
-    hold_latest(policy, arm)
-    return arm
+    return hold_choice(policy, arm, chance)
 
 
 cdef Py_ssize_t select_among(
@@ -128,28 +134,53 @@ cdef int select_batch(
     return 0
 
 
+cdef const Py_ssize_t* list_chances(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
+) except NULL nogil:
+    """Return the list of available arms, and write the probability of each."""
+    cdef Py_ssize_t i, untried = untried_among(policy, arms, n)
+    cdef double total = <double>untried, floors = floor_total(policy, arms, n)
+    if not untried:
+        prepare(policy)
+    if arms == NULL:
+        arms = list_visible(policy)
+    if untried:
+        for i in range(n):
+            out[i] = is_untried(policy, arms[i])
+    else:
+        total = weigh_checked(policy, arms, n, out)
+    for i in range(n):
+        out[i] = floored(policy, arms[i], floors, out[i] / total)
+    return arms
+
+
 cdef int distribution(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* out
 ) except -1 nogil:
-    cdef Py_ssize_t i, untried = untried_among(policy, arms, n)
-    cdef bint everyone = arms == NULL
-    cdef double* weights = out if everyone else scratch_weights(policy)
-    cdef double total = <double>untried
-    if everyone:
-        arms, n = list_visible(policy), count_visible(policy)
-    if untried:
-        for i in range(n):
-            weights[i] = is_untried(policy, arms[i])
-    else:
-        prepare(policy)
-        total = weigh_checked(policy, arms, n, weights)
+    cdef Py_ssize_t i
+    if arms == NULL:
+        list_chances(policy, NULL, policy.stats.n_arms, out)
+        return 0
+    cdef double* chances = scratch_weights(policy)
+    list_chances(policy, arms, n, chances)
+    memset(out, 0, policy.stats.n_arms * sizeof(double))
     for i in range(n):
-        weights[i] = floored(policy, n, weights[i] / total)
-    if not everyone:
-        memset(out, 0, policy.stats.n_arms * sizeof(double))
-        for i in range(n):
-            out[arms[i]] = weights[i]
+        out[arms[i]] = chances[i]
     return 0
+
+
+cdef Py_ssize_t select_by_key(
+    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, uint64_t key, double* propensity
+) except -1:
+    cdef double* chances = scratch_weights(policy)
+    if arms == NULL:
+        n = policy.stats.n_arms
+    arms = list_chances(policy, arms, n, chances)
+    cdef Py_ssize_t rank = rendezvous(key, labels_of(policy), arms, chances, n)
+    cdef double chance = min(chances[rank], 1.0)
+    if propensity:
+        propensity[0] = chance
+    return hold_choice(policy, arms[rank], chance)
 
 
 cdef inline bint shifts_the_next(Learner policy, Py_ssize_t arm) noexcept nogil:
@@ -161,6 +192,7 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
     part, are exact."""
     cdef Py_ssize_t arm, made = 0, by_rule = 0, shifting = 0, n = policy.stats.n_arms
     cdef bint by_floor
+    cdef double share, floors = floor_total(policy, NULL, n)
     cdef double* tally = NULL
     cdef Pacer pacer = start_pacer(n)
     resize_block(&tally, n * sizeof(double))
@@ -181,9 +213,8 @@ cdef int forecast(Learner policy, Py_ssize_t draws, double* out) except -1 nogil
         distribution(policy, NULL, 0, out)
         if by_rule:
             for arm in range(n):
-                out[arm] = (
-                    made * floored(policy, n, tally[arm] / by_rule) + (draws - made) * out[arm]
-                ) / draws
+                share = floored(policy, arm, floors, tally[arm] / by_rule)
+                out[arm] = (made * share + (draws - made) * out[arm]) / draws
     finally:
         free_block(tally)
     return 0

@@ -1,5 +1,6 @@
 # For a loop that knows each reward at once, as the simulator does. It plays a streak of leased
 # rounds on a copy of the few numbers that they change, which the compiler keeps in registers.
+# A policy that keeps `spread` cannot play streaks.
 
 from cbandit.core.engine.caches cimport end_lease
 from cbandit.core.engine.contract cimport Learner

@@ -87,7 +87,10 @@ cdef inline double write_row(
     cdef double count = stats.scale * rows.count[row], total = stats.scale * rows.total[row]
     cdef double spread = 0.0, squares
     if stats.spread != NULL:
-        squares = stats.scale * rows.squares[row]
+        if rows.squares:
+            squares = stats.scale * rows.squares[row]
+        else:  # They vary as much as they can: each is at one end of the range, like a click.
+            squares = (stats.low + stats.high) * total - stats.low * stats.high * count
         spread = spread_of(count, total, squares)
         spread = spread if count > 0 and spread > 1e-14 * squares else 0.0  # Less is rounding.
         stats.spread[arm] = spread if replace else stats.spread[arm] + spread
@@ -162,7 +165,7 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
         arrived = unscaled(stats, stats.weight - weight)
     stats.rounds = max(stats.rounds + arrived, 0.0)
     wait_for_pending(policy, max(arrived, 0.0))
-    policy.absorb()
+    policy.absorb(replace)
 
 
 cdef int learn_totals(
@@ -175,7 +178,7 @@ cdef int learn_totals(
             f"{type(policy).__name__} cannot learn from totals, because it needs each reward on "
             "its own; pass the rows to it one by one, or use a policy such as Thompson"
         )
-    if squares is None and stats.spread != NULL:
+    if squares is None and stats.spread != NULL and stats.high == LARGEST_REWARD:
         raise TypeError(
             f"{type(policy).__name__} estimates variances: pass squares, each arm's sum of "
             "squared rewards"

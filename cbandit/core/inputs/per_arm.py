@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cbandit.core.inputs.arrays import column, is_bare
+from cbandit.core.inputs.arrays import column, float_column, is_bare
+from cbandit.core.inputs.checks import real_between
 from cbandit.core.inputs.labels import UnknownArmError
 
 REQUIRED: Any = object()
@@ -82,6 +83,18 @@ def in_order(
     """The values in the order of `arms`. Those without labels are returned as they are."""
     labels, values = split_labels(name, values, arms, source=source, series=series)
     return values if labels is None else arranged(name, labels, values, arms, default)
+
+
+def numbers_in_order(
+    name: str, values: Any, arms: Any, limits: tuple[float, float], **options: Any
+) -> Any:
+    """`in_order` for a number within these limits for each arm, as an array."""
+    numbers = float_column(name, in_order(name, values, arms, **options))
+    if len(numbers) != len(arms):
+        raise ValueError(f"{name} has {len(numbers):,} numbers, but there are {len(arms):,} arms")
+    for row in np.flatnonzero(~((limits[0] <= numbers) & (numbers <= limits[1]))):
+        real_between(f"the entry for {arms[row]!r} in {name}", float(numbers[row]), *limits)
+    return numbers
 
 
 def columns_in_order(columns: dict[str, Any], arms: Any, source: Any) -> list[Any]:

@@ -28,7 +28,7 @@ cdef class IndexPolicy(BuiltInPolicy):
         return 0
 
     cdef object index_array(self):
-        """An untried arm's index is inf."""
+        """If untried arms are played first, their index is inf."""
         cdef Py_ssize_t arm
         cdef double common_term
         cdef double* out
@@ -38,6 +38,6 @@ cdef class IndexPolicy(BuiltInPolicy):
             out = <double*>data_of(array)
             common_term = self.common_term(list_visible(self), self.stats.n_arms)
             for arm in range(self.stats.n_arms):
-                if exposure(&self.stats, arm) > 0:
+                if exposure(&self.stats, arm) > 0 or self.traits.trial_pulls == 0:
                     out[arm] = self.index(arm, common_term)
             return array

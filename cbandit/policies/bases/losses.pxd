@@ -1,7 +1,7 @@
 from libc.math cimport fabs
 
 from cbandit.core.engine.caches cimport is_stale, set_stale
-from cbandit.core.engine.selecting cimport floored
+from cbandit.core.engine.floors cimport floor_total, floored
 from cbandit.core.native.intrinsics cimport likely, unlikely
 from cbandit.policies.bases.weights cimport WeightPolicy, share_in_tree
 
@@ -42,12 +42,13 @@ cdef inline int recall_weights(LossPolicy policy) except -1 nogil:
 
 
 cdef inline double recalled_chance(LossPolicy policy, Py_ssize_t arm) noexcept nogil:
-    return floored(policy, policy.stats.n_arms, share_in_tree(policy, arm))
+    cdef double floors = floor_total(policy, NULL, policy.stats.n_arms)
+    return floored(policy, arm, floors, share_in_tree(policy, arm))
 
 
 cdef inline void check_plain(LossPolicy policy, Py_ssize_t arm, double propensity) noexcept nogil:
     """Turn to centred estimates for good, unless the recalled weights gave this propensity."""
-    if likely(propensity == share_in_tree(policy, arm) and policy.traits.min_probability == 0):
+    if likely(propensity == share_in_tree(policy, arm) and not policy.traits.has_floor):
         return
     if fabs(recalled_chance(policy, arm) - propensity) > 1e-9 * propensity:
         policy.centred, policy.baseline = True, 0.5

@@ -1,0 +1,19 @@
+from typing_extensions import disjoint_base
+
+from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.policy import Policy, _Arms, _ByArm, _Floor, _Range
+
+@disjoint_base
+class Gittins(Policy[_Arm]):
+    def __init__(
+        self,
+        arms: _Arms[_Arm],
+        values: _ByArm | None = None,
+        *,
+        seed: _Seed = None,
+        min_probability: _Floor = 0.0,
+        salt: str | None = None,
+        reward_range: _Range = (0.0, 1.0),
+        discount: float = 1.0,
+    ) -> None: ...
+    def indices(self) -> _Floats: ...
