@@ -25,6 +25,11 @@ assert_type(cb.Exp3(range(5)).best_arm, int | None)
 numbered.add_arm("red")  # type: ignore[arg-type]
 cb.UCB(10, epsilon=0.1)  # type: ignore[call-arg]
 
+priced = cb.Thompson([9.99, 20], prior={9.99: (2, 3)})
+assert_type(priced.select(), float)
+priced.update(20, 1.0)
+cb.Environment([9.99, 20])
+
 mixed: cb.Policy[str | int] = cb.Fixed(["control", 1, 2])
 policies: list[cb.Policy] = [named, numbered, mixed, cb.load("policy.cbandit")]
 

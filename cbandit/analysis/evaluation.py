@@ -151,7 +151,7 @@ def evaluate(
     log = checked_log(arms, rewards, propensities, limits, RANGE_REMEDY)
     rows = len(log.rewards)
 
-    labels: Sequence[str | int]
+    labels: Sequence[str | float]
     if distribution := _distribution(target, log, arms):
         known, shares = distribution
         labels, positions = locate(known, log.arms)
@@ -181,7 +181,7 @@ def evaluate(
 
 def _distribution(
     target: Any, log: Log, arms: ArrayLike
-) -> tuple[Policy | Sequence[str | int], NDArray[np.float64]] | None:
+) -> tuple[Policy | Sequence[str | float], NDArray[np.float64]] | None:
     """The target's arms and their shares, or None if it has a probability for each row."""
     if isinstance(target, Policy):
         snapshot = target.copy()  # Another thread could add an arm between two reads.

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from cbandit.core.policy import Policy
 
 def locate(
-    known: Policy | Sequence[str | int], logged: ArrayLike
-) -> tuple[Sequence[str | int], NDArray[np.int32]]: ...
+    known: Policy | Sequence[str | float], logged: ArrayLike
+) -> tuple[Sequence[str | float], NDArray[np.int32]]: ...
 def sum_log(
     positions: NDArray[np.int32] | None,
     shares: ArrayLike,

@@ -7,12 +7,14 @@ from libc.string cimport memset
 
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.inputs.arrays cimport column, contiguous, data_of, float_column
-from cbandit.core.inputs.labels cimport Labels, Positions, checked_label, make_labels, position_of
+from cbandit.core.inputs.labels cimport Labels, make_labels
+from cbandit.core.inputs.positions cimport Positions
 
 from contextlib import suppress
 
 import numpy as np
 
+from cbandit.core.inputs.float_labels import cells_of, find_near_miss, nearest_hint
 from cbandit.core.inputs.labels import UnknownArmError
 
 
@@ -49,7 +51,7 @@ def locate(known, logged):
     cdef Labels labels = make_labels(known)
     labels.removed = None  # In a log, a removed arm is just an arm that the policy lacks.
     cdef Positions found
-    cdef Py_ssize_t start, stop
+    cdef Py_ssize_t start, stop, n_known = labels.n
     logged = column("arms", logged)
     located = np.zeros(len(logged), np.int32)
     cdef int32_t* positions = <int32_t*>data_of(located)
@@ -58,13 +60,26 @@ def locate(known, logged):
         if isinstance(logged, list):
             locate_each(labels, PyList_GetSlice(logged, start, stop), start, positions)
             continue
-        if logged.dtype.kind in "iu":
-            with suppress(UnknownArmError):
+        if logged.dtype.kind in "iuf":
+            with suppress(ValueError):  # The slower way adds the new arm, or names the bad row.
                 found = labels.view_many("arms", logged[start:stop])
                 narrow(found.items, found.n, positions + start)
                 continue
-        locate_each(labels, logged[start:stop].tolist(), start, positions)
-    return range(labels.n) if labels.names is None else labels.as_tuple(), located
+        locate_each(labels, cells_of(logged[start:stop]), start, positions)
+    arms = range(labels.n) if labels.names is None else labels.as_tuple()
+    if labels.n > n_known and labels.names is not None:
+        refuse_near_miss(arms, n_known, located)
+    return arms, located
+
+
+cdef int refuse_near_miss(tuple arms, Py_ssize_t n_known, object located) except -1:
+    """Rows of a known arm must not pass for another arm's because their label was rounded."""
+    label = find_near_miss(arms[n_known:], arms[:n_known])
+    if label is None:
+        return 0
+    row = np.argmax(located == arms.index(label))
+    hint = nearest_hint(label, arms[:n_known])
+    raise UnknownArmError(f"row {row} of arms: unknown arm {label!r}{hint}")
 
 
 cdef void narrow(const Py_ssize_t* wide, Py_ssize_t n, int32_t* out) noexcept nogil:
@@ -77,7 +92,6 @@ cdef int locate_each(Labels labels, list chunk, Py_ssize_t row, int32_t* positio
     """Add new labels as they come, or name the first row that holds no label.
 
     Rows tend to share a few label objects, so positions are cached by the object's address.
-    `position_of` checks the cached position before it falls back on a lookup.
     """
     cdef int32_t[CACHE_SIZE] cache
     cdef int32_t* cached
@@ -85,11 +99,9 @@ cdef int locate_each(Labels labels, list chunk, Py_ssize_t row, int32_t* positio
     for label in chunk:
         cached = cache + (<size_t><void*>label >> 4) % CACHE_SIZE
         try:
-            cached[0] = <int32_t>position_of(labels, label, cached[0])
-        except UnknownArmError:
-            labels.add(checked_label(label if isinstance(label, str) else int(label)))
-            cached[0] = <int32_t>labels.n - 1
-        except TypeError as error:
+            if labels.names is None or cached[0] < 0 or labels.names[cached[0]] is not label:
+                cached[0] = <int32_t>labels.look_up_or_add(label)
+        except (TypeError, ValueError) as error:
             raise ValueError(f"row {row}: {error}") from None
         positions[row] = cached[0]
         row += 1

@@ -49,7 +49,7 @@ class Replay:
     accepted: NDArray[np.int64]
     steps: NDArray[np.int64]
     reward_per_round: NDArray[np.float64]
-    arms: Sequence[str | int]
+    arms: Sequence[str | float]
     pulls: NDArray[np.int64]
     seed: int
     warnings: tuple[str, ...]
@@ -157,7 +157,7 @@ def _interval(earned: NDArray[np.float64], allowed: Interval, level: float) -> I
 
 
 def _warnings(
-    rows: int, accepted: NDArray[np.int64], floor: float, wanted: str | int
+    rows: int, accepted: NDArray[np.int64], floor: float, wanted: str | float
 ) -> tuple[str, ...]:
     waited = rows - 1 - int(accepted.max(initial=-1))
     if waited * floor > LONGEST_WAIT:
@@ -173,7 +173,9 @@ def _warnings(
     return ()
 
 
-def _require_logged(labels: Sequence[str | int], n_own: int, positions: NDArray[np.int32]) -> None:
+def _require_logged(
+    labels: Sequence[str | float], n_own: int, positions: NDArray[np.int32]
+) -> None:
     """Refuse a policy with an arm that was never logged: once chosen, it would stall the run."""
     logged = np.zeros(len(labels), bool)
     logged[positions] = True

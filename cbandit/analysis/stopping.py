@@ -14,7 +14,7 @@ from cbandit.policies import Hedge
 
 
 class Evidence(NamedTuple):
-    arms: tuple[str | int, ...]
+    arms: tuple[str | float, ...]
     counts: list[float]
     means: list[float]  # scaled to [0, 1]
     rewards: Interval | None  # None while nothing shows how large a reward can be
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
 
 def intervals(
     policy: Policy, level: float = 0.95, *, reward_range: tuple[float, float] | None = None
-) -> dict[str | int, Interval]:
+) -> dict[str | float, Interval]:
     """Confidence intervals for the arms' means, which stay valid however often you look.
 
     Args:
@@ -64,7 +64,7 @@ def winner(
     tolerance: float = 0.0,
     *,
     reward_range: tuple[float, float] | None = None,
-) -> str | int | None:
+) -> str | float | None:
     """The best arm once that is settled, else None. Arm 0 is falsy: test with `is not None`.
 
     However often you ask, the chance of ever being given an arm that another matches or beats by

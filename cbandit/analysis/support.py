@@ -18,7 +18,7 @@ def effective_size(sums: WeightedSums) -> float:
     return sums.w * sums.w / sums.ww if sums.ww else 0.0
 
 
-def listed(arms: Sequence[str | int], chosen: NDArray[np.bool_]) -> str:
+def listed(arms: Sequence[str | float], chosen: NDArray[np.bool_]) -> str:
     """The first few of the chosen arms, for a message."""
     positions = np.flatnonzero(chosen)
     more = f" and {len(positions) - ARMS_SHOWN:,} more" if len(positions) > ARMS_SHOWN else ""
@@ -28,7 +28,7 @@ def listed(arms: Sequence[str | int], chosen: NDArray[np.bool_]) -> str:
 def judge_support(
     rows: int,
     sums: WeightedSums,
-    arms: Sequence[str | int],
+    arms: Sequence[str | float],
     shares: NDArray[np.float64],
     logged: NDArray[np.bool_],
 ) -> tuple[float, tuple[str, ...]]:

@@ -1,7 +1,8 @@
 """`cbandit evaluate`: judge policies on a log of (arm, reward, propensity)."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -78,7 +79,10 @@ def evaluate(
 
         table, propensities = _read_log(file, arm, reward, propensity)
         rewards = table.numbers[reward]
-        labels = _as_labels(table.labels[arm].names, saved.arms if saved else ())
+        names = table.labels[arm].names
+        if shares:
+            shares = _with_numbers(shares, set(names))
+        labels = _as_labels(names, saved.arms if saved else [*(shares or ())])
         log = np.array(labels, object).take(table.labels[arm].codes), rewards, propensities
         logged = sorted(set(labels), key=_natural_order)
         rounds = max(1, round(len(table) * propensities.min()))
@@ -138,13 +142,13 @@ def _read_log(
     return table, np.full(len(table), common)
 
 
-def _parse_shares(target: str | None) -> dict[str | int, float] | None:
+def _parse_shares(target: str | None) -> dict[str | float, float] | None:
     """Read `red=0.2,blue=0.8`. Any other target gives None."""
     if target is None or "=" not in target or os.path.exists(target):
         return None
     parts = [part.rpartition("=") for part in target.split(",")]
     with suppress(ValueError):
-        shares: dict[str | int, float] = {tidy(name): float(share) for name, _, share in parts}
+        shares: dict[str | float, float] = {tidy(name): float(share) for name, _, share in parts}
         if all(shares) and len(shares) == len(parts):
             return shares
     raise ValueError(
@@ -175,24 +179,48 @@ def _parse_range(text: str | None) -> tuple[float, float] | None:
     return low, high
 
 
-def _as_labels(names: Sequence[str], arms: Sequence[str | int]) -> list[str | int]:
-    """A file holds only text. Where a name spells one of a saved policy's arms, use that arm."""
+def _number_or_name(name: str) -> str | float:
+    """An integer is read as one, because a float may not hold all of its digits."""
+    with suppress(ValueError):
+        return int(name)
+    with suppress(ValueError):
+        if math.isfinite(number := float(name)):
+            return number
+    return name
+
+
+def _with_numbers(
+    shares: dict[str | float, float], logged: Container[str]
+) -> dict[str | float, float]:
+    """A share for 20 should find the rows of 20.0, so a name that no row has may be a number."""
+    numbered = {
+        name if name in logged else _number_or_name(str(name)): share
+        for name, share in shares.items()
+    }
+    if len(numbered) < len(shares):
+        raise ValueError("--target names one number twice: a split names each arm once")
+    return numbered
+
+
+def _as_labels(names: Sequence[str], arms: Sequence[str | float]) -> list[str | float]:
+    """A file holds only text. Where a name spells one of the target's arms, use that arm."""
     by_text = {tidy(str(arm)): arm for arm in arms}
     if len(by_text) < len(arms):
         raise ValueError("two of the target's arms look alike as text; use cbandit.evaluate")
-    numbered = {arm for arm in arms if isinstance(arm, int)}
+    by_number: dict[str | float, float] = {arm: arm for arm in arms if not isinstance(arm, str)}
+    has_floats = float in map(type, arms)
 
-    def label(name: str) -> str | int:
-        if name not in by_text:
-            with suppress(ValueError):  # A dataframe may have written arm 3 as 3.0.
-                if (number := int(name.removesuffix(".0"))) in numbered:
-                    return number
-        return by_text.get(name, name)
+    def label(name: str) -> str | float:
+        if name in by_text or not by_number:
+            return by_text.get(name, name)
+        number = _number_or_name(name.removesuffix(".0"))  # A dataframe may write arm 3 as 3.0.
+        # Among floats, other numbers stay numbers too, so that evaluate() can refuse a near miss.
+        return by_number.get(number, number if has_floats else name)
 
     return [label(name) for name in names]
 
 
-def _natural_order(label: str | int) -> tuple[float, str]:
+def _natural_order(label: str | float) -> tuple[float, str]:
     """Sort numbers by size, and then names. A setting such as weights follows this order."""
     text = str(label)
     return len(text) if text.isdigit() else float("inf"), text

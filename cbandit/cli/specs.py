@@ -30,7 +30,7 @@ WORDS = {"true": True, "false": False, "none": None}
 
 
 def make_policies(
-    specs: Sequence[str], arms: int | Sequence[str | int], horizon: int
+    specs: Sequence[str], arms: int | Sequence[str | float], horizon: int
 ) -> dict[str, Policy]:
     """A new policy for each spec, by spec. Only EpsilonFirst, which needs it, gets `horizon`."""
     made = {}
@@ -44,7 +44,7 @@ def make_policies(
     return made
 
 
-def _make_policy(spec: str, arms: int | Sequence[str | int], horizon: int) -> Policy:
+def _make_policy(spec: str, arms: int | Sequence[str | float], horizon: int) -> Policy:
     name, _, text = spec.partition(":")
     policy_class, implied = _look_up(name)
     if policy_class is policies.EpsilonFirst:

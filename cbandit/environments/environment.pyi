@@ -13,7 +13,7 @@ type _Rows = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
 @disjoint_base
 class Environment:
     def __init__(
-        self, arms: SupportsIndex | Iterable[str | int], means: _ByArm | None = None
+        self, arms: SupportsIndex | Iterable[str | float], means: _ByArm | None = None
     ) -> None: ...
     @property
     def arms(self) -> tuple[Any, ...]: ...

@@ -10,6 +10,7 @@ import numpy as np
 
 from cbandit.core.inputs.arrays import float_array
 from cbandit.core.describe import abridge
+from cbandit.core.inputs.float_labels import nearest_hint
 from cbandit.core.inputs.labels import UnknownArmError
 from cbandit.core.inputs.per_arm import in_order
 
@@ -142,7 +143,8 @@ cdef class Environment:
         """This environment's position for each of the policy's arms.
 
         Arms are matched by label. If the labels differ and one side's are 0 to n - 1, they are
-        matched by position instead.
+        matched by position instead. Floats that equal 0 to n - 1 in another order could mean
+        either, and are refused.
         """
         cdef Labels ours = labels_of(self), theirs = policy.labels
         if theirs is None:
@@ -153,12 +155,23 @@ cdef class Environment:
             return np.arange(ours.n)
         labels = theirs.as_tuple()
         try:
-            return np.array([position_of(ours, label, -1) for label in labels], np.intp)
+            slots = np.array([position_of(ours, label, -1) for label in labels], np.intp)
         except UnknownArmError:
             if is_numbered(ours) or is_numbered(theirs):
                 return np.arange(ours.n)
             label = next(label for label in labels if not ours.has(label))
-        raise ValueError(f"the policy's arm {label!r} is not one of the environment's")
+            hint = nearest_hint(label, ours.names)
+            raise ValueError(
+                f"the policy's arm {label!r} is not one of the environment's{hint}"
+            ) from None
+        is_reordered = (slots != np.arange(ours.n)).any()
+        if is_reordered and (is_numbered(ours) or is_numbered(theirs)):
+            if float in map(type, labels + ours.as_tuple()):
+                raise ValueError(
+                    "the float labels could be matched to the numbered arms by value or by "
+                    "position, which differ: give the policy and the environment the same labels"
+                )
+        return slots
 
     def _by_arm(self, values):
         """Per-arm values as a constructor takes them: a mapping if the arms have labels."""

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
 
-Arm = str | int
+Arm = str | float
 Arms = int | Iterable[Arm]
 Range = tuple[float, float]
 

@@ -31,7 +31,7 @@ class Measurements:
     pulls: NDArray[np.int64]
 
     @cached_property
-    def arms(self) -> Sequence[str | int]:
+    def arms(self) -> Sequence[str | float]:
         """The environment's labels."""
         return tuple(self.environment.arms)
 

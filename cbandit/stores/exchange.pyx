@@ -20,7 +20,7 @@ from cbandit.core.history.lineage cimport (
     read_tally,
     rebase,
 )
-from cbandit.core.inputs.labels cimport Positions, make_positions
+from cbandit.core.inputs.positions cimport Positions, make_positions
 from cbandit.core.lifecycle cimport init_keywords
 from cbandit.core.locking cimport writing
 from cbandit.core.record cimport saved_name
@@ -108,6 +108,7 @@ cdef int follow_roster(Learner policy, Ledger ledger, object mine, object roster
         if times:
             revivals[label] = times
     ledger.revivals, labels_of(policy).removed = revivals, removed or None
+    labels_of(policy).roundings = None  # They cover the removed labels too.
     return 0
 
 

@@ -103,7 +103,9 @@ def _current_keys(keys: list[Any], removals: Removals, floor: float) -> Keys:
             f"between them, the workers have {len(arms)} arms, too many for min_probability="
             f"{floor}: remove some"
         )
-    return Keys(range(len(arms)) if arms == [*range(len(arms))] else arms)
+    # The labels 0.0, 1.0, ... equal the numbers, but must reach other workers as floats.
+    is_numbered = arms == [*range(len(arms))] and float not in map(type, arms)
+    return Keys(range(len(arms)) if is_numbered else arms)
 
 
 def _united_settings(ours: Tally, theirs: Tally, strict: bool) -> Tally:

@@ -228,7 +228,7 @@ def test_the_reward_range_comes_from_the_policy_or_is_asked_for():
     ("column", "value"),
     [(2, bad) for bad in (0, -0.1, 1.01, 1e-200, math.nan, math.inf, None, "half")]
     + [(1, bad) for bad in (2, math.nan, -math.inf, None)]
-    + [(0, bad) for bad in (None, math.nan, 0.5)],
+    + [(0, bad) for bad in (None, math.nan, math.inf)],
 )
 def test_a_bad_cell_is_refused_by_row(judge, column, value):
     columns = [part.tolist() for part in LOG]

@@ -45,7 +45,7 @@ BAD_CALLS = [
     ("forget", (1.5,), "between 0 and 1, not 1.5"),
     ("forget", (nan,), "nan"),
     ("add_arm", ("a",), "already has an arm 'a'"),
-    ("add_arm", (1.5,), "str or an int"),
+    ("add_arm", (None,), "str or an int"),
     ("remove_arm", ("z",), "unknown arm 'z'"),
     ("reseed", (-1,), "seed"),
 ]
@@ -119,7 +119,7 @@ def test_other_refusals():
         ([], {}, "number of arms"),
         ("abc", {}, "'abc'"),
         (["a", "b", "a"], {}, "'a' is listed twice"),
-        ([0.9, 0.8], {}, "str or an int, not 0.9"),
+        ([0.9, None], {}, "str or an int, not None"),
         (3, {"min_probability": 0.34}, "at most 1/3"),
         (3, {"min_probability": nan}, "min_probability"),
     ],

@@ -38,6 +38,10 @@ cdef bint is_whole_category(object values) except -1:
     return hasattr(getattr(values, "cat", None), "codes") and not values.hasnans
 
 
+cdef object missing_row(str name, Py_ssize_t row):
+    return ValueError(f"row {row} of {name} is missing; fill it in or leave the row out")
+
+
 cpdef object column(str name, object values):
     """A list or a one-dimensional array, from any sequence or dataframe column."""
     if isinstance(values, list) or is_flat(values):
@@ -49,17 +53,20 @@ cpdef object column(str name, object values):
     if type(values) is not np.ndarray and is_whole_category(values):
         return np.asarray(values.cat.categories).take(values.cat.codes)  # not a new str a row
     if hasattr(values, "to_pylist") and getattr(values, "null_count", 0):
-        return values.to_pylist()  # asarray gives a null in an Arrow dictionary another row's value
+        cells = values.to_pylist()  # asarray gives a null in an Arrow dictionary another's value
+        if "float" in str(values.type):  # A list widens a float32, so a sound row would be blamed.
+            raise missing_row(name, cells.index(None))
+        return cells
     array = np.asarray(values)
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {array.shape}")
     if type(values) is not np.ndarray and isinstance(values, np.ndarray):
-        return values.tolist()  # asarray would uncover the masked cells of a masked array
+        if array.dtype.char not in "ef":
+            return values.tolist()  # asarray would uncover the masked cells of a masked array
+        array = np.asarray(np.ma.filled(values, np.nan))  # A list would widen these floats.
     if array is not values and array.dtype.kind == "f" and np.isnan(array).any():
         # A null turns a dataframe's integers into floats, so a sound row could be blamed first.
-        raise ValueError(
-            f"row {np.isnan(array).argmax()} of {name} is missing; fill it in or leave the row out"
-        )
+        raise missing_row(name, np.isnan(array).argmax())
     return array
 
 

@@ -3,15 +3,12 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from libc.stdint cimport int32_t
 
+from cbandit.core.inputs.positions cimport Positions
+
+
 cdef enum:
     MAX_ARMS = 100_000_000
     REMOVED = -1  # the position of an arm that was removed; -2 signals an exception
-
-
-cdef class Positions:
-    cdef Py_ssize_t* items
-    cdef Py_ssize_t n
-    cdef object lender  # the array that `items` points into, if it does not own them
 
 
 cdef class Labels:
@@ -26,8 +23,10 @@ cdef class Labels:
     cdef int32_t n_numbered  # each of the first slots has its own number as label, and no entry
     cdef char hash_bits
     cdef char names_lent, slots_lent  # another object may hold them too: copy before changing
+    cdef object roundings  # of the present and removed labels, made when first needed
 
     cdef Py_ssize_t look_up(self, object label) except -2
+    cdef Py_ssize_t look_up_or_add(self, object label) except -2
     cdef Positions look_up_many(self, str name, object labels)
     cdef Positions view_many(self, str name, object labels)
     cdef Positions look_up_set(self, object labels)
@@ -45,7 +44,6 @@ cdef class Labels:
     cdef int name_numbers(self) except -1
 
 cdef Labels make_labels(object arms)
-cdef Positions make_positions(Py_ssize_t n)
 cdef bint counts_up(list labels) except -1  # they are 0, 1, 2, ...
 cpdef object checked_label(object label)
 

@@ -4,19 +4,24 @@ cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
+from libc.math cimport fabs, floor, isfinite
 from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from cbandit.core.inputs.arrays cimport column, contiguous, data_of, is_plain
 from cbandit.core.inputs.checks cimport whole
+from cbandit.core.inputs.positions cimport all_below, make_positions, sort_positions
 from cbandit.core.native.memory cimport free_block, resize_block
 
 from operator import index
 
 import numpy as np
 
-cdef object INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
+from cbandit.core.inputs import float_labels
+
+cdef object INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp), FLOAT64 = np.dtype(np.float64)
+cdef double EXACT_INTS = float_labels.EXACT_INTS
+cdef uint64_t HASH_FACTOR = 0x9E3779B97F4A7C15ULL
 
 
 class UnknownArmError(KeyError, ValueError):
@@ -26,14 +31,18 @@ class UnknownArmError(KeyError, ValueError):
 
 
 cpdef object checked_label(object label):
-    """The label as a plain str or int."""
+    """The label as a plain str, int or finite float."""
     if type(label) is str or type(label) is int:
         return label
     if isinstance(label, str):
         return str.__str__(label)
-    if isinstance(label, (bool, np.bool_)) or not hasattr(label, "__index__"):
-        raise TypeError(f"an arm label must be a str or an int, not {label!r}")
-    return int(index(label))
+    if isinstance(label, float) and isfinite(label):
+        return <double>label + 0.0  # This turns -0.0 into 0.0.
+    if hasattr(label, "__index__") and not isinstance(label, (bool, np.bool_)):
+        return int(index(label))
+    if isinstance(label, (float, np.floating)) or float_labels.is_decimal(label):
+        return float_labels.number_label(label)
+    raise TypeError(f"an arm label must be a float, a str or an int, not {label!r}")
 
 
 cdef bint counts_up(list labels) except -1:
@@ -61,37 +70,14 @@ cdef Labels make_labels(object arms):
     arms = column("arms", arms)
     cdef list names = []
     try:
-        for label in arms if type(arms) is list else arms.tolist():
+        for label in arms if isinstance(arms, list) else float_labels.cells_of(arms):
             names.append(checked_label(label))
-    except TypeError as error:
-        raise TypeError(f"row {len(names)} of arms: {error}") from None
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"row {len(names)} of arms: {error}") from None
     labels.n = whole("the number of arms", len(names), 1, MAX_ARMS)
     if not counts_up(names):
         labels.name_all(names)
     return labels
-
-
-cdef Positions make_positions(Py_ssize_t n):
-    cdef Positions positions = Positions.__new__(Positions)
-    resize_block(&positions.items, n * sizeof(Py_ssize_t))
-    positions.n = n
-    return positions
-
-
-cdef int compare_positions(const void* a, const void* b) noexcept nogil:
-    cdef Py_ssize_t first = (<Py_ssize_t*>a)[0], second = (<Py_ssize_t*>b)[0]
-    return (first > second) - (first < second)
-
-
-@cython.final
-@cython.no_gc
-@cython.freelist(4)
-cdef class Positions:
-    """A C array of positions that Python's reference counting frees."""
-
-    def __dealloc__(self):
-        if self.lender is None:
-            free_block(self.items)
 
 
 @cython.final
@@ -133,6 +119,15 @@ cdef class Labels:
             position = find(self, label)
         return position if position >= 0 else look_further(self, label)
 
+    cdef Py_ssize_t look_up_or_add(self, object label) except -2:
+        """For a log, which may name arms that the policy lacks."""
+        label = label_meant(self, label)
+        cdef Py_ssize_t position = find_equal(self, label)
+        if position >= 0:
+            return position
+        self.add(int(label) if is_whole_float(label) else label)
+        return self.n - 1
+
     cdef Positions look_up_many(self, str name, object labels):
         """The position of each row of a column, or REMOVED."""
         cdef Py_ssize_t row = 0
@@ -141,10 +136,12 @@ cdef class Labels:
         try:
             if is_plain(labels, INT64) or (not isinstance(labels, list) and fits_int64(labels)):
                 look_up_integers(self, contiguous(labels, INT64), positions, &row)
+            elif not isinstance(labels, list) and labels.dtype.char in "efd":
+                look_up_floats(self, labels, positions, &row)
             else:
                 cells = labels if isinstance(labels, list) else labels.tolist()
                 look_up_objects(self, cells if type(cells) is list else [*cells], positions, &row)
-        except (UnknownArmError, TypeError) as error:
+        except (TypeError, ValueError) as error:
             raise type(error)(f"row {row} of {name}: {error}") from None
         return positions
 
@@ -180,10 +177,8 @@ cdef class Labels:
         return positions
 
     cdef object name_array(self):
-        """int64 if the labels all fit, otherwise objects."""
         if self.as_array is None:
-            numeric = all([type(name) is int and name.bit_length() < 64 for name in self.names])
-            self.as_array = np.array(self.names, np.int64 if numeric else object)
+            self.as_array = np.array(self.names, dtype_for(self.names))
         return self.as_array
 
     cdef object take(self, object positions):
@@ -212,7 +207,7 @@ cdef class Labels:
         return twin
 
     cdef bint has(self, object label) except -1:
-        return find(self, label) >= 0
+        return find_equal(self, label) >= 0
 
     cdef int add(self, object label) except -1:
         """Append a checked label. The caller takes it out of `removed`."""
@@ -221,7 +216,9 @@ cdef class Labels:
         if self.n == MAX_ARMS:
             raise ValueError(f"a policy has at most {MAX_ARMS:,} arms")
         self.before_change()
-        if self.names is None and label != self.n:
+        if self.roundings is not None:
+            self.roundings.add(label)
+        if self.names is None and (type(label) is not int or label != self.n):
             self.name_numbers()
         if self.names is not None:
             if self.position_of_slot != NULL:
@@ -236,6 +233,7 @@ cdef class Labels:
     cdef int pop(self) except -1:
         """Undo the latest `add`."""
         self.before_change()
+        self.roundings = None
         if self.names is not None:
             del self.slots[self.names.pop()]
             self.n_slots -= 1
@@ -280,7 +278,7 @@ cdef inline Py_ssize_t position_in(Labels labels, Py_ssize_t slot) noexcept:
 
 
 cdef inline Py_ssize_t find(Labels labels, object label) except -2:
-    """The position of a checked label, or -1."""
+    """The position of a str or an int, or -1."""
     cdef long long number = -1
     cdef int overflow
     if type(label) is int:
@@ -293,12 +291,33 @@ cdef inline Py_ssize_t find(Labels labels, object label) except -2:
     return -1 if slot == NULL else position_in(labels, <object>slot)
 
 
+cdef inline bint is_whole_float(object label) except -1:
+    return type(label) is float and floor(label) == <double>label and fabs(label) < EXACT_INTS
+
+
+cdef inline Py_ssize_t find_equal(Labels labels, object label) except -2:
+    """`find` for any checked label. Numbered arms are not in the dict, where 2.0 would find 2."""
+    if (labels.names is None or labels.n_numbered) and is_whole_float(label):
+        label = int(label)
+    return find(labels, label)
+
+
+cdef inline object label_meant(Labels labels, object label):
+    """The checked label. A float that may have lost digits means the arm that rounds to it."""
+    if type(label) is str or type(label) is int:
+        return label
+    if isinstance(label, float) and fabs(label) < EXACT_INTS:
+        return label if type(label) is float else <double>label
+    if isinstance(label, (float, np.floating)):
+        if labels.roundings is None:
+            labels.roundings = float_labels.Roundings([*labels.as_tuple(), *(labels.removed or ())])
+        label = labels.roundings.label_for(label)
+    return checked_label(label)
+
+
 cdef Py_ssize_t look_further(Labels labels, object label) except -2:
-    if type(label) is not str and type(label) is not int:
-        # Dataframes turn integer columns into floats at the slightest provocation.
-        is_whole = isinstance(label, (float, np.floating)) and label.is_integer()
-        label = int(label) if is_whole else checked_label(label)
-    cdef Py_ssize_t position = find(labels, label)
+    label = label_meant(labels, label)
+    cdef Py_ssize_t position = find_equal(labels, label)
     if position >= 0:
         return position
     if labels.removed is not None and label in labels.removed:
@@ -306,23 +325,24 @@ cdef Py_ssize_t look_further(Labels labels, object label) except -2:
     raise unknown_arm(labels, label)
 
 
+cdef object dtype_for(list names):
+    """The first of int64, float64 and object that holds every label exactly."""
+    if all([type(name) is int and name.bit_length() < 64 for name in names]):
+        return INT64
+    for name in names:
+        if type(name) is str or (type(name) is int and name.bit_length() > 53):
+            return object
+    return FLOAT64
+
+
 cdef bint fits_int64(object array) except -1:
     kind = array.dtype.kind
     return kind == "i" or (kind == "u" and array.max(initial=0) <= 0x7FFFFFFFFFFFFFFF)
 
 
-cdef bint all_below(Positions positions, size_t limit) noexcept:
-    """One outside the range has its sign bit set, or that of its distance to the last position."""
-    cdef size_t bits = 0
-    cdef Py_ssize_t row
-    for row in range(positions.n):
-        bits |= <size_t>positions.items[row] | (limit - 1 - <size_t>positions.items[row])
-    return <Py_ssize_t>bits >= 0
-
-
 cdef inline size_t line_of(Labels labels, const int64_t* names, int64_t number) noexcept:
     """Where the number is in the hash table, or the empty line where it would go."""
-    cdef size_t line = (<uint64_t>number * 0x9E3779B97F4A7C15ULL) >> (64 - labels.hash_bits)
+    cdef size_t line = (<uint64_t>number * HASH_FACTOR) >> (64 - labels.hash_bits)
     while labels.by_number[line] >= 0 and names[labels.by_number[line]] != number:
         line = (line + 1) & ((<size_t>1 << labels.hash_bits) - 1)
     return line
@@ -364,6 +384,34 @@ cdef int look_up_integers(
     return 0
 
 
+cdef int look_up_floats(
+    Labels labels, object floats, Positions positions, Py_ssize_t* failed_row
+) except -1:
+    """Each distinct value is looked up once. A hash table of its bits gives its first row."""
+    doubles = contiguous(floats, FLOAT64)
+    cdef const double* numbers = <double*>data_of(doubles)
+    cdef bint is_narrow = floats.itemsize < 8
+    cdef Py_ssize_t row, room = min(positions.n, labels.n + len(labels.removed or ()))
+    cdef int hash_bits = int(4 * room + 64).bit_length()
+    cdef Positions table = make_positions(<Py_ssize_t>1 << hash_bits)
+    cdef Py_ssize_t* first_rows = table.items
+    cdef uint64_t bits = 0, line
+    memset(first_rows, -1, table.n * sizeof(Py_ssize_t))
+    for row in range(positions.n):
+        memcpy(&bits, numbers + row, 8)
+        line = ((bits ^ bits >> 32) * HASH_FACTOR) >> (64 - hash_bits)
+        while first_rows[line] >= 0 and numbers[first_rows[line]] != numbers[row]:
+            line = (line + 1) & (table.n - 1)
+        if first_rows[line] >= 0:
+            positions.items[row] = positions.items[first_rows[line]]
+            continue
+        failed_row[0] = row
+        positions.items[row] = labels.look_up(floats[row] if is_narrow else <object>numbers[row])
+        if room:  # The table must never fill up, even if another thread is changing the array.
+            first_rows[line], room = row, room - 1
+    return 0
+
+
 cdef int look_up_objects(
     Labels labels, list cells, Positions positions, Py_ssize_t* row
 ) except -1:
@@ -379,22 +427,11 @@ cdef int look_up_objects(
     return 0
 
 
-cdef int sort_positions(Positions positions) except -1:
-    cdef size_t size = positions.n * sizeof(Py_ssize_t)
-    if positions.n < 64:
-        qsort(positions.items, positions.n, sizeof(Py_ssize_t), compare_positions)
-        return 0
-    array = np.empty(positions.n, np.intp)
-    memcpy(data_of(array), positions.items, size)
-    array.sort()
-    memcpy(positions.items, data_of(array), size)
-    return 0
-
-
 cdef object unknown_arm(Labels labels, object label):
     if labels.names is None:
         known = f"the arms are 0 to {labels.n - 1}"
     else:
         shown = ", ".join([repr(name) for name in labels.names[:8]])
         known = f"the arms are {shown}{', ...' if labels.n > 8 else ''}"
-    return UnknownArmError(f"unknown arm {label!r}: {known}; add_arm() adds a new one")
+    hint = float_labels.nearest_hint(label, labels.names or ())
+    return UnknownArmError(f"unknown arm {label!r}{hint}: {known}; add_arm() adds a new one")

@@ -3,14 +3,16 @@
 Containers are known by their attributes, so that no dataframe library is imported.
 """
 
-from numbers import Real
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from cbandit.core.inputs.arrays import column, is_bare
+from cbandit.core.inputs.float_labels import Roundings, as_written, cells_of, nearest_hint
 from cbandit.core.inputs.labels import UnknownArmError
 
+PLAIN_LABELS = frozenset({str, int})
 REQUIRED: Any = object()
 BY_POSITION = "to go by position, pass a list or .to_numpy()"
 
@@ -89,7 +91,7 @@ def columns_in_order(columns: dict[str, Any], arms: Any, source: Any) -> list[An
     ordered, moved, unlabelled = [], [], []
     for name, given in columns.items():
         labels, values = split_labels(name, given, arms, source=source)
-        if labels is not None and labels != _listed(arms):
+        if labels is not None and _listed(labels) != _listed(arms):
             values = arranged(name, labels, values, arms)
             moved.append(name)
         elif labels is None and given is not None:
@@ -106,6 +108,8 @@ def columns_in_order(columns: dict[str, Any], arms: Any, source: Any) -> list[An
 def arranged(name: str, labels: list[Any], values: Any, arms: Any, default: Any = REQUIRED) -> Any:
     """Values that have these labels, in the order of `arms`. An arm with none gets `default`."""
     arms = _listed(arms)
+    if not PLAIN_LABELS.issuperset(map(type, labels)):
+        labels = [*map(Roundings(arms).label_for, labels)]
     if labels == arms:
         return values
     by_label, known = dict(zip(labels, values, strict=True)), set(arms)
@@ -116,7 +120,8 @@ def arranged(name: str, labels: list[Any], values: Any, arms: Any, default: Any 
     for label in labels:
         if label not in known:
             raise UnknownArmError(
-                f"{name} has an entry for {label!r}, which is not one of the arms; {BY_POSITION}"
+                f"{name} has an entry for {label!r}, which is not one of the arms"
+                f"{nearest_hint(label, arms)}; {BY_POSITION}"
             )
     if default is REQUIRED and len(labels) < len(arms):
         absent = next(arm for arm in arms if arm not in by_label)
@@ -127,11 +132,11 @@ def arranged(name: str, labels: list[Any], values: Any, arms: Any, default: Any 
 def _index_labels(name: str, index: Any, arms: Any = None) -> list[Any] | None:
     """The labels in a pandas index, or None if it only tells rows apart."""
     if index.nlevels > 1 and arms is not None:
-        levels = (index.get_level_values(level).tolist() for level in range(index.nlevels))
+        levels = (_listed(index.get_level_values(level)) for level in range(index.nlevels))
         if _listed(arms) in levels:
             return None
-    labels: list[Any] = index.tolist()
-    if not any(isinstance(label, str | Real | tuple) for label in labels):  # such as dates
+    labels = _cells(index)
+    if not any(isinstance(label, str | Number | tuple) for label in labels):  # such as dates
         return None
     if index.name is not None or index.dtype.kind not in "iu":
         return labels
@@ -181,5 +186,15 @@ def _column_names(table: Any) -> list[Any] | None:
     return list(names)
 
 
+def _cells(labels: Any) -> list[Any]:
+    """Of a sequence, an array or a pandas index, whose own tolist() would widen a float32."""
+    if not hasattr(labels, "dtype"):
+        return list(labels)
+    array = np.asarray(labels)
+    cells: list[Any] = cells_of(array) if array.dtype.kind == "f" else labels.tolist()
+    return cells
+
+
 def _listed(arms: Any) -> list[Any]:
-    return arms.tolist() if isinstance(arms, np.ndarray) else list(arms)
+    cells = _cells(arms)
+    return cells if PLAIN_LABELS.issuperset(map(type, cells)) else [*map(as_written, cells)]
