@@ -32,7 +32,7 @@ class Measurements:
     values: NDArray[np.float64] | None = None
 
     @cached_property
-    def arms(self) -> Sequence[str | int]:
+    def arms(self) -> Sequence[str | float]:
         """The environment's labels."""
         return tuple(self.environment.arms)
 
