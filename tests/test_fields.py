@@ -107,6 +107,10 @@ def test_a_store_may_lack_a_field_but_not_have_an_unknown_one(fields, store):
         (("x", Role.NON_NEGATIVE, 1, 0.0), "one role"),
         (("x", Role.LOCAL, 0, 0.0), "width"),
         (("x", Role.SUMMED, 1, 1.0), "default"),
+        (("x", 2 * Role.NON_NEGATIVE, 1, 0.0), "one role"),
+        (("x", Role.HIGHEST, 1, -np.inf), "would not load"),
+        (("x", Role.LOCAL, 1, np.nan), "would not load"),
+        (("x", Role.SETTING | Role.NON_NEGATIVE, 1, -1.0), "would not load"),
     ],
 )
 def test_a_bad_declaration_is_refused(fields, mistake, message):

@@ -4,6 +4,7 @@ import os
 import struct
 from contextlib import suppress
 from copy import deepcopy
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -102,6 +103,18 @@ def test_inserted_bytes_are_refused(place, junk):
 def test_newer_version_asks_for_an_upgrade():
     with pytest.raises(cb.FormatError, match="upgrade cbandit"):
         cb.from_bytes(SAVED[:8] + struct.pack("<I", VERSION + 1) + SAVED[12:])
+
+
+def test_version_1_opens_after_set_totals_lowered_what_came_from_a_store():
+    """That release then saved a negative version for the writer, and could not load it."""
+    policy = cb.UCB(2)
+    policy.set_totals([0], [10], [3])
+    record = decode(policy.to_bytes())
+    record["lineage"] |= {"version": -7.0, "ancestors": None, "rewritten": True}
+    data = bytearray(encode(record | {"shared": True}))
+    struct.pack_into("<I", data, 8, 1)
+    struct.pack_into("<I", data, len(data) - 4, crc32(data[:-4]))
+    assert cb.from_bytes(data).counts.tolist() == [10, 0]
 
 
 def test_a_missing_field_takes_its_default():

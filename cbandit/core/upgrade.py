@@ -43,6 +43,8 @@ def _upgrade_policy(record: Record, schema: Schema) -> Record:
         ancestors, own = lineage["ancestors"], lineage["contribution"]
         lineage = lineage | {
             "shared": record["shared"],
+            # It went below 0 if set_totals() lowered the counts of a policy that had synced.
+            "version": max(lineage["version"], 0.0),
             "ancestors": [] if ancestors is None else _Reader(ancestors, schema).entries(n_arms),
             "contribution": None
             if own is None

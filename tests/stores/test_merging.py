@@ -137,6 +137,15 @@ def test_many_removals_arrive_at_once(local, labels):
         assert not second.pending.any()
 
 
+def test_an_arm_that_replaces_all_others_inherits_no_pending_selections(local):
+    busy, other = cb.UCB(["old"]), cb.UCB(["old"])
+    busy.select_many(5)
+    other.add_arm("new")
+    other.remove_arm("old")
+    sync_all(local, other, busy)
+    assert (busy.arms, busy.pending.tolist()) == (("new",), [0])
+
+
 def test_arm_added_again_starts_afresh(local):
     first, behind = cb.UCB(2), cb.UCB(2)
     first.update(0, 1.0)

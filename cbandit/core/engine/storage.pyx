@@ -30,7 +30,7 @@ cdef int append_row(Learner policy, object label) except -1:
     if arm == table_of(policy).capacity:
         table_of(policy).reserve(arm, arm + arm // 2 + 1)
     labels_of(policy).add(label)
-    table_of(policy).reset_rows(arm, 1)
+    table_of(policy).reset_row(arm)
     policy.stats.n_arms += 1
     return 0
 

@@ -1,6 +1,7 @@
 """Collecting and checking the declarations of a policy's fields."""
 
 cimport cython
+from libc.math cimport isfinite
 from libc.string cimport memcmp
 
 from collections import namedtuple
@@ -42,10 +43,12 @@ cdef class Schema:
         role -= sign
         if self.n_fields == MAX_FIELDS:
             raise ValueError(f"cannot declare {name!r}: the limit is {self.n_fields} fields")
-        if role <= 0 or role & (role - 1):
+        if not 0 < role <= HIGHEST or role & (role - 1):
             raise ValueError(f"cannot declare {name!r}: a field has exactly one role")
         if role == SUMMED and default != 0:
             raise ValueError(f"cannot declare {name!r}: every worker would add its default again")
+        if role not in (CACHE, DERIVED) and (not isfinite(default) or (sign and default < 0)):
+            raise ValueError(f"cannot declare {name!r}: a default of {default} would not load")
         self.fields[self.n_fields] = Field(
             <char*>field - self.owner, width, default, role, sign, -1, -1
         )

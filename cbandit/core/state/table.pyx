@@ -17,10 +17,10 @@ cdef Table make_table(Schema schema, void* owner, Py_ssize_t rows):
     cdef Field field
     table.schema, table.owner = schema, <char*>owner
     table.reserve(0, rows)
-    table.reset_rows(0, rows)
+    # New columns are zeros already, and __init__ may have set a scalar that has no default.
     for field in schema.fields[:schema.n_fields]:
-        if field.width == 0 and field.initial != 0:  # Otherwise __init__ may already have set it.
-            cells_of(table, field)[0] = field.initial
+        if field.initial != 0:
+            fill(cells_of(table, field), size_of(field, rows), field.initial)
     return table
 
 
@@ -57,12 +57,12 @@ cdef class Table:
         self.block, self.capacity = block, capacity
         return 0
 
-    cdef void reset_rows(self, Py_ssize_t first, Py_ssize_t n) noexcept:
-        """Give these rows their defaults. A table's first rows are made of zeros already."""
+    cdef void reset_row(self, Py_ssize_t row) noexcept:
+        """Give the row its defaults, since it may still hold the cells of a removed arm."""
         cdef Field field
         for field in self.schema.fields[:self.schema.n_fields]:
-            if field.width and (first > 0 or field.initial != 0):
-                fill(cells_of(self, field) + first * field.width, n * field.width, field.initial)
+            if field.width:
+                fill(cells_of(self, field) + row * field.width, field.width, field.initial)
 
     cdef void remove_rows(self, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n) noexcept:
         """The n rows that leave are in increasing order. The rows between them move down."""
