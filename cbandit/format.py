@@ -44,13 +44,10 @@ class _Flattener:
         if kind is tuple:
             return {"$tuple": self.flatten(list(value))}
         if kind is dict:
-            plain = {}
             for key in value:
                 if type(key) is not str or key[:1] == "$":
                     return {"$dict": self.flatten([*map(list, value.items())])}
-            for key, item in value.items():
-                plain[key] = item if type(item) in SCALARS else self.flatten(item)
-            return plain
+            return {k: v if type(v) in SCALARS else self.flatten(v) for k, v in value.items()}
         if kind is np.ndarray and (name := value.dtype.newbyteorder("<").str) in ARRAY_TYPES:
             data = value.astype(ARRAY_TYPES[name], copy=False).ravel().data.cast("B")
             self.arrays.append(data)

@@ -5,8 +5,10 @@ Throughout, w is a row's weight (target probability / propensity) and y is its r
 does not cover. Their rewards could be anywhere in the range, and the interval allows for it.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weighted_interval
 
@@ -39,29 +41,10 @@ class Estimate(NamedTuple):
         return Estimate(*(rewards.low + (rewards.high - rewards.low) * x for x in self))
 
 
-class Fold(NamedTuple):
-    """Sums over the even rows of a log, or over the odd ones."""
-
-    rows: float
-    y: float
-    weighted: WeightedSums
-
-
-class Model(NamedTuple):
-    """How a fold's rewards differ from q, which is each arm's mean reward in the other fold."""
-
-    value: float  # the sum over arms of the target's probability times q
-    residuals: float  # the sum of w (y - q)
-    squared_residuals: float
-    max_shortfall: float  # the largest w q, which is how far below 0 a residual could be
-    max_excess: float  # the largest w (1 - q), which is how far above 0 one could be
-    min_prediction: float  # the least q among the arms that the target chooses
-    max_prediction: float
-
-
-def pooled(even: WeightedSums, odd: WeightedSums) -> WeightedSums:
-    added = WeightedSums._make(a + b for a, b in zip(even, odd, strict=True))
-    return added._replace(max_weight=max(even.max_weight, odd.max_weight))
+def pooled(cells: NDArray[np.float64]) -> tuple[float, WeightedSums]:
+    """The sum of y over the whole log, and its weighted sums, from the cells of passes.sum_log."""
+    _, y, w, wy, ww, wwy, wwyy, _ = cells.sum(axis=(0, 1)).tolist()
+    return y, WeightedSums(w, wy, ww, wwy, wwyy, float(cells[..., -1].max()))
 
 
 def ips(rows: int, sums: WeightedSums, rewards: Interval, missing: float, level: float) -> Estimate:
@@ -87,25 +70,29 @@ def snips(sums: WeightedSums, missing: float, level: float) -> Estimate:
 
 
 def doubly_robust(
-    folds: Sequence[Fold], models: Sequence[Model], missing: float, level: float
+    cells: NDArray[np.float64], shares: NDArray[np.float64], missing: float, level: float
 ) -> Estimate:
-    """The mean of v + w (y - q), where v is the model's value."""
-    rows = total = squares = 0.0
-    for fold, model in zip(folds, models, strict=True):
-        v = model.value
-        rows += fold.rows
-        total += fold.rows * v + model.residuals
-        squares += fold.rows * v * v + 2 * v * model.residuals + model.squared_residuals
-    limits = Interval(
-        min(model.value - model.max_shortfall for model in models),
-        max(model.value + model.max_excess for model in models),
-    )
-    low, high = mean_interval(rows, total, squares, limits, level)
+    """The mean of v + w (y - q), cross-fitted on the log's even and odd rows.
+
+    An arm's prediction q in one fold is its mean y in the other. If that has no row of the arm, q
+    is that fold's overall mean. The model's value v is the sum of q times the target's `shares`.
+    """
+    rows, y, w, wy, ww, wwy, wwyy, max_weight = cells.T  # Each has a row of arms for each fold.
+    overall = y.sum(axis=1, keepdims=True) / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+    q = np.where(rows > 0, y / np.maximum(rows, 1), overall)[::-1]
+    v = (shares * q).sum(axis=1, keepdims=True)
+    residuals = wy - q * w
+    squared_residuals = wwyy - 2 * q * wwy + q * q * ww
+    count, total = float(rows.sum()), float((rows * v + residuals).sum())
+    squares = float((rows * v * v + 2 * v * residuals + squared_residuals).sum())
+    # A term is least at y = 0 and greatest at y = 1.
+    limits = Interval(float((v - max_weight * q).min()), float((v + max_weight * (1 - q)).max()))
+    low, high = mean_interval(count, total, squares, limits, level)
 
     # For uncovered choices the estimate is the prediction q, but the truth could be 0 or 1.
-    low -= missing * max(model.max_prediction for model in models)
-    high += missing * (1 - min(model.min_prediction for model in models))
-    return _clipped(Interval(0.0, 1.0), total / rows, low, high)
+    low -= missing * float(q[:, shares > 0].max())
+    high += missing * (1 - float(q[:, shares > 0].min()))
+    return _clipped(Interval(0.0, 1.0), total / count, low, high)
 
 
 def _clipped(rewards: Interval, value: float, low: float, high: float) -> Estimate:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis import estimators
 from cbandit.analysis.arguments import ONLY_ZEROS, RANGE_REMEDY, checked_level, checked_range
-from cbandit.analysis.bounds import Interval, WeightedSums
-from cbandit.analysis.estimators import Estimate, Fold, Model
+from cbandit.analysis.bounds import Interval
+from cbandit.analysis.estimators import Estimate
 from cbandit.analysis.log import Log, checked_log, require
 from cbandit.analysis.passes import locate, sum_log
 from cbandit.analysis.support import effective_size, judge_support
@@ -159,20 +159,18 @@ def evaluate(
     else:
         labels, positions, shares = (), None, np.ones(1)  # All rows count as one arm.
         probabilities = _row_probabilities(target, rows)
-    totals, fits, logged = sum_log(positions, probabilities, log.rewards, log.propensities, *limits)
-    even, odd = (Fold(n, y, WeightedSums._make(weighted)) for n, y, *weighted in totals)
-    models = [Model(**fit) for fit in fits]
-
-    sums = estimators.pooled(even.weighted, odd.weighted)
+    cells = sum_log(positions, probabilities, log.rewards, log.propensities, *limits)
+    total, sums = estimators.pooled(cells)
+    logged = cells[:, :, 0].sum(axis=1) > 0  # A cell's first sum is its number of rows.
     missing, warnings = judge_support(rows, sums, labels, shares, logged)
-    if reward_range is None and not settings.get("reward_range") and not (even.y or odd.y):
+    if reward_range is None and not settings.get("reward_range") and total == 0:
         warnings += (ONLY_ZEROS,)
     return Evaluation(
         ips=estimators.ips(rows, sums, limits, missing, level),
         snips=estimators.snips(sums, missing, level).scaled(limits),
-        dr=estimators.doubly_robust((even, odd), models, missing, level).scaled(limits),
+        dr=estimators.doubly_robust(cells, shares, missing, level).scaled(limits),
         ess=effective_size(sums),
-        logged_mean=limits.low + (limits.high - limits.low) * (even.y + odd.y) / rows,
+        logged_mean=limits.low + (limits.high - limits.low) * total / rows,
         rows=rows,
         level=level,
         warnings=warnings,

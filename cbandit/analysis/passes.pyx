@@ -1,7 +1,6 @@
 """The compiled passes over a log: finding each row's arm, and summing weights and rewards."""
 
 from cpython.list cimport PyList_GetSlice
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -21,14 +20,9 @@ cdef enum:
     CACHE_SIZE = 1024
     LANES = 32  # This is even, so all the rows of one lane belong to the same fold.
 
-# A cell holds these sums over one arm's rows in one fold. They are the fields of estimators.Fold.
+# A cell holds these sums over one arm's rows in one fold. The estimators read them in order.
 cdef enum:
     ROWS, Y, W, WY, WW, WWY, WWYY, MAX_WEIGHT, N_SUMS
-
-
-ctypedef struct Model:  # estimators.Model
-    double value, residuals, squared_residuals
-    double max_shortfall, max_excess, min_prediction, max_prediction
 
 
 ctypedef struct Columns:
@@ -111,13 +105,6 @@ cdef inline void add_row(
     sums[stride * MAX_WEIGHT] = max(sums[stride * MAX_WEIGHT], w)
 
 
-cdef inline void add_sums(double* totals, const double* sums, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t field
-    for field in range(<Py_ssize_t>MAX_WEIGHT):
-        totals[field] += sums[stride * field]
-    totals[<int>MAX_WEIGHT] = max(totals[<int>MAX_WEIGHT], sums[stride * MAX_WEIGHT])
-
-
 cdef int sum_by_arm(
     Columns log, const uint32_t* positions, Py_ssize_t n_arms, double* cells
 ) except -1 nogil:
@@ -133,7 +120,8 @@ cdef int sum_by_arm(
 cdef void sum_as_one_arm(Columns log, double* cells) noexcept nogil:
     """Sum all rows as one arm. Neighbouring rows go to separate lanes, so the loop vectorises."""
     cdef double[N_SUMS * LANES] lanes
-    cdef Py_ssize_t lane, row = 0
+    cdef Py_ssize_t lane, field, row = 0
+    cdef double* cell
     memset(lanes, 0, sizeof(lanes))
     while row + LANES <= log.rows:
         for lane in range(<Py_ssize_t>LANES):
@@ -142,56 +130,16 @@ cdef void sum_as_one_arm(Columns log, double* cells) noexcept nogil:
     for lane in range(log.rows - row):
         add_row(lanes + lane, LANES, &log, row + lane, log.shares[row + lane])
     for lane in range(<Py_ssize_t>LANES):
-        add_sums(cells + N_SUMS * (lane & 1), lanes + lane, LANES)
-
-
-cdef inline double mean_reward(const double* sums, double otherwise) noexcept nogil:
-    return sums[<int>Y] / sums[<int>ROWS] if sums[<int>ROWS] else otherwise
-
-
-cdef inline void add_to_model(
-    Model* model, const double* cell, double q, double share
-) noexcept nogil:
-    """Add one arm, whose predicted reward is q and whose target probability is `share`."""
-    model.value += share * q
-    model.residuals += cell[<int>WY] - q * cell[<int>W]
-    model.squared_residuals += cell[<int>WWYY] - 2 * q * cell[<int>WWY] + q * q * cell[<int>WW]
-    model.max_shortfall = max(model.max_shortfall, cell[<int>MAX_WEIGHT] * q)
-    model.max_excess = max(model.max_excess, cell[<int>MAX_WEIGHT] * (1 - q))
-    if share > 0:
-        model.min_prediction = min(model.min_prediction, q)
-        model.max_prediction = max(model.max_prediction, q)
-
-
-cdef tuple summarise(const double* cells, const double* shares, Py_ssize_t n_arms):
-    """Cross-fit the model: an arm's prediction q in one fold is its mean reward in the other.
-
-    If the other fold has no row of that arm, q is that fold's overall mean.
-    """
-    fold_sums, logged_arms = np.zeros((2, N_SUMS)), np.empty(n_arms, bool)
-    cdef double* folds = <double*>data_of(fold_sums)
-    cdef char* logged = <char*>data_of(logged_arms)
-    cdef Model even = Model(0, 0, 0, 0, 0, INFINITY, -INFINITY), odd = even
-    cdef const double* pair
-    cdef Py_ssize_t arm
-    for arm in range(n_arms):
-        pair = cells + 2 * N_SUMS * arm
-        add_sums(folds, pair, 1)
-        add_sums(folds + N_SUMS, pair + N_SUMS, 1)
-        logged[arm] = pair[<int>ROWS] + pair[N_SUMS + ROWS] > 0
-    cdef double even_mean = mean_reward(folds, 0), odd_mean = mean_reward(folds + N_SUMS, 0)
-    for arm in range(n_arms):
-        pair = cells + 2 * N_SUMS * arm
-        add_to_model(&even, pair, mean_reward(pair + N_SUMS, odd_mean), shares[arm])
-        add_to_model(&odd, pair + N_SUMS, mean_reward(pair, even_mean), shares[arm])
-    return fold_sums.tolist(), (even, odd), logged_arms
+        cell = cells + N_SUMS * (lane & 1)
+        for field in range(<Py_ssize_t>MAX_WEIGHT):
+            cell[field] += lanes[LANES * field + lane]
+        cell[<int>MAX_WEIGHT] = max(cell[<int>MAX_WEIGHT], lanes[LANES * MAX_WEIGHT + lane])
 
 
 def sum_log(positions, shares, rewards, propensities, double low, double high):
     """Sum a log whose rewards lie between `low` and `high`, with even and odd rows as two folds.
 
-    It returns the fields of estimators.Fold for each fold, the fields of estimators.Model by name
-    for each fold, and whether each arm was logged.
+    It returns an array with a cell of sums for each arm and fold.
 
     `shares` holds the target's probability of each arm. With no `positions` it holds one
     probability for each row, and all rows count as one arm.
@@ -209,7 +157,6 @@ def sum_log(positions, shares, rewards, propensities, double low, double high):
     cdef double* cells = <double*>data_of(sums)
 
     cdef Columns log
-    cdef double certain = 1.0
     log.shares = <double*>data_of(shares)
     log.rewards = <double*>data_of(rewards)
     log.propensities = <double*>data_of(propensities)
@@ -219,4 +166,4 @@ def sum_log(positions, shares, rewards, propensities, double low, double high):
             sum_by_arm(log, position, n_arms, cells)
         else:
             sum_as_one_arm(log, cells)
-    return summarise(cells, log.shares if position else &certain, n_arms)
+    return sums

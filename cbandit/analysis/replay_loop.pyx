@@ -12,44 +12,11 @@ from cbandit.core.engine.learning cimport check_reward, check_single_rewards, le
 from cbandit.core.engine.pending cimport latest_propensity
 from cbandit.core.engine.selecting cimport select_arm
 from cbandit.core.inputs.arrays cimport contiguous, data_of, float_column
-from cbandit.core.locking cimport lock_policy, unlock_policy
+from cbandit.core.locking cimport writing
 from cbandit.core.native.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.random.rng cimport Rng, rng_seed_stream, rng_uniform
 
 import numpy as np
-
-
-ctypedef struct Reader:
-    const int32_t* positions
-    const double* rewards
-    const double* propensities
-    double floor
-    Rng rng
-    Py_ssize_t wanted  # the selection that awaits a row, or -1
-    int64_t* accepted
-    Py_ssize_t n_accepted
-
-
-cdef int play(Learner policy, Reader* log, Py_ssize_t rows) except -1 nogil:
-    cdef Py_ssize_t row
-    cdef double propensity
-    cdef Pacer pacer = start_pacer(policy.stats.n_arms)
-    for row in range(rows):
-        if log.wanted < 0:
-            pace(&pacer)
-            log.wanted = select_arm(policy)
-        if log.positions[row] != log.wanted:
-            continue
-        propensity = log.propensities[row]
-        if propensity > log.floor and rng_uniform(&log.rng) * propensity >= log.floor:
-            continue
-        check_reward(policy, log.rewards[row], row)
-        # It learns with its own probability of the choice: the logger's has been cancelled.
-        learn_reward(policy, log.wanted, log.rewards[row], latest_propensity(policy))
-        log.accepted[log.n_accepted] = row
-        log.n_accepted += 1
-        log.wanted = -1
-    return 0
 
 
 def play_log(
@@ -62,19 +29,31 @@ def play_log(
     propensities = float_column("propensities", propensities, rows)
     accepted = np.empty(rows, np.int64)
 
-    cdef Reader log
-    log.positions = <int32_t*>data_of(positions)
-    log.rewards = <double*>data_of(rewards)
-    log.propensities = <double*>data_of(propensities)
-    log.accepted = <int64_t*>data_of(accepted)
-    log.floor, log.wanted, log.n_accepted = floor, -1, 0
-    lock_policy(policy)
-    try:
+    cdef const int32_t* shown = <int32_t*>data_of(positions)
+    cdef const double* reward = <double*>data_of(rewards)
+    cdef const double* propensity = <double*>data_of(propensities)
+    cdef int64_t* used = <int64_t*>data_of(accepted)
+    cdef Py_ssize_t row, n_used = 0, wanted = -1  # `wanted` is the selection that awaits a row.
+    cdef Pacer pacer
+    cdef Rng rng
+    with writing(policy):
         check_single_rewards(policy)
-        rng_seed_stream(&policy.rng, seed, 0)  # as in a simulation's first run
-        rng_seed_stream(&log.rng, seed, 1)
+        rng_seed_stream(&policy.rng, seed, 0)  # It draws as in a simulation's first run.
+        rng_seed_stream(&rng, seed, 1)
+        pacer = start_pacer(policy.stats.n_arms)
         with nogil:
-            play(policy, &log, rows)
-    finally:
-        unlock_policy(policy)
-    return accepted[: log.n_accepted].copy(), log.wanted
+            for row in range(rows):
+                if wanted < 0:
+                    pace(&pacer)
+                    wanted = select_arm(policy)
+                if shown[row] != wanted:
+                    continue
+                if propensity[row] > floor and rng_uniform(&rng) * propensity[row] >= floor:
+                    continue
+                check_reward(policy, reward[row], row)
+                # It learns with its own probability of the choice: the logger's has been cancelled.
+                learn_reward(policy, wanted, reward[row], latest_propensity(policy))
+                used[n_used] = row
+                n_used += 1
+                wanted = -1
+    return accepted[:n_used].copy(), wanted

@@ -30,7 +30,7 @@ cdef inline double log_rising(double n, double x) noexcept nogil:
     return (1 / x + n - 0.5) * log1p(n * x) + stirling_error(1 / x + n) - stirling_error(1 / x)
 
 
-cpdef double log_evidence(double count, double mean, double mu) noexcept nogil:
+cdef double log_evidence(double count, double mean, double mu) noexcept nogil:
     """ln of the evidence that `count` rewards averaging `mean` give against a true mean of mu."""
     count = min(count, LARGEST_COUNT)
     return (

@@ -1,7 +1,6 @@
 """Intervals and a stopping rule that stay valid however arms are chosen and whenever you look."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +10,6 @@ from cbandit.analysis.sequences import bound, log_evidence_of_lead
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
 from cbandit.policies import Hedge
-
-
-class Evidence(NamedTuple):
-    arms: tuple[str | int, ...]
-    counts: list[float]
-    means: list[float]  # scaled to [0, 1]
-    rewards: Interval | None  # None while nothing shows how large a reward can be
 
 
 def intervals(
@@ -112,7 +104,13 @@ def winner(
     return arms[leader] if settled else None
 
 
-def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> Evidence:
+def _read_evidence(
+    policy: Policy, reward_range: tuple[float, float] | None
+) -> tuple[tuple[str | int, ...], list[float], list[float], Interval | None]:
+    """The arms, their counts, their means scaled to [0, 1], and the rewards' range.
+
+    The range is None while nothing shows how large a reward can be.
+    """
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
     snapshot = policy.copy()  # Another thread could add an arm between two reads.
@@ -148,4 +146,4 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
             )
     scaled = np.clip((means - low) / (high - low), 0, 1)  # Only rounding can leave [0, 1].
     is_known = not is_assumed or highest > 0
-    return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None)
+    return snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None

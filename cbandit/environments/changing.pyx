@@ -1,7 +1,6 @@
 """Environments whose rewards depend on the round."""
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cbandit.core.inputs.arrays cimport data_of
@@ -130,7 +129,6 @@ cdef class RewardTable(Environment):
     def _best_totals(self, steps):
         array, best = np.zeros(self.n_arms), []
         cdef double* totals = <double*>data_of(array)
-        cdef double highest
         cdef Py_ssize_t arm, n_arms = self.n_arms
         cdef int64_t step, t = 0
         for step in steps.tolist():
@@ -138,10 +136,7 @@ cdef class RewardTable(Environment):
                 for arm in range(n_arms):
                     totals[arm] += self.cells[t * n_arms + arm]
                 t += 1
-            highest = -INFINITY
-            for arm in range(n_arms):
-                highest = max(highest, totals[arm])
-            best.append(highest)
+            best.append(array[array.argmax()])
         return np.array(best)
 
     def __reduce__(self):

@@ -5,7 +5,7 @@ on one seed see common random numbers.
 """
 
 cimport cython
-from libc.math cimport NAN, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from cbandit.core.inputs.arrays cimport data_of, float_column
@@ -112,29 +112,6 @@ cdef class Gaussian(Environment):
         return n * self.mean[arm] + sqrt(<double>n) * self.deviation[arm] * normal(rng)
 
 
-cdef tuple accumulate(object weight_rows, object value_array):
-    """Each row's cumulative shares, and its mean value: NaN if its weights make no distribution."""
-    cumulative_rows, mean_array = np.empty_like(weight_rows), np.empty(len(weight_rows))
-    cdef const double* weights = <double*>data_of(weight_rows)
-    cdef const double* values = <double*>data_of(value_array)
-    cdef double* cumulative = <double*>data_of(cumulative_rows)
-    cdef double* means = <double*>data_of(mean_array)
-    cdef Py_ssize_t arm, i, n_values = len(value_array)
-    cdef double total, earned
-    for arm in range(len(mean_array)):
-        total = earned = 0.0
-        for i in range(n_values):
-            total += weights[i] if 0 <= weights[i] <= 1e100 else NAN
-            earned += weights[i] * values[i]
-            cumulative[i] = total
-        for i in range(n_values):
-            cumulative[i] /= total
-        means[arm] = earned / total
-        weights += n_values
-        cumulative += n_values
-    return cumulative_rows, mean_array
-
-
 @cython.final
 cdef class Categorical(Environment):
     """Rewards from a list of values, such as star ratings.
@@ -166,11 +143,14 @@ cdef class Categorical(Environment):
         weights = matrix(f"weights needs a row of {len(values)} numbers for each arm", weights)
         if weights.shape[1] != len(values):
             raise ValueError(f"rows of weights have {weights.shape[1]} numbers, not {len(values)}")
-        cumulative, means = accumulate(weights, values)
         require(
-            ~np.isnan(means), labels, weights,
+            ((weights >= 0) & (weights <= 1e100)).all(axis=1) & weights.any(axis=1),
+            labels, weights,
             "the weights of arm {!r} are {}, but they must be finite, not negative, and not all 0",
         )
+        cumulative = weights.cumsum(axis=1)
+        totals = cumulative[:, len(values) - 1]
+        cumulative, means = cumulative / totals[:, None], (weights * values).sum(axis=1) / totals
         check_new(self)
         self.value_array, self.weight_array, self.cumulative_array = values, weights, cumulative
         self.values, self.cumulative = <double*>data_of(values), <double*>data_of(cumulative)

@@ -1,7 +1,6 @@
 """A chunk of consecutive runs: the unit of work for a thread or an executor."""
 
 cimport cython
-from libc.math cimport NAN, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from cbandit.core.engine.contract cimport Learner
@@ -10,7 +9,6 @@ from cbandit.core.inputs.checks cimport whole
 from cbandit.core.lifecycle cimport clone
 from cbandit.core.locking cimport lock_policy, unlock_policy, writing
 from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
-from cbandit.core.state.spread cimport joining_adds
 from cbandit.environments.environment cimport Environment, observes
 from cbandit.simulation.loop cimport play
 from cbandit.simulation.run cimport Run, make_run
@@ -52,24 +50,17 @@ def uses_python(Learner policy not None, list phases):
 
 
 cdef object increasing(str name, object values, int64_t last):
-    """A checked copy."""
+    """Copy round numbers, which must rise from above 0 to `last`: the loop relies on that."""
     array = np.array(values, np.int64).ravel()
-    cdef const int64_t* rounds = <int64_t*>data_of(array)
-    cdef Py_ssize_t i = 0, n = len(array)
-    while i < n and rounds[i] > (rounds[i - 1] if i else 0):
-        i += 1
-    if not (0 < i == n and rounds[n - 1] == last):
+    rounds = [0, *array.tolist()]
+    if rounds != sorted(set(rounds)) or max(rounds) != last:
         raise ValueError(f"{name} must increase to the horizon")
     return array
 
 
 cdef object checked_slots(object values, Py_ssize_t n_arms):
     array = np.array(values, np.intp).ravel()
-    cdef const size_t* slots = <size_t*>data_of(array)
-    cdef Py_ssize_t arm = 0, n = len(array)
-    while arm < n and slots[arm] < <size_t>n:
-        arm += 1
-    if not arm == n == n_arms:
+    if len(array) != n_arms or not 0 <= array.min() <= array.max() < n_arms:
         raise ValueError("slots must give a position for each arm")
     return array
 
@@ -222,40 +213,19 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     return None if stopped else (curves, regrets[0], regrets[1], pulls)
 
 
-cdef void merge_point(double* point, double runs, const double* other, double others) noexcept:
-    """Add a step of `others` runs to one of `runs`."""
-    cdef double mean = point[<int>REGRET], other_mean = other[<int>REGRET]
-    point[<int>REGRET] += (other_mean - mean) * (others / (runs + others))
-    point[<int>REGRET_SPREAD] += other[<int>REGRET_SPREAD]
-    point[<int>REGRET_SPREAD] += joining_adds(runs, mean, others, other_mean)
-    point[<int>RECEIVED] += other[<int>RECEIVED]
-    point[<int>MIN_PULLS] += other[<int>MIN_PULLS]
-    point[<int>GREEDY_ROUNDS] += other[<int>GREEDY_ROUNDS]
-
-
 def average_curves(chunks, steps):
     """From run_chunk's results, the rows: regret, its standard error, reward per round, the
-    least-pulled arm's pulls and the share of greedy rounds."""
-    steps = float_column("steps", steps)
-    cdef Py_ssize_t step, n_steps = len(steps)
-    averages = np.zeros((n_steps, N_CURVES))
-    cdef double* points = <double*>data_of(averages)
-    cdef const double* others
-    cdef double runs = 0, n_runs
-    for curves, final_regrets, _, _ in chunks:
-        curves = float_column("curves", curves.ravel(), N_CURVES * n_steps)
-        others, n_runs = <double*>data_of(curves), len(final_regrets)
-        for step in range(n_steps):
-            merge_point(points + N_CURVES * step, runs, others + N_CURVES * step, n_runs)
-        runs += n_runs
+    least-pulled arm's pulls and the share of greedy rounds.
 
-    cdef const double* rounds = <double*>data_of(steps)
-    cdef double pairs = runs * (runs - 1) if runs > 1 else NAN
-    cdef double* point
-    for step in range(n_steps):
-        point = points + N_CURVES * step
-        point[<int>REGRET_SPREAD] = sqrt(point[<int>REGRET_SPREAD] / pairs)
-        point[<int>RECEIVED] /= runs * rounds[step]
-        point[<int>MIN_PULLS] /= runs
-        point[<int>GREEDY_ROUNDS] /= runs * rounds[step]
-    return averages.T.copy()
+    The spread of all runs is the sum of the chunks' spreads, plus n (m - mean)^2 for each chunk of
+    n runs with mean m. Means are taken about the first chunk's, so that equal runs add no spread.
+    """
+    sizes = np.array([[len(final_regrets)] for _, final_regrets, _, _ in chunks], float)
+    stacked = np.array([curves for curves, _, _, _ in chunks])
+    means, spreads, received, min_pulls, greedy = stacked.transpose(2, 0, 1)
+    runs = sizes.sum()
+    regret = means[0] + (sizes * (means - means[0])).sum(0) / runs
+    spread = (spreads + sizes * (means - regret) ** 2).sum(0)
+    stderr = np.sqrt(spread / (runs * (runs - 1) if runs > 1 else np.nan))
+    rounds = runs * steps
+    return regret, stderr, received.sum(0) / rounds, min_pulls.sum(0) / runs, greedy.sum(0) / rounds

@@ -1,10 +1,21 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
+from compiling import compiled
 from scipy import special, stats
 
-from cbandit.analysis.sequences import bound, log_evidence, log_evidence_of_lead
+from cbandit.analysis.sequences import bound, log_evidence_of_lead
+
+SOURCE = Path(__file__).parents[2] / "cbandit/analysis/sequences.pyx"
+
+
+@pytest.fixture(scope="module")
+def log_evidence():
+    """It is private to its module, so this compiles a copy that exports it."""
+    source = SOURCE.read_text("utf-8") + "\nexported = log_evidence\n"
+    return compiled("open_sequences", source).exported
 
 
 def mixture(count, mean, mu):
@@ -24,7 +35,7 @@ def samples(seed, size):
 GRID = special.expit(np.linspace(-12, 12, 4001))
 
 
-def test_evidence_is_the_beta_binomial_mixture():
+def test_evidence_is_the_beta_binomial_mixture(log_evidence):
     for count, mean in samples(0, 50):
         for mu in (1e-4, 0.005, 0.5, 0.99):
             expected = mixture(count, mean, mu)
@@ -32,7 +43,7 @@ def test_evidence_is_the_beta_binomial_mixture():
 
 
 @pytest.mark.parametrize("mu", [0.005, 0.3])
-def test_evidence_against_the_truth_averages_one(mu):
+def test_evidence_against_the_truth_averages_one(log_evidence, mu):
     clicks = np.arange(201)
     evidence = [log_evidence(200, k / 200, mu) for k in clicks]
     assert np.exp(stats.binom.logpmf(clicks, 200, mu) + evidence).sum() == pytest.approx(1)

@@ -64,10 +64,6 @@ cdef inline double log1p_of(double x) noexcept nogil:
     return k * 0.6931471805599453 + s * (2 + s2 * (low + s8 * (high + s8 * (2 / 19.0))))
 
 
-cdef inline double add_lanes(const double* lanes) noexcept nogil:
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
-
-
 cdef inline double sum_powers(const double* values, Py_ssize_t n, int power) noexcept nogil:
     """The sum of values[i]^power, for a constant power of 1, 2 or 3."""
     cdef double[LANES] lanes = [0, 0, 0, 0]
@@ -78,7 +74,7 @@ cdef inline double sum_powers(const double* values, Py_ssize_t n, int power) noe
             lanes[lane] += raised(values[i * LANES + lane], power)
     for i in range(n - n % LANES, n):
         rest += raised(values[i], power)
-    return add_lanes(lanes) + rest
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + rest
 
 
 cdef inline double raised(double x, int power) noexcept nogil:

@@ -15,7 +15,6 @@ cdef void rng_seed_stream(Rng* rng, uint64_t seed, uint64_t stream) noexcept nog
 # Seed from a Python int, or from the system's entropy if it is None.
 cdef int rng_reseed(Rng* rng, object seed) except -1
 cdef void rng_jump(Rng* rng) noexcept nogil  # 2^128 draws ahead
-cdef void rng_long_jump(Rng* rng) noexcept nogil  # 2^192 draws ahead
 
 
 cdef inline uint64_t rng_peek(const Rng* rng) noexcept nogil:

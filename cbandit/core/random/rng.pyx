@@ -82,10 +82,6 @@ cdef void rng_jump(Rng* rng) noexcept nogil:
     jump_by(rng, JUMP)
 
 
-cdef void rng_long_jump(Rng* rng) noexcept nogil:
-    jump_by(rng, LONG_JUMP)
-
-
 cdef uint64_t next_uint64(void* rng) noexcept nogil:
     return rng_next(<Rng*>rng)
 
@@ -253,7 +249,7 @@ cdef class Xoshiro256:
             >>> cb.Xoshiro256(0).long_jump()
         """
         with self.lock:
-            rng_long_jump(self.rng)
+            jump_by(self.rng, LONG_JUMP)
 
 
 cdef Xoshiro256 borrow_rng(Rng* rng, object lender):

@@ -77,4 +77,3 @@ cdef void running_max_search(RunningMax* maximum) noexcept nogil:
 
 cdef void running_max_free(RunningMax* maximum) noexcept nogil:
     free_block(maximum.blocks)
-    maximum.blocks = NULL

@@ -30,7 +30,6 @@ cdef int tournament_start(Tournament* tournament, Py_ssize_t n, const char* abse
 
 cdef void tournament_free(Tournament* tournament) noexcept nogil:
     free_block(tournament.matches)
-    tournament.matches, tournament.n = NULL, 0
 
 
 cdef inline void enter(Tournament* tournament, Py_ssize_t arm, bint present) noexcept nogil:

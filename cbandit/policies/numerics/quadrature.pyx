@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcmp, memcpy
 
-from cbandit.policies.numerics.quadrature_families cimport beta_family, student_family
+from cbandit.policies.numerics.quadrature_families cimport BETA, STUDENT
 from cbandit.policies.numerics.quadrature_sweep cimport (
     Contender,
     Family,
@@ -112,7 +112,7 @@ cdef int beta_win_chances(
         if not (1e-100 <= a[i] <= 1e18 and 1e-100 <= b[i] <= 1e18):
             with gil:
                 raise ValueError(f"Beta shapes must lie in [1e-100, 1e18], got {a[i]} and {b[i]}")
-    open_field(&field, beta_family(), n)
+    open_field(&field, &BETA, n)
     for i in range(n):
         out[i] = enter(&field, a[i], b[i], 0)
     return settle(&field, n, out)
@@ -136,7 +136,7 @@ cdef int student_win_chances(
     # An exact change of unit, which leaves room for the longest tails and the narrowest peaks.
     frexp(largest, &exponent)
     cdef double factor = ldexp(1, min(900 - exponent, 1000))
-    open_field(&field, student_family(), n)
+    open_field(&field, &STUDENT, n)
     for i in range(n):
         out[i] = enter(
             &field, location[i] * factor, max(scale[i] * factor, 1e-290), min(dof[i], 1e18)

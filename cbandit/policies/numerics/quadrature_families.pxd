@@ -1,5 +1,4 @@
 from cbandit.policies.numerics.quadrature_sweep cimport Family
 
-
-cdef const Family* beta_family() noexcept nogil  # parameters: a, b
-cdef const Family* student_family() noexcept nogil  # parameters: location, scale, dof
+cdef Family BETA  # A contender's parameters are a and b.
+cdef Family STUDENT  # They are the location, the scale and the degrees of freedom.

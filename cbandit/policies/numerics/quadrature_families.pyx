@@ -257,7 +257,7 @@ cdef double student_tail(const Contender* arm, const Point* point) noexcept nogi
     return density * tail_ratio(dof / 2, 0.5, x, w * w * x) / 2
 
 
-cdef Family BETA = Family(
+BETA = Family(
     is_below=beta_is_below,
     describe=beta_describe,
     depth=beta_depth,
@@ -268,7 +268,7 @@ cdef Family BETA = Family(
     tail=beta_tail,
     reach_for=NULL,
 )
-cdef Family STUDENT = Family(
+STUDENT = Family(
     is_below=student_is_below,
     describe=student_describe,
     depth=student_depth,
@@ -279,11 +279,3 @@ cdef Family STUDENT = Family(
     tail=student_tail,
     reach_for=student_reach_for,
 )
-
-
-cdef const Family* beta_family() noexcept nogil:
-    return &BETA
-
-
-cdef const Family* student_family() noexcept nogil:
-    return &STUDENT

@@ -9,8 +9,8 @@ halves with each median passed, the number of panels hardly depends on the numbe
 """
 
 from libc.math cimport INFINITY, M_PI, cos, exp, fabs, log
-from libc.stdlib cimport free, malloc
 
+from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.native.vector cimport kernels
 
 cdef enum:
@@ -253,17 +253,15 @@ cdef bint run(Sweep* sweep) noexcept nogil:
 cdef int integrate(const Family* family, Contender* contenders, Py_ssize_t n) except -1 nogil:
     cdef Sweep sweep
     cdef Py_ssize_t i
-    sweep.family, sweep.n, sweep.joined = family, n, 0
-    sweep.ratios = <double*>malloc(n * (NODES * sizeof(double) + sizeof(Contender*)))
-    if sweep.ratios == NULL:
-        raise MemoryError()
+    sweep.family, sweep.n, sweep.joined, sweep.ratios = family, n, 0, NULL
+    resize_block(&sweep.ratios, n * (NODES * sizeof(double) + sizeof(Contender*)))
     sweep.arms = <Contender**>(sweep.ratios + n * NODES)
     for i in range(n):
         sweep.arms[i] = contenders + i
         contenders[i].chance = 0
     start(&sweep)
     cdef bint finished = run(&sweep)
-    free(sweep.ratios)
+    free_block(sweep.ratios)
     if not finished:
         raise ArithmeticError("the chances of winning did not converge")
     return 0
