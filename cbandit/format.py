@@ -150,7 +150,7 @@ class _Restorer:
 
 
 def _checked_list(value: Any) -> list[Any]:
-    """An array will not do, because one with no cells can have any number of rows."""
+    """Refuse an array: an empty one can claim 10^18 rows, and iterating over them would hang."""
     if type(value) is not list:
         raise ValueError(f"a tag holds a {type(value).__name__} instead of a list")
     return value

@@ -31,6 +31,7 @@ cdef class Piecewise(Environment):
     """
 
     cdef readonly tuple phases
+    """The pairs of (rounds, environment), as a tuple in the order in which they are played."""
 
     def __init__(self, phases):
         cdef Environment environment

@@ -35,7 +35,7 @@ cdef class Control:
         return atomic_load(&self.played)
 
     def __reduce__(self):
-        return Control, ()  # another process can share neither
+        return Control, ()  # Another process cannot share the counters, so it gets new ones.
 
 
 cdef bint is_stateful(Environment environment) except -1:
@@ -195,7 +195,7 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     chunk.run = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
     if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
         chunk.partner = make_run(clone(chunk.template), slot, horizon, delay, batch_size)
-    # A round may scan every arm, or call Python: count on that between looks at `control`.
+    # A round may scan every arm or call Python, so the slower that is, the sooner it must report.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])
     if chunk.enters_once:

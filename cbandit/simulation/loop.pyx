@@ -83,7 +83,8 @@ cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 n
 
 
 cdef double draw_row(Run run, Py_ssize_t played) except? -1e308 nogil:
-    """Every arm's reward. Unless the played arm keeps its stream, no draw depends on the pick."""
+    """Draw every arm's reward from `row_rng`, so that no draw depends on the pick, and return the
+    played arm's. With `keeps_reward_stream`, that one is drawn again from `reward_rng`."""
     cdef ArmScore* arms = run.arms
     cdef double* row = run.row
     cdef double earned = arms[played].earned

@@ -11,7 +11,7 @@ WIDTH = 30
 
 
 class Reporter:
-    """Passes progress to the user's callback, or shows_bar it on standard error."""
+    """Passes progress to the user's callback, or shows it on standard error."""
 
     def __init__(self, progress: Progress, total: int) -> None:
         self.total = total

@@ -16,7 +16,7 @@ ctypedef struct ArmScore:  # in the policy's order of arms
 
 
 cdef class Run:
-    cdef char[64] margin  # other threads' runs may be next to this one: share no cache line
+    cdef char[64] margin  # Padding, so that two threads' runs share no cache line.
     cdef Learner policy
     cdef Environment environment
     cdef Rng reward_rng, row_rng  # for the played arm, and for whole rows

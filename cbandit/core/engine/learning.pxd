@@ -65,7 +65,8 @@ cdef inline int learn_reward(
 cdef inline int learn_in_turn(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
-    """All that is needed right after pick_by_rule, with nothing pending and no discount."""
+    """Update the statistics, the lease and the caches. Right after pick_by_rule, with nothing
+    pending and no discount, a reward needs nothing else."""
     cdef Lease* lease = &engine_of(policy).lease
     stats_add(&policy.stats, arm, reward)
     if lease.arm >= 0:

@@ -77,7 +77,7 @@ cdef int check_batch(
         for row in range(n):
             if arms[row] != REMOVED:
                 kept += 1
-                if kept > 1:  # only the latest selection's propensity is ever known
+                if kept > 1:  # Only the latest selection's propensity is ever known.
                     demand_propensity(policy)
                 assumed_propensity(policy, arms[row])
     return 0
@@ -89,15 +89,16 @@ cdef int learn_batch(
 ) except -1 nogil:
     cdef double[BLOCK] reward_buffer, propensity_buffer
     cdef Py_ssize_t start = 0, size
-    cdef bint in_bulk = n > policy.stats.n_arms  # one rebuild is then cheaper than n repairs
+    cdef bint in_bulk = n > policy.stats.n_arms  # One rebuild is then cheaper than n repairs.
     if in_bulk:
         invalidate(policy)
     cdef Pacer pacer = start_pacer(policy.stats.n_arms if policy.traits.learns else 1)
-    cdef bint looks = before is not None and not policy.traits.scripted  # Python looks by itself.
+    # While Python hooks run, the interpreter handles signals itself.
+    cdef bint polls = before is not None and not policy.traits.scripted
     while start < n:
-        if looks and start and signals_are_due(&pacer):
+        if polls and start and signals_are_due(&pacer):
             before.handle_signals()
-        size = min(n - start, <Py_ssize_t>BLOCK, pacer.stride if looks else n)
+        size = min(n - start, <Py_ssize_t>BLOCK, pacer.stride if polls else n)
         learn_block(
             policy, arms + start, read_numbers(rewards, start, size, reward_buffer),
             read_numbers(propensities, start, size, propensity_buffer), size, in_bulk,
@@ -133,7 +134,7 @@ cdef Py_ssize_t add_rewards(
     ArmStats* stats, const Py_ssize_t* arms, const double* rewards, Py_ssize_t n
 ) noexcept nogil:
     """Add rows up to the first removed arm, and return how many."""
-    cdef ArmStats local = stats[0]  # which the compiler can keep in registers
+    cdef ArmStats local = stats[0]  # The compiler can keep a copy in registers.
     cdef Py_ssize_t arm, row = 0
     while row < n:
         arm = arms[row]
@@ -151,7 +152,7 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     cdef Py_ssize_t arm
     policy.learn_all(rewards)
     answer_all_pending(policy)
-    cdef ArmStats local = stats[0]  # which the compiler can keep in registers
+    cdef ArmStats local = stats[0]  # The compiler can keep a copy in registers.
     local.spread = NULL
     for arm in range(local.n_arms):
         stats_add(&local, arm, rewards[arm])

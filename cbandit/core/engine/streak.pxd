@@ -58,7 +58,7 @@ cdef inline bint streak_takes(Streak* streak, double reward) noexcept nogil:
 
 
 cdef inline bint streak_goes_on(Streak* streak) noexcept nogil:
-    """If so, the leased arm has been picked again."""
+    """Whether the lease picks its arm again. If so, the random word for that has been drawn."""
     return (
         lease_holds(&streak.lease, streak.count, streak.mean)
         and draws_within_lease(&streak.lease, &streak.rng)

@@ -140,7 +140,7 @@ cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
 cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replace) noexcept:
     cdef ArmStats* stats = &policy.stats
     cdef double weight = stats.weight, arrived = found.count
-    count_latest(policy)  # Now, so that it ages like one that probabilities() has counted.
+    count_latest(policy)  # Before any ageing, so that an earlier read makes no difference.
     end_lease(policy)
     if found.count > 0:
         stats.lowest = min(stats.lowest, max(found.lowest, stats.low))

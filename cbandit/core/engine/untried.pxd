@@ -14,7 +14,7 @@ cdef void update_untried(Learner policy, Py_ssize_t arm) noexcept nogil
 
 
 cdef inline bint is_untried(Learner policy, Py_ssize_t arm) noexcept nogil:
-    """For a single trial any count will do, or a discount would take it below 1 at once."""
+    """For one trial any count above 0 will do, since a discount at once shrinks a count of 1."""
     cdef double pulls = exposure(&policy.stats, arm), trials = policy.traits.trial_pulls
     if trials > 1:
         return pulls < trials * policy.stats.scale and not is_hidden(policy, arm)

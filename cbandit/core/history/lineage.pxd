@@ -10,7 +10,7 @@ from cbandit.core.engine.contract cimport Learner
 cdef class Ledger:  # A policy has none until it needs one.
     cdef object base  # A tally of the policy's evidence when `own` was last brought up to date.
     cdef object own  # A tally of its contribution at that moment. Either may be None for nothing.
-    cdef double version_offset  # The version less the policy's rounds and selections.
+    cdef double version_offset  # version = version_offset + rounds + selections.
     cdef tuple ancestors  # Entries, oldest first.
     cdef Py_ssize_t delivered  # How many of the oldest the store is known to have.
     cdef dict revivals  # How often each label has been added again. It is replaced, never changed.

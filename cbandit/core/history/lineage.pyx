@@ -74,9 +74,10 @@ cdef object keys_of(Learner policy):
             (label, ledger.revivals[label]) if label in ledger.revivals else label
             for label in labels_of(policy).as_tuple()
         ]
-    keys = Keys(range(policy.stats.n_arms) if arms is None or counts_up(arms) else arms)
+    cdef bint is_numbered = arms is None or counts_up(arms)
+    keys = Keys(range(policy.stats.n_arms) if is_numbered else arms)
     if ledger.base is not None and ledger.base.keys.same(keys):
-        return ledger.base.keys  # They remember their text.
+        return ledger.base.keys  # These have their JSON cached already.
     return keys
 
 
@@ -109,9 +110,11 @@ cdef object contribution(Learner policy, object now):
 
 
 cdef int descend(Learner policy, object parent, object now) except -1:
-    """Start from `now`, with one more ancestor unless that is None. The oldest give way. They are
-    forgotten if the store has them, and otherwise folded together, after which a store must have
-    all of them or none."""
+    """Start a new contribution from `now`, and add `parent` to the ancestors unless it is None.
+
+    If there are then too many, the oldest is dropped if the store has it. Otherwise the two oldest
+    are summed into one FOLDED entry, which a store accepts only if it has all of that or none.
+    """
     cdef Ledger ledger = ledger_of(policy)
     cdef Py_ssize_t size = sum([cells.size for cells in now.columns.values()])
     cdef Py_ssize_t room = min(max(ANCESTRY_CELLS // size, FEWEST_ANCESTORS), MOST_ANCESTORS)
@@ -160,8 +163,11 @@ cdef int note_revival(Learner policy, object label) except -1:
 cdef int revise_shared(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1:
-    """revise_reward, counted. If the old reward is with another worker, the arm's spread here may
-    be too small to take the change, which then waits in the contribution for the next sync."""
+    """Revise a reward, and raise the writer's version so that the next sync sends the change.
+
+    If another worker has the old reward, the change could make the arm's spread here negative. It
+    then goes only into the contribution, and reaches the statistics at the next sync.
+    """
     cdef ArmStats* stats = &policy.stats
     cdef double count = stats.count[arm], change = new - old
     cdef Ledger ledger = peek_ledger(policy)
@@ -194,7 +200,7 @@ cdef int set_totals(
     else:
         root = ledger.ancestors[0].writer if ledger.ancestors else writer_name(policy)
         ledger.ancestors = (Entry(TOTALS_WRITER if was_blank else root, FOLDED, now),)
-    if had_version:  # It starts again from 0, and a copy may hold the higher one.
+    if had_version:  # The version restarts at 0, so a copy under the old name would outrank it.
         name_writer(policy)
     return rebase(policy, now, None, 0.0)
 

@@ -1,7 +1,8 @@
 """Checking and copying columns.
 
 A column that is all zeros, as those of pending selections mostly are, takes no memory until it
-is written to. Comparing is much cheaper than that first write, so `fill` and `overwrite` do it.
+is written to. Comparing is much cheaper than that first write, so `fill` and `overwrite` write
+only if the cells differ.
 """
 
 from libc.float cimport DBL_MAX
@@ -9,7 +10,7 @@ from libc.string cimport memcmp, memmove
 
 
 cdef bint all_finite(const double* cells, Py_ssize_t n, double least=-DBL_MAX) noexcept nogil:
-    """And none below `least`."""
+    """Whether every cell is finite and at least `least`."""
     cdef uint64_t faults = 0
     cdef Py_ssize_t i
     for i in range(n):
@@ -29,6 +30,6 @@ cdef void fill(double* cells, Py_ssize_t n, double value) noexcept nogil:
 
 
 cdef void overwrite(double* cells, const double* source, Py_ssize_t n) noexcept nogil:
-    """The two may overlap."""
+    """Copy n doubles from `source` to `cells`, which may overlap."""
     if n <= 32 or memcmp(cells, source, n * sizeof(double)):
         memmove(cells, source, n * sizeof(double))

@@ -4,7 +4,8 @@ from libc.math cimport log
 
 
 cdef double stirling_series(double x) noexcept nogil:
-    """By its series, once x has been raised to at least 10."""
+    """The series 1/(12 z) - 1/(360 z^3) + ... is accurate for z >= 10. A smaller x is first raised
+    to such a z by Gamma(x + 1) = x Gamma(x)."""
     cdef double z = x, product = 1.0
     while z < 10:
         product *= z
@@ -17,7 +18,8 @@ cdef double stirling_series(double x) noexcept nogil:
     return series + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
 
 
-cdef double[10] WHOLE_STIRLING_ERRORS  # a few clicks are common, and take three logarithms
+# Small whole counts are common, and would cost three logarithms each, so they are tabulated.
+cdef double[10] WHOLE_STIRLING_ERRORS
 cdef int whole_number
 for whole_number in range(1, 10):
     WHOLE_STIRLING_ERRORS[whole_number] = stirling_series(whole_number)

@@ -56,10 +56,11 @@ ctypedef struct NumpyBitGenerator:
 
 
 cdef class Xoshiro256:
-    cdef Rng* rng  # the state to draw from: its own, or one that `lender` keeps alive
+    cdef Rng* rng  # It points at `own`, or at a state that `lender` keeps alive.
     cdef Rng own
     cdef object lender
     cdef NumpyBitGenerator interface
     cdef readonly object lock
+    """The reentrant lock that each draw holds, which numpy.random.Generator takes too."""
 
 cdef Xoshiro256 borrow_rng(Rng* rng, object lender)

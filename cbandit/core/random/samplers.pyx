@@ -56,7 +56,7 @@ cdef double gamma_edge(Rng* rng, double root, double z, double rough) noexcept n
         > root * root * (3.0 * log(1.0 + y) - y * (3.0 - y * (1.5 - y)))
     ):
         return gamma_cube(rng, rng_next(rng), root)
-    return side * side * side  # also for a NaN, which must not loop for ever
+    return side * side * side  # A NaN also ends here, instead of looping for ever.
 
 
 cdef double log_gamma_variate(Rng* rng, double shape) noexcept nogil:

@@ -23,8 +23,8 @@ cdef inline double mean_of(double count, double total) noexcept nogil:
 
 
 cdef inline void stats_add_to_pool(ArmStats* stats, double weight, double mean) noexcept nogil:
-    """For a policy with `spread`, before `weight` changes. Equal rewards add no spread, not even
-    by rounding."""
+    """Add a sample to the pooled sums of a policy with `spread`, before stats.weight includes it.
+    While all rewards are equal the spread is left at 0, which rounding would otherwise spoil."""
     if stats.lowest < stats.highest:
         stats.pooled_spread += joining_adds(
             stats.weight, stats.pooled_total / stats.weight, weight, mean

@@ -76,7 +76,8 @@ cdef bint age_by_rewards(ArmStats* stats, double rewards) noexcept nogil:
 cdef double aged_revision(
     const ArmStats* stats, Py_ssize_t arm, double old, double new
 ) noexcept nogil:
-    """The change weighs no more than the whole arm, and leaves its mean within the range."""
+    """The old reward may have aged to any weight up to 1. So the change new - old is multiplied by
+    min(1, the arm's true count), and then clipped to keep the arm's mean in the reward range."""
     cdef double total, count = stats.count[arm]
     if not has_aged(stats):
         return new

@@ -22,7 +22,8 @@ ctypedef struct ArmStats:
     double pooled_total  # Over all arms together. It is kept only with `spread`.
     double lowest, highest  # The extreme rewards seen.
     double low, high, per_unit  # The reward range, and 1 / (high - low).
-    # Beside pooled_total, gcc would keep the two in one register, each waiting for the other.
+    # The spread of all rewards together. Next to pooled_total, gcc would update the two as one
+    # vector, and each sum would have to wait for the other.
     double pooled_spread
     double discount, growth, aged  # These are private to decay.
 

@@ -31,7 +31,8 @@ cdef inline void running_max_mark(RunningMax* maximum, Py_ssize_t item) noexcept
 
 cdef inline void running_max_changed(RunningMax* maximum, Py_ssize_t item) noexcept nogil:
     """Call after writing values[item]."""
-    cdef double[2] rival = [maximum.values[item], -INFINITY]  # a branch could not be predicted
+    # The top item is no rival of itself. Indexing avoids a branch that could not be predicted.
+    cdef double[2] rival = [maximum.values[item], -INFINITY]
     maximum.ceiling = max(maximum.ceiling, rival[item == maximum.top])
     running_max_mark(maximum, item)
 

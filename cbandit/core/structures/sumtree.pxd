@@ -41,10 +41,11 @@ cdef inline Py_ssize_t sumtree_find(const SumTree* tree, double position) noexce
     cdef size_t node = 1, width = tree.width
     while node < width:
         node *= 2
-        if likely(position >= nodes[node]):  # keeps it a branch, which learned weights predict
+        # `likely` keeps this a branch, which is well predicted once a few weights dominate.
+        if likely(position >= nodes[node]):
             position -= nodes[node]
             node += 1
-    if unlikely(not nodes[node] > 0):  # rounding carried it past the end of a subtree
+    if unlikely(not nodes[node] > 0):  # Rounding carried it past the end of a subtree.
         return sumtree_last_before(tree, node - width)
     return node - width
 

@@ -53,7 +53,7 @@ cdef inline Py_ssize_t tournament_rival(Tournament* tournament) noexcept nogil:
 
 
 cdef inline Span tournament_span(Tournament* tournament) noexcept nogil:
-    """Then, the clock values over which that rival remains the best."""
+    """The clock values over which tournament_rival remains the best besides the champion."""
     return tournament.matches[1].span
 
 

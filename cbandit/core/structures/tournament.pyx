@@ -117,7 +117,8 @@ cdef inline int against_winner(Tournament* tournament, Py_ssize_t arm, double cl
 
 
 cdef inline bint champion_holds(Tournament* tournament, double clock) noexcept nogil:
-    """Settle the tree. False if it holds the best arm, as it does after any tie or defeat."""
+    """Whether there is a champion that beats every other arm. One that ties or loses is put back
+    in the tree. Either way, the tree is then up to date."""
     cdef Match* final = tournament.matches + 1
     settle(tournament, clock)
     if tournament.champion < 0:

@@ -40,7 +40,7 @@ cdef class LossPolicy(WeightPolicy):
         return self.refresh_at(self.stats.rounds)
 
     cdef double least_loss(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
-        """Among these arms, or among the first n visible positions if `arms` is NULL."""
+        """The least total loss of these n arms; if `arms` is NULL, of the visible ones below n."""
         cdef double least = INFINITY
         cdef Py_ssize_t i
         if arms == NULL and hidden_arms(self) == NULL:
@@ -95,5 +95,6 @@ cdef inline double capped_propensity(LossPolicy policy, double propensity) noexc
 
 
 cdef inline double baseline_window(LossPolicy policy) noexcept nogil:
-    """It spans the rewards still awaited, which may come sorted by arm."""
+    """How many rewards the baseline averages: sqrt(t), plus those still awaited. They may come
+    sorted by arm, and a shorter window would then follow one arm's losses."""
     return sqrt(max(policy.stats.rounds, 1.0)) + policy.stats.n_pending

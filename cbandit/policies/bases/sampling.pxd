@@ -45,7 +45,8 @@ cdef inline Py_ssize_t rank_of(const Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t 
 
 
 cdef inline double from_log_odds(double log_odds) noexcept nogil:
-    """The odds; or, where tiny priors take them out of range, a number in the same order."""
+    """exp(log_odds) if that is between 1e-100 and 1e100. Tiny priors can go beyond, where exp
+    would overflow or tie at 0, so an increasing function of log_odds stands in for it."""
     if log_odds > log(1e100):
         return 1e100 * (log_odds / log(1e100))
     return log_odds if log_odds < -log(1e100) else exp(log_odds)

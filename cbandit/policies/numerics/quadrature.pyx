@@ -23,7 +23,7 @@ from cbandit.policies.numerics.quadrature_sweep cimport (
 cdef enum:
     HOPELESS = -1
 
-cdef struct Field:
+cdef struct Race:
     const Family* family
     Contender* contenders
     Py_ssize_t size
@@ -32,23 +32,23 @@ cdef struct Field:
     Point floor  # some arm is all but sure to draw above this
 
 
-cdef int open_field(Field* field, const Family* family, Py_ssize_t n) except -1 nogil:
+cdef int open_race(Race* race, const Family* family, Py_ssize_t n) except -1 nogil:
     if n < 1:
         raise ValueError("there must be at least one arm")
-    field.family, field.size, field.slot_bits = family, 0, 1
-    field.floor = point_at(family, -DBL_MAX, 0)
-    while (<Py_ssize_t>1 << field.slot_bits) < 2 * n:
-        field.slot_bits += 1
-    field.contenders = <Contender*>malloc(n * sizeof(Contender))
-    field.slots = <Contender**>calloc(<size_t>1 << field.slot_bits, sizeof(Contender*))
-    if field.contenders == NULL or field.slots == NULL:
-        free(field.contenders)
-        free(field.slots)
+    race.family, race.size, race.slot_bits = family, 0, 1
+    race.floor = point_at(family, -DBL_MAX, 0)
+    while (<Py_ssize_t>1 << race.slot_bits) < 2 * n:
+        race.slot_bits += 1
+    race.contenders = <Contender*>malloc(n * sizeof(Contender))
+    race.slots = <Contender**>calloc(<size_t>1 << race.slot_bits, sizeof(Contender*))
+    if race.contenders == NULL or race.slots == NULL:
+        free(race.contenders)
+        free(race.slots)
         raise MemoryError()
     return 0
 
 
-cdef inline Contender** find_slot(const Field* field, const double* parameters) noexcept nogil:
+cdef inline Contender** find_slot(const Race* race, const double* parameters) noexcept nogil:
     """The slot of the contender with these parameters, or the empty slot where it belongs."""
     cdef uint64_t[3] words
     cdef uint64_t mixed = 0
@@ -56,72 +56,72 @@ cdef inline Contender** find_slot(const Field* field, const double* parameters) 
     memcpy(words, parameters, sizeof(words))
     for k in range(3):
         mixed = (mixed ^ (mixed >> 32) ^ words[k]) * 0x9E3779B97F4A7C15ULL
-    cdef size_t slot = mixed >> (64 - field.slot_bits)
-    while field.slots[slot] and memcmp(field.slots[slot].parameters, words, sizeof(words)):
-        slot = (slot + 1) & ((<size_t>1 << field.slot_bits) - 1)
-    return field.slots + slot
+    cdef size_t slot = mixed >> (64 - race.slot_bits)
+    while race.slots[slot] and memcmp(race.slots[slot].parameters, words, sizeof(words)):
+        slot = (slot + 1) & ((<size_t>1 << race.slot_bits) - 1)
+    return race.slots + slot
 
 
-cdef Py_ssize_t enter(Field* field, double first, double second, double third) noexcept nogil:
+cdef Py_ssize_t enter(Race* race, double first, double second, double third) noexcept nogil:
     """Add an arm with these parameters. Returns the index of its contender, or HOPELESS."""
-    cdef Contender* arm = field.contenders + field.size
+    cdef Contender* arm = race.contenders + race.size
     cdef double depth
     arm.parameters[0], arm.parameters[1], arm.parameters[2] = first, second, third
-    if field.size and field.family.is_below(arm, &field.floor):
+    if race.size and race.family.is_below(arm, &race.floor):
         return HOPELESS
-    cdef Contender** slot = find_slot(field, arm.parameters)
+    cdef Contender** slot = find_slot(race, arm.parameters)
     if slot[0] == NULL:
         slot[0] = arm
-        field.size += 1
+        race.size += 1
         arm.copies = 0
-        field.family.describe(arm)
+        race.family.describe(arm)
         # The reach is a free guess at the depth, which spares most arms the real one.
-        if height_above(&field.floor, arm.centre) < -arm.reach:
-            depth = field.family.depth(arm)
-            if height_above(&field.floor, arm.centre) < -depth:
-                field.floor = point_at(field.family, arm.centre, -depth)
+        if height_above(&race.floor, arm.centre) < -arm.reach:
+            depth = race.family.depth(arm)
+            if height_above(&race.floor, arm.centre) < -depth:
+                race.floor = point_at(race.family, arm.centre, -depth)
     slot[0].copies += 1
-    return slot[0] - field.contenders
+    return slot[0] - race.contenders
 
 
-cdef int settle(Field* field, Py_ssize_t n, double* out) except -1 nogil:
-    """Replace what `enter` returned for each arm by its chance, and free the field."""
+cdef int settle(Race* race, Py_ssize_t n, double* out) except -1 nogil:
+    """Replace what `enter` returned for each arm by its chance, and free the race."""
     cdef double total = 0
     cdef Py_ssize_t i
-    free(field.slots)
+    free(race.slots)
     try:
-        if field.size == 1:
-            field.contenders[0].chance = 1
+        if race.size == 1:
+            race.contenders[0].chance = 1
         else:
-            integrate(field.family, field.contenders, field.size)
-        for i in range(field.size):
-            total += field.contenders[i].copies * field.contenders[i].chance
+            integrate(race.family, race.contenders, race.size)
+        for i in range(race.size):
+            total += race.contenders[i].copies * race.contenders[i].chance
         for i in range(n):
-            out[i] = 0 if out[i] < 0 else field.contenders[<Py_ssize_t>out[i]].chance / total
+            out[i] = 0 if out[i] < 0 else race.contenders[<Py_ssize_t>out[i]].chance / total
     finally:
-        free(field.contenders)
+        free(race.contenders)
     return 0
 
 
 cdef int beta_win_chances(
     const double* a, const double* b, Py_ssize_t n, double* out
 ) except -1 nogil:
-    cdef Field field
+    cdef Race race
     cdef Py_ssize_t i
     for i in range(n):
         if not (1e-100 <= a[i] <= 1e18 and 1e-100 <= b[i] <= 1e18):
             with gil:
                 raise ValueError(f"Beta shapes must lie in [1e-100, 1e18], got {a[i]} and {b[i]}")
-    open_field(&field, &BETA, n)
+    open_race(&race, &BETA, n)
     for i in range(n):
-        out[i] = enter(&field, a[i], b[i], 0)
-    return settle(&field, n, out)
+        out[i] = enter(&race, a[i], b[i], 0)
+    return settle(&race, n, out)
 
 
 cdef int student_win_chances(
     const double* location, const double* scale, const double* dof, Py_ssize_t n, double* out
 ) except -1 nogil:
-    cdef Field field
+    cdef Race race
     cdef double largest = 0
     cdef int exponent = 0
     cdef Py_ssize_t i
@@ -136,9 +136,9 @@ cdef int student_win_chances(
     # An exact change of unit, which leaves room for the longest tails and the narrowest peaks.
     frexp(largest, &exponent)
     cdef double factor = ldexp(1, min(900 - exponent, 1000))
-    open_field(&field, &STUDENT, n)
+    open_race(&race, &STUDENT, n)
     for i in range(n):
         out[i] = enter(
-            &field, location[i] * factor, max(scale[i] * factor, 1e-290), min(dof[i], 1e18)
+            &race, location[i] * factor, max(scale[i] * factor, 1e-290), min(dof[i], 1e18)
         )
-    return settle(&field, n, out)
+    return settle(&race, n, out)

@@ -184,7 +184,7 @@ cdef enum:
 
 
 cdef bint student_is_below(const Contender* arm, const Point* floor) noexcept nogil:
-    """The bound that gives the reach, with log(1 + w^2) >= 2 w^2 / (2 + w^2)."""
+    """The mass above w is below (1 + w^2)^(-dof / 2), and log(1 + w^2) >= 2 w^2 / (2 + w^2)."""
     cdef double z = height_above(floor, arm.parameters[0]) / arm.parameters[1]
     cdef double dof = arm.parameters[2], needed = negligible_exponent()
     return z > 0 and z * z * (dof - needed) > 2 * needed * dof
@@ -214,7 +214,7 @@ cdef void student_prepare(Contender* arm) noexcept nogil:
 
 
 cdef void student_locate(Point* point) noexcept nogil:
-    pass  # the position says it all
+    pass  # A point on this axis needs nothing but its position.
 
 
 cdef inline double standardised(const Contender* arm, const Point* point) noexcept nogil:
@@ -223,7 +223,7 @@ cdef inline double standardised(const Contender* arm, const Point* point) noexce
 
 cdef double student_widest_panel(const Contender* arm, const Point* top) noexcept nogil:
     cdef double w = min(standardised(arm, top), 1e100)
-    cdef double curvature = (arm.parameters[2] + 1) / (1 + w * w)  # a bound on it
+    cdef double curvature = (arm.parameters[2] + 1) / (1 + w * w)  # This is an upper bound.
     cdef double limit = 1.2 + 0.78 * w if w > 0 else 1.5 - 4 * w
     return arm.constants[UNIT] * panel_width(-w * curvature, curvature, limit)
 

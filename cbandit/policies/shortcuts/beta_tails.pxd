@@ -15,12 +15,12 @@ cdef double draw_under_tangent(Rng* rng, Shapes shapes, double odds, double lead
 
 
 cdef inline double excess_of(Shapes shapes, double odds) noexcept nogil:
-    """The odds times the tangent's decay."""
+    """b odds - (a - 1), which is the odds times the rate at which the tangent falls in s."""
     return shapes.b * odds - max(shapes.a - 1.0, 0.0)
 
 
 cdef inline bint is_past_mode(Shapes shapes, double odds) noexcept nogil:
-    """By enough that the tangent there is of use."""
+    """Whether the odds are far enough above the mode for the tangent to give a useful bound."""
     cdef double excess = excess_of(shapes, odds)
     return (
         excess > 0 and excess * excess > 0.5 * (shapes.a - 1.0) * (1.0 + odds)

@@ -38,7 +38,7 @@ cdef inline bint rejects(
 ) noexcept nogil:
     """Whether 1 - u is above the density's share of its tangent, `step` past the threshold."""
     if a > 1 and 2.0 * u * odds * odds > (a - 1.0) * (1.0 + odds) * step * step:
-        return False  # the log density bends most at the threshold
+        return False  # The log density bends most at the threshold, which bounds the share.
     cdef double log_ratio = (a - 1.0) * log_one_plus(1.0 / (odds + odds / growth))
     return 1.0 - u > exp(log_ratio - max(a - 1.0, 0.0) / odds * step)
 

@@ -57,7 +57,8 @@ cdef class BetaThinning(ThinnedPolicy):
         return min(1.0 / odds, self.threshold) if odds > 0 else INFINITY
 
     cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil:
-        """The bound falls as the posterior's mean or weight rises. Let the mean lose a little."""
+        """The shortfall bound falls as the posterior's mean or weight rises. So the bound at
+        `least`, 5% of the way from the mean to the threshold, holds while the mean is above it."""
         cdef Shapes shapes = self.posterior(arm), prior = self.prior(arm)
         cdef double n = shapes.a + shapes.b, count = self.stats.count[arm]
         cdef double least = 0.95 * (shapes.a / n) + 0.05 * self.level

@@ -12,7 +12,9 @@ from cbandit.policies.shortcuts.weight_lease cimport lease_of_weight
 
 
 cdef class LeasedFavourite(ExponentialPolicy):
-    _waits_on_arithmetic = True  # Draw, divide, exponentiate, sum: the simulator pairs its runs.
+    # A round is one chain of slow steps (draw, divide, exponentiate, sum), each waiting for the
+    # last. This tells the simulator to interleave two runs, so that the processor overlaps them.
+    _waits_on_arithmetic = True
 
     cdef double rate_lasts(self) noexcept nogil:
         return 0.0

@@ -59,7 +59,7 @@ cdef class IMEDDuels(KineticPolicy):
     cdef void rate(self, Py_ssize_t arm) noexcept nogil:
         self.pulls[arm] = pulls_exposed(&self.stats, arm)
         self.mean[arm] = capped_mean(&self.stats, arm)
-        self.base[arm] = INFINITY  # its three logarithms wait until a duel needs them
+        self.base[arm] = INFINITY  # It takes three logarithms, so it waits until a duel needs it.
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         if self.scans:
@@ -79,7 +79,7 @@ cdef void lease_champion(IMEDDuels self, Py_ssize_t arm, double clock) noexcept 
     cdef double lead = min(linear_index(self, rival) - log(pulls), 4.0) - 1e-12 * self.pulls[rival]
     cdef double speed = self.pulls[rival] * max(x - self.mean[rival], 1e-300)
     cdef double fall = min(0.75 * lead / speed, clock - tournament_span(&self.tournament).low)
-    cdef double lowest = x / (1.0 + (1.0 - x) * fall)  # at least the mean at clock - fall
+    cdef double lowest = x / (1.0 + (1.0 - x) * fall)  # Its log odds are at least clock - fall.
     cdef Lease lease = open_lease(&self.stats, arm)
     if lead * pulls >= 8 and fall > 0 and 0 < x < 1:
         limit_mean(&lease, &self.stats, max(lowest, self.best_mean.ceiling), 0.0)

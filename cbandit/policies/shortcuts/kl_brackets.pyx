@@ -66,7 +66,7 @@ cdef inline void keep_bracket(
 
 
 cdef void locate(KLBrackets self, Py_ssize_t arm, double clock) noexcept nogil:
-    """A first bracket."""
+    """Give the arm its first bracket at this clock, which takes no iteration."""
     cdef double mean = capped_mean(&self.stats, arm), pulls = pulls_exposed(&self.stats, arm)
     cdef double level = self.level(clock, pulls)
     if mean >= 1:
@@ -90,7 +90,8 @@ cdef void tighten(KLBrackets self, Py_ssize_t arm, double clock) noexcept nogil:
 
 
 cdef void lease_champion(KLBrackets self, Py_ssize_t arm, double clock) noexcept nogil:
-    """Leave a quarter of its lead for the rivals to rise, to q, and a quarter for its own pulls.
+    """Lease the champion for as many rounds as let the best rival's index rise, to q, by at most a
+    quarter of the lead, and let its own pulls cost another quarter. Its mean may use up the rest.
 
     The index is concave in the mean and in the budget. So as they fall, it keeps its ratio to the
     mean, and what it adds to the mean shrinks no faster than the budget.
@@ -111,7 +112,7 @@ cdef void lease_champion(KLBrackets self, Py_ssize_t arm, double clock) noexcept
         return
     top += rounds / t * self.climb[rival]
     cdef double q = -expm1(-top), left = self.floor[arm] - top
-    cdef double index = q + (1.0 - q) * left / (1.0 + left)  # at most its own
+    cdef double index = q + (1.0 - q) * left / (1.0 + left)  # This is at most the champion's index.
     cdef double kept = max(self.level(clock, pulls + rounds), 0.0) * pulls
     kept /= level * (pulls + rounds)
     cdef double lowest = q / (1.0 + kept * (index / mean - 1.0))

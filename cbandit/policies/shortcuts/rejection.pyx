@@ -81,7 +81,7 @@ cdef class RejectionPolicy(WeightPolicy):
                 return arm
             self.rejections += 1.0
             if self.rejections > self.stats.n_arms + 8:
-                if self.margin <= 1e-12:  # counts so large that no margin is small enough
+                if self.margin <= 1e-12:  # The counts are so large that no margin is small enough.
                     return BuiltInPolicy.pick(self)
                 move_reference(self, best, 0.5 * self.margin)
 

@@ -34,7 +34,7 @@ cdef class StudentThinning(ThinnedPolicy):
         cdef double threshold = self.threshold, pooled = pooled_variance(&self.stats)
         if not 0.7 * self.variance_cap <= pooled <= self.variance_cap:
             if pooled == 0 or self.variance_cap == 0:
-                threshold = NO_THRESHOLD  # it was in another unit
+                threshold = NO_THRESHOLD  # Draws have another unit while the variance is 0.
             self.variance_cap = 1.15 * pooled
             self.set_threshold(threshold)
         cdef double room = self.mean_cap - pooled_mean(&self.stats)

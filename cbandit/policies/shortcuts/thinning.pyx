@@ -33,9 +33,9 @@ from cbandit.policies.bases.sampling cimport Win, compete, rank_of
 from cbandit.policies.numerics.divergence cimport log_one_plus
 
 NO_THRESHOLD = 1e300  # above any draw
-cdef double CONTENDER = 0.3  # the bound from which a plain draw is cheaper than thinning
+cdef double CONTENDER = 0.3  # From this bound up, a plain draw is cheaper than thinning.
 cdef enum:
-    FEW_ARMS = 3  # thinning cannot beat drawing them all
+    FEW_ARMS = 3  # With no more arms than this, drawing them all is quicker.
 
 
 cdef inline bint draws_all(ThinnedPolicy self) noexcept nogil:
@@ -146,7 +146,8 @@ cdef class ThinnedPolicy(SamplingPolicy):
         else:
             hit = exponential(&self.rng)
             next_hit = hit + exponential(&self.rng)
-            if self.n_contenders:  # no comparison, so the next round need not wait for this draw
+            # The first contender needs no comparison, so the next round need not wait for its draw.
+            if self.n_contenders:
                 win.value = self.draw(win.arm)
             for i in range(1, self.n_contenders):
                 compete(&win, self.contenders[i], self.draw(self.contenders[i]))
@@ -167,7 +168,7 @@ cdef class ThinnedPolicy(SamplingPolicy):
         if unlikely(not win.value > self.threshold):
             value = draw_the_rest(self, &win)
             if self.work > self.stats.n_arms or value == -INFINITY:
-                value = win.value  # this threshold had lasted, and needs no margin
+                value = win.value  # The old threshold had lasted, so leave no margin.
             self.set_threshold(max(value, -NO_THRESHOLD))
             return win.arm
         self.lowest_win = min(self.lowest_win, win.value)

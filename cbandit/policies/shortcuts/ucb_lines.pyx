@@ -41,7 +41,7 @@ cdef enum:
     FEW_ARMS = 64  # up to here, looking at every arm beats the tournament
     FEW_PAIRS = FEW_ARMS // 2
 
-cdef double[2 * FEW_ARMS] ONE_LEFT_OUT  # zeros, and -inf in the middle
+cdef double[2 * FEW_ARMS] ONE_LEFT_OUT  # A window of it, added to the indices, masks one arm.
 ONE_LEFT_OUT[<int>FEW_ARMS] = -INFINITY
 
 
@@ -53,7 +53,7 @@ cdef inline int duel(
     cdef double lead = intercept[a] - intercept[b], gain = slope[a] - slope[b]
     cdef double margin = lead + clock * gain
     cdef double closing = max(-gain * copysign(1.0, margin), 1e-300)
-    # Until just short of the crossing, for rounding; for ever if the lines are the same.
+    # The verdict holds until the lines cross, less a margin for rounding. Equal lines never do.
     cdef double until = (clock + (fabs(margin) + 1e-200) / closing) * (1 - 1e-12)
     if unlikely((margin == 0) & (gain != 0)):
         until = clock
