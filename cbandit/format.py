@@ -44,13 +44,10 @@ class _Flattener:
         if kind is tuple:
             return {"$tuple": self.flatten(list(value))}
         if kind is dict:
-            plain = {}
             for key in value:
                 if type(key) is not str or key[:1] == "$":
                     return {"$dict": self.flatten([*map(list, value.items())])}
-            for key, item in value.items():
-                plain[key] = item if type(item) in SCALARS else self.flatten(item)
-            return plain
+            return {k: v if type(v) in SCALARS else self.flatten(v) for k, v in value.items()}
         if kind is np.ndarray and (name := value.dtype.newbyteorder("<").str) in ARRAY_TYPES:
             data = value.astype(ARRAY_TYPES[name], copy=False).ravel().data.cast("B")
             self.arrays.append(data)
@@ -153,7 +150,7 @@ class _Restorer:
 
 
 def _checked_list(value: Any) -> list[Any]:
-    """An array will not do, because one with no cells can have any number of rows."""
+    """Refuse an array: an empty one can claim 10^18 rows, and iterating over them would hang."""
     if type(value) is not list:
         raise ValueError(f"a tag holds a {type(value).__name__} instead of a list")
     return value

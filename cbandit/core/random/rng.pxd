@@ -15,7 +15,6 @@ cdef void rng_seed_stream(Rng* rng, uint64_t seed, uint64_t stream) noexcept nog
 # Seed from a Python int, or from the system's entropy if it is None.
 cdef int rng_reseed(Rng* rng, object seed) except -1
 cdef void rng_jump(Rng* rng) noexcept nogil  # 2^128 draws ahead
-cdef void rng_long_jump(Rng* rng) noexcept nogil  # 2^192 draws ahead
 
 
 cdef inline uint64_t rng_peek(const Rng* rng) noexcept nogil:
@@ -57,10 +56,11 @@ ctypedef struct NumpyBitGenerator:
 
 
 cdef class Xoshiro256:
-    cdef Rng* rng  # the state to draw from: its own, or one that `lender` keeps alive
+    cdef Rng* rng  # It points at `own`, or at a state that `lender` keeps alive.
     cdef Rng own
     cdef object lender
     cdef NumpyBitGenerator interface
     cdef readonly object lock
+    """The reentrant lock that each draw holds, which numpy.random.Generator takes too."""
 
 cdef Xoshiro256 borrow_rng(Rng* rng, object lender)
