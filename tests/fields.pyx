@@ -45,6 +45,11 @@ cdef class Histogram(Uniform):
         return 0
 
 
+cdef class Forgetful(Histogram):
+    cdef dict parameters(self):
+        return {}
+
+
 cdef class Moments(Uniform):
     cdef double* count
     cdef double* total

@@ -36,6 +36,7 @@ WEIGHTED = ("exp3", "exp3-ix", "tsallis")  # they need propensities
 BANDITS = tuple(name for name in POLICIES if name != "hedge")
 COUNTING = tuple(name for name in BANDITS if name not in WEIGHTED)  # they learn from totals
 DISCOUNTING = tuple(name for name in COUNTING if name != "fixed")
+BOUNDED = tuple(name for name in POLICIES if "reward_range" in POLICIES[name](2).settings)
 INDEXED = ("ucb", "ucb-horizon", "klucb", "klucb-plus", "imed")
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -45,6 +45,12 @@ def test_rounding_in_a_merge_leaves_no_spread_negative(fields, store):
     assert column(loaded, "n")[0] == 100
 
 
+def test_a_copy_with_other_widths_is_refused(fields):
+    assert fields.Forgetful(2).copy().arms == (0, 1)
+    with pytest.raises(TypeError, match=r"parameters\(\) must give every argument"):
+        fields.Forgetful(2, width=2).copy()
+
+
 def test_only_a_declared_sign_is_enforced(fields):
     policy = fields.Histogram(2, seed=0)
     policy.update(1, 1.0)

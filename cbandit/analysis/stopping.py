@@ -9,7 +9,6 @@ from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
-from cbandit.policies import Hedge
 
 
 def intervals(
@@ -92,8 +91,8 @@ def winner(
     # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
     # union bound gives each the error probability (1 - level) / (K - 1).
     threshold = math.log(max(len(rivals), 1) / (1 - level))
-    if isinstance(policy, Hedge):
-        # Hedge sees all arms' rewards in a round, and they may be dependent. The product of two
+    if hasattr(policy, "update_all"):
+        # It sees all arms' rewards in a round, and they may be dependent. The product of two
         # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
         threshold *= 2
     settled = all(

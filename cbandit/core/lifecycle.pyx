@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 
 from cbandit.core.engine.contract cimport EACH_REWARD
-from cbandit.core.engine.internals cimport labels_of, lock_of
+from cbandit.core.engine.internals cimport labels_of, lock_of, table_of
 from cbandit.core.engine.storage cimport append_row, copy_state, retire_rows, start_storage
 from cbandit.core.engine.undo cimport Snapshot, snapshot_rows
 from cbandit.core.history.lineage cimport name_writer, note_removal, note_revival
@@ -119,6 +119,10 @@ cdef Learner clone(Learner source):
     cdef Learner twin = make_blank(type(source), source.labels, keywords)
     if twin.stats.n_arms != source.stats.n_arms:
         raise TypeError(f"{type(source).__name__}.__init__ must pass its arms on unchanged")
+    if not table_of(twin).is_shaped_like(table_of(source)):
+        raise TypeError(
+            f"{type(source).__name__}.parameters() must give every argument that declare() uses"
+        )
     copy_state(twin, source)
     return twin
 

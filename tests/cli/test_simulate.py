@@ -79,7 +79,7 @@ def test_every_policy_runs_and_plots():
     document = json.loads(printed(f"--means 0.9,0.1 {QUICK} {policies} --json --plot all.png"))
     regrets = {name: result["mean_regret"] for name, result in document["policies"].items()}
     assert regrets.pop("fixed") == pytest.approx(120, abs=12)
-    assert len(regrets) == 13 and max(regrets.values()) < 60
+    assert len(regrets) == len(POLICIES) - 1 and max(regrets.values()) < 60
     assert Path("all.png").read_bytes().startswith(b"\x89PNG")
 
 

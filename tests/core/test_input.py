@@ -8,7 +8,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from support import BANDITS, POLICIES, each, play, state_of, trained
+from support import BANDITS, BOUNDED, POLICIES, each, play, state_of, trained
 
 import cbandit as cb
 
@@ -66,7 +66,7 @@ def test_bad_calls(make):
         assert_refused(policy, *call)
 
 
-@each(["ucb", "klucb", "imed", "maillard", "thompson", "exp3", "tsallis"])
+@each([name for name in BANDITS if name in BOUNDED])
 def test_reward_out_of_range(make):
     policy = make(ARMS, reward_range=(1, 5), seed=0)
     assert_refused(policy, "update", ("a", 0, 0.5), r"0.0 is outside reward_range=\(1.0, 5.0\)")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DISCOUNTING, POLICIES, assert_frequencies, each
+from support import BOUNDED, DISCOUNTING, POLICIES, assert_frequencies, each
 
 import cbandit as cb
 from cbandit import reference
@@ -52,7 +52,7 @@ def test_discount(make):
     assert_agree(*twins(make, 4, discount=0.97), fractions(200, 4))
 
 
-@each(["ucb", "klucb", "imed", "maillard", "exp3", "tsallis", "hedge"])
+@each([name for name in BOUNDED if name in CLOSED_FORM])
 def test_reward_range(make):
     assert_agree(*twins(make, 3, reward_range=(-10, 30)), 40 * fractions(100, 3) - 10)
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from compiling import compiled
-from support import POLICIES, WEIGHTED, assert_frequencies
+from support import INDEXED, POLICIES, WEIGHTED, assert_frequencies
 
 import cbandit as cb
 
 FOLDER = Path(__file__).parents[2] / "cbandit" / "policies"
 SHORTCUT = re.compile(r"^from cbandit\.policies\.shortcuts\.\w+ cimport (\w+)$", re.M)
-WITH_SHORTCUTS = [name for name in POLICIES if name not in ("hedge", "tsallis")]
+WITH_SHORTCUTS = [
+    name for name in POLICIES if "shortcuts" in type(POLICIES[name](2)).__base__.__module__
+]
 
 
 def without_shortcut(source):
@@ -52,7 +54,7 @@ def test_same_distribution(plain, name, n_arms):
         reward = 0.7 * world.beta(1 + arm % 7, 3)  # No two indices tie, not even by rounding.
         for policy in fast, slow:
             policy.update(arm, reward, propensity)
-    if name not in ("ucb", "ucb-horizon", "klucb", "klucb-plus", "imed"):  # Those spread a batch.
+    if name not in INDEXED:  # Those spread a batch.
         expected = slow.probabilities()
         for policy in fast, slow:
             assert_frequencies(np.bincount(policy.select_many(20_000), minlength=n_arms), expected)

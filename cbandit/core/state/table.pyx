@@ -76,6 +76,12 @@ cdef class Table:
                     kept = cells_of(self, field) + start * field.width
                     overwrite(kept - (i + 1) * field.width, kept, (end - start) * field.width)
 
+    cdef bint is_shaped_like(self, Table other) except -1:
+        cdef const Field* fields = other.schema.fields
+        return self.schema is other.schema or self.schema.names == other.schema.names and all(
+            [self.schema.fields[i].width == fields[i].width for i in range(self.schema.n_fields)]
+        )
+
     cdef void copy_from(self, Table source, Py_ssize_t rows) noexcept nogil:
         cdef Field field
         for field in self.schema.fields[:self.schema.n_fields]:
