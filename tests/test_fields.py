@@ -45,6 +45,12 @@ def test_rounding_in_a_merge_leaves_no_spread_negative(fields, store):
     assert column(loaded, "n")[0] == 100
 
 
+def test_a_copy_with_other_widths_is_refused(fields):
+    assert fields.Forgetful(2).copy().arms == (0, 1)
+    with pytest.raises(TypeError, match=r"parameters\(\) must give every argument"):
+        fields.Forgetful(2, width=2).copy()
+
+
 def test_only_a_declared_sign_is_enforced(fields):
     policy = fields.Histogram(2, seed=0)
     policy.update(1, 1.0)
@@ -116,6 +122,10 @@ def test_a_store_may_lack_a_field_but_not_have_an_unknown_one(fields, store):
         (("x", Role.NON_NEGATIVE, 1, 0.0), "one role"),
         (("x", Role.LOCAL, 0, 0.0), "width"),
         (("x", Role.SUMMED, 1, 1.0), "default"),
+        (("x", 2 * Role.NON_NEGATIVE, 1, 0.0), "one role"),
+        (("x", Role.HIGHEST, 1, -np.inf), "would not load"),
+        (("x", Role.LOCAL, 1, np.nan), "would not load"),
+        (("x", Role.SETTING | Role.NON_NEGATIVE, 1, -1.0), "would not load"),
     ],
 )
 def test_a_bad_declaration_is_refused(fields, mistake, message):

@@ -1,7 +1,6 @@
 """Intervals and a stopping rule that stay valid however arms are chosen and whenever you look."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +9,6 @@ from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
-from cbandit.policies import Hedge
-
-
-class Evidence(NamedTuple):
-    arms: tuple[str | float, ...]
-    counts: list[float]
-    means: list[float]  # scaled to [0, 1]
-    rewards: Interval | None  # None while nothing shows how large a reward can be
 
 
 def intervals(
@@ -100,8 +91,8 @@ def winner(
     # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
     # union bound gives each the error probability (1 - level) / (K - 1).
     threshold = math.log(max(len(rivals), 1) / (1 - level))
-    if isinstance(policy, Hedge):
-        # Hedge sees all arms' rewards in a round, and they may be dependent. The product of two
+    if hasattr(policy, "update_all"):
+        # It sees all arms' rewards in a round, and they may be dependent. The product of two
         # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
         threshold *= 2
     settled = all(
@@ -112,7 +103,13 @@ def winner(
     return arms[leader] if settled else None
 
 
-def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> Evidence:
+def _read_evidence(
+    policy: Policy, reward_range: tuple[float, float] | None
+) -> tuple[tuple[str | float, ...], list[float], list[float], Interval | None]:
+    """The arms, their counts, their means scaled to [0, 1], and the rewards' range.
+
+    The range is None while nothing shows how large a reward can be.
+    """
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
     snapshot = policy.copy()  # Another thread could add an arm between two reads.
@@ -148,4 +145,4 @@ def _read_evidence(policy: Policy, reward_range: tuple[float, float] | None) -> 
             )
     scaled = np.clip((means - low) / (high - low), 0, 1)  # Only rounding can leave [0, 1].
     is_known = not is_assumed or highest > 0
-    return Evidence(snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None)
+    return snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None
