@@ -26,8 +26,9 @@ SIZES = (10, 1000, 100_000)
 PEER_TARGETS = {10: 30, 1000: 40, 100_000: 100}
 THOMPSON_PEER_TARGETS = {10: 20, 1000: 15, 100_000: 100}
 SIMPLE = ("EpsilonGreedy", "UCB", "Exp3")  # held within 2.5 empty pairs, and the rest within 3
-SLOW_REFERENCES = ("KLUCB", "GaussianThompson")  # too slow to wait for at 100,000 arms
-CONTESTED = tuple(name for name in POLICIES if any(name in p.policies for p in PEERS.values()))
+SLOW_REFERENCES = ("KLUCB", "GaussianThompson", "Gittins")  # too slow to wait for at 100,000 arms
+RIVALS = {name: name for name in POLICIES} | {"Gittins": "Thompson"}  # No peer has a Gittins index.
+CONTESTED = tuple(n for n in POLICIES if any(RIVALS[n] in p.policies for p in PEERS.values()))
 
 
 def run(effort: float, chart: Path | None = None) -> Iterator[Table]:
@@ -75,8 +76,8 @@ def measure(means: Means, empty: Any, effort: float) -> Times:
         if empty is not None and len(means) == 10:
             contenders["empty"] = loop(means, policy=empty)
         for label, peer in PEERS.items():
-            if name in peer.policies and len(means) <= peer.max_arms and find_spec(label):
-                contenders[label] = peer.play(name, means)
+            if RIVALS[name] in peer.policies and len(means) <= peer.max_arms and find_spec(label):
+                contenders[label] = peer.play(RIVALS[name], means)
         # A lap of a few rounds might only explore, which is far cheaper than being greedy.
         times[name] = race(contenders, effort, least=20 if name == "EpsilonGreedy" else 1)
     return times
@@ -84,7 +85,7 @@ def measure(means: Means, empty: Any, effort: float) -> Times:
 
 def peer_table(instance: str, n_arms: int, times: Times) -> Table:
     table = Table(
-        f"select + update against the peers: {instance}",
+        f"select + update against the peers, for Gittins their Thompson: {instance}",
         ["policy", "cbandit", *PEERS, "against the fastest"],
     )
     for name in CONTESTED:
@@ -101,7 +102,7 @@ def peer_table(instance: str, n_arms: int, times: Times) -> Table:
 
 
 def peer_cell(label: str, name: str, times: dict[str, float]) -> str:
-    if name not in PEERS[label].policies:
+    if RIVALS[name] not in PEERS[label].policies:
         return ""
     if label in times:
         return duration(times[label])

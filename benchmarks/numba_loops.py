@@ -9,6 +9,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from cbandit.reference.gittins import break_even
+
 jit = njit(fastmath=True, error_model="numpy")
 
 
@@ -125,7 +127,69 @@ def klucb(means, horizon, runs, rng):
     return regret.cumsum() / runs
 
 
-LOOPS = {"UCB": ucb, "Exp3": exp3, "Thompson": thompson, "KLUCB": klucb}
+LOG_H = np.linspace(0, 32, 2049)
+LEVELS = np.array([break_even(h) ** 2 / 2 for h in np.exp(LOG_H)])
+
+
+@jit
+def gittins_index(pulls, wins, prior_mean, prior_pulls, horizon):
+    """For clicks, whose dispersion is 1. The level is interpolated in a table."""
+    weight = pulls + prior_pulls + 1
+    mean = (wins + prior_pulls * prior_mean + 0.5) / weight
+    place = np.log(horizon / weight) / LOG_H[1]
+    low = int(place)
+    budget = (LEVELS[low] + (place - low) * (LEVELS[low + 1] - LEVELS[low])) / weight
+    square, linear = 1 + budget * 8 / 9, budget * 2 / 3 * (1 - 2 * mean)
+    return mean + (linear + np.sqrt(linear**2 + 2 * budget * mean * (1 - mean) * square)) / square
+
+
+@jit
+def gittins_prior(counts, sums, t):
+    k = len(counts)
+    mean = 0.5
+    pulls = cap = max((0.5 + 1.5 * k / (k + 50)) * (t - counts.max()) / k, 0.001)
+    for _ in range(4):
+        weights = weighted = squares = excess = 0.0
+        for i in range(k):
+            weights += counts[i] / (counts[i] + pulls)
+            weighted += sums[i] / (counts[i] + pulls)
+        mean = (0.5 + pulls * weighted) / (1 + pulls * weights)
+        variance = mean * (1 - mean)
+        for i in range(k):
+            scale = 1 / (counts[i] + pulls) ** 2
+            squares += scale * counts[i] ** 2
+            excess += scale * ((sums[i] - mean * counts[i]) ** 2 - variance * counts[i])
+        between = (2 * variance / (1 + 1 / min(mean, 1 - mean)) + excess) / (2 + squares)
+        pulls = min(max(variance / between - 1, 0.001), cap) if between > 0 else cap
+    return mean, pulls
+
+
+@jit
+def gittins(means, horizon, runs, rng):
+    """It keeps the indices, and between fits computes only the played arm's."""
+    k, gaps, regret = len(means), means.max() - means, np.zeros(horizon)
+    for _ in range(runs):
+        counts, sums, indices = np.zeros(k), np.zeros(k), np.zeros(k)
+        next_fit = mean = pulls = ahead = 0.0
+        first = int(uniform(rng) * k)  # Ties go to the first arm from here on.
+        for t in range(horizon):
+            if t >= next_fit:
+                mean, pulls = gittins_prior(counts, sums, t)
+                ahead, next_fit = 25.0 * (t + 10 * k), t + max(0.1 * t, 0.25 * min(t, k))
+                for i in range(k):
+                    indices[i] = gittins_index(counts[i], sums[i], mean, pulls, ahead)
+            arm, top = 0, -1.0
+            for i in range(k):
+                if indices[i] > top or (indices[i] == top and arm < first <= i):
+                    arm, top = i, indices[i]
+            counts[arm] += 1
+            sums[arm] += uniform(rng) < means[arm]
+            indices[arm] = gittins_index(counts[arm], sums[arm], mean, pulls, ahead)
+            regret[t] += gaps[arm]
+    return regret.cumsum() / runs
+
+
+LOOPS = {"Gittins": gittins, "UCB": ucb, "Exp3": exp3, "Thompson": thompson, "KLUCB": klucb}
 SOURCES = ("np.random", "Generator")
 
 

@@ -16,6 +16,7 @@ from cbandit import reference
 
 # (policy, the Numba loop that it is held against, target)
 NUMBA_TARGETS = (
+    ("Gittins", "Gittins", 2),
     ("UCB", "UCB", 5),
     ("Exp3", "Exp3", 3),
     ("KLUCB", "KLUCB", 10),

@@ -25,6 +25,7 @@ POLICIES = {
     "klucb-plus": partial(cb.KLUCB, plus=True),
     "imed": cb.IMED,
     "maillard": cb.Maillard,
+    "gittins": cb.Gittins,
     "thompson": cb.Thompson,
     "gaussian": cb.GaussianThompson,
     "exp3": cb.Exp3,
@@ -38,6 +39,7 @@ COUNTING = tuple(name for name in BANDITS if name not in WEIGHTED)  # they learn
 DISCOUNTING = tuple(name for name in COUNTING if name != "fixed")
 BOUNDED = tuple(name for name in POLICIES if "reward_range" in POLICIES[name](2).settings)
 INDEXED = ("ucb", "ucb-horizon", "klucb", "klucb-plus", "imed")
+SPREADING = (*INDEXED, "gittins")  # each selection changes the distribution of the next
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 needs_duckdb = pytest.mark.skipif(not find_spec("duckdb"), reason="some platforms have no DuckDB")

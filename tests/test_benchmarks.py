@@ -16,6 +16,8 @@ import sys
 from benchmarks import roster
 roster.BANDITS = ("UCB", "Exp3")
 roster.POLICIES = (*roster.BANDITS, "Hedge")
+if "ranking" in sys.argv:
+    roster.POLICIES += ("Gittins", "Thompson")
 from benchmarks import __main__, calls, players, wide
 sys.modules.update(dict.fromkeys([*players.PEERS, "numba"]))
 calls.SIZES, wide.SIZES = (10, 1000), (2, 10)
@@ -36,7 +38,10 @@ def benchmarks(monkeypatch):
         ("calls", ["missing", "empty pair", "by number of arms"]),
         ("serving", ["update_many", "afresh", "Saving and loading", "not run, because"]),
         ("wide", ["remove_arm", "lines of NumPy", "RewardTable", "a file of 10 arms"]),
-        ("ranking", ["no real data", "99th percentile", "adversary", "time per round"]),
+        (
+            "ranking",
+            ["no real data", "99th percentile", "adversary", "time per round", "share of Thompson"],
+        ),
     ],
 )
 def test_section_runs_without_peers_or_data(section, phrases, tmp_path, monkeypatch):
@@ -71,6 +76,14 @@ def test_numba_baselines_reach_the_expected_regret(benchmarks, name, regret, tol
     for source in loops.SOURCES:
         curve = loops.play(name, source, np.array([0.9, 0.8]), 10_000, 200)
         assert curve[-1] == pytest.approx(regret, abs=tolerance), source
+
+
+def test_the_numba_gittins_reaches_the_regret_of_cbandit(benchmarks):
+    pytest.importorskip("numba")
+    means = np.linspace(0.05, 0.95, 10)
+    ours = cb.simulate(cb.Gittins(10), cb.Bernoulli(means), 3000, 1000, seed=0).regret[-1]
+    theirs = benchmarks("numba_loops").play("Gittins", "Generator", means, 3000, 1000)[-1]
+    assert theirs == pytest.approx(ours, rel=0.07)
 
 
 @pytest.mark.parametrize("name", ["EpsilonGreedy", "UCB", "Thompson"])

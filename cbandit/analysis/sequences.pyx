@@ -53,15 +53,17 @@ def bound(double count, double mean, double threshold, double edge):
 
 
 def log_evidence_of_lead(
-    double count, double mean, double rival_count, double rival_mean, double tolerance
+    double count, double mean, double rival_count, double rival_mean, double margin,
+    double ratio=1.0,
 ):
-    """The least joint log evidence against "the rival is better by `tolerance` or more".
+    """The least joint log evidence against "the rival's mu is at least ratio * mu + margin".
 
     Each reward belongs to one arm, so the product of two arms' evidence is a supermartingale
-    too. For mean >= rival_mean its minimum lies on the line rival's mu = mu + tolerance. It
-    need not be convex there, so the search zooms in on the best point of a grid.
+    too. If the sample means are below that line, its minimum lies on it. It need not be convex
+    there, so the search zooms in on the best point of a grid.
     """
-    cdef double low = 0, high = 1 - tolerance, least = INFINITY, best = 0, step, mu, evidence
+    cdef double low = max(-margin / ratio, 0.0), high = min((1 - margin) / ratio, 1.0)
+    cdef double least = INFINITY, best = 0, step, mu, evidence
     cdef int point
     if high < 0:
         return INFINITY
@@ -70,7 +72,7 @@ def log_evidence_of_lead(
         for point in range(GRID + 1):
             mu = low + point * step
             evidence = log_evidence(count, mean, mu) + log_evidence(
-                rival_count, rival_mean, mu + tolerance
+                rival_count, rival_mean, min(max(ratio * mu + margin, 0.0), 1.0)
             )
             if evidence < least:
                 least, best = evidence, mu

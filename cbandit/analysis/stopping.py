@@ -38,7 +38,7 @@ def intervals(
         True
     """
     level = checked_level(level)
-    arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    arms, counts, means, rewards = _read_evidence(_snapshot(policy), reward_range)
     if rewards is None:
         return dict.fromkeys(arms, Interval(-math.inf, math.inf))
     threshold = math.log(len(arms) / (1 - level))
@@ -60,7 +60,7 @@ def winner(
 
     However often you ask, the chance of ever being given an arm that another matches or beats by
     `tolerance` (in the rewards' unit) is at most 1 - level. With no tolerance, equally good arms
-    never settle.
+    never settle. If the arms have values, their means are compared times those.
 
     Args:
         policy: Any policy that has learned the rewards. A prior does not count as evidence.
@@ -81,11 +81,14 @@ def winner(
     """
     level = checked_level(level)
     tolerance = real_between("tolerance", tolerance, 0, math.inf)
-    arms, counts, means, rewards = _read_evidence(policy, reward_range)
+    snapshot = _snapshot(policy)
+    arms, counts, means, rewards = _read_evidence(snapshot, reward_range)
     if rewards is None:
         return arms[0] if len(arms) == 1 else None
-    tolerance /= rewards.high - rewards.low
-    leader = max(range(len(arms)), key=lambda arm: (means[arm], counts[arm]))
+    values = [1.0] * len(arms) if (given := snapshot._values()) is None else given.tolist()
+    floor, span = rewards.low, rewards.high - rewards.low
+    worth = [value * (floor / span + mean) for value, mean in zip(values, means, strict=True)]
+    leader = max(range(len(arms)), key=lambda arm: (worth[arm], means[arm], counts[arm]))
     rivals = [arm for arm in range(len(arms)) if arm != leader]
 
     # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
@@ -95,24 +98,30 @@ def winner(
         # It sees all arms' rewards in a round, and they may be dependent. The product of two
         # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
         threshold *= 2
-    settled = all(
-        log_evidence_of_lead(counts[leader], means[leader], counts[rival], means[rival], tolerance)
-        >= threshold
-        for rival in rivals
-    )
-    return arms[leader] if settled else None
+    for rival in rivals:
+        # The rival is better by the tolerance where its mean is on this line of the leader's.
+        ratio = values[leader] / values[rival]
+        line = (tolerance / values[rival] + (ratio - 1) * floor) / span, ratio
+        samples = counts[leader], means[leader], counts[rival], means[rival]
+        if log_evidence_of_lead(*samples, *line) < threshold:
+            return None
+    return arms[leader]
+
+
+def _snapshot(policy: Policy) -> Policy:
+    """A copy, since another thread could add an arm between two reads."""
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
+    return policy.copy()
 
 
 def _read_evidence(
-    policy: Policy, reward_range: tuple[float, float] | None
+    snapshot: Policy, reward_range: tuple[float, float] | None
 ) -> tuple[tuple[str | float, ...], list[float], list[float], Interval | None]:
     """The arms, their counts, their means scaled to [0, 1], and the rewards' range.
 
     The range is None while nothing shows how large a reward can be.
     """
-    if not isinstance(policy, Policy):
-        raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
-    snapshot = policy.copy()  # Another thread could add an arm between two reads.
     low, high = rewards = checked_range(reward_range, snapshot.settings)
     counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:

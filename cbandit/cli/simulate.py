@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from typer import Argument, Option
 
 from cbandit.cli.arms import Means, parse_means, read_means, read_rates
@@ -92,7 +93,7 @@ def simulate(
             results = comparison.to_dict(per_run=False)
             print_json({"means": environment.means.tolist(), "policies": results})
         else:
-            notes = [_describe(arms)]
+            notes = [_describe(arms, comparison[specs[0]].values)]
             if horizon < 10 * len(arms):
                 notes.append(
                     "Under 10 rounds per arm leaves little to learn from: raise --horizon."
@@ -131,9 +132,11 @@ def _arms(
     )
 
 
-def _describe(arms: Means) -> str:
+def _describe(arms: Means, values: NDArray[np.float64] | None) -> str:
     """Name the best arm and the average, so that a user can see that the arms were read right."""
     means = np.fromiter(arms.values(), float) if isinstance(arms, dict) else arms
+    if values is not None:
+        means = means * values
     best = int(means.argmax())
     name = list(arms)[best] if isinstance(arms, dict) else best
     return (

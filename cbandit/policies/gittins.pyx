@@ -3,7 +3,7 @@
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.native.doubles cimport overwrite
-from cbandit.core.state.schema cimport HIGHEST, NON_NEGATIVE, SETTING, Schema
+from cbandit.core.state.schema cimport HIGHEST, LOCAL, NON_NEGATIVE, SETTING, Schema
 from cbandit.policies.numerics.gittins_bonus cimport exploration_level, upper_quantile
 from cbandit.policies.shortcuts.cached_indices cimport CachedIndices
 
@@ -34,7 +34,7 @@ cdef class Gittins(CachedIndices):
     """
 
     cdef double* value
-    cdef double has_values
+    cdef double has_values, usual_value
 
     def __init__(self, arms, values=None, *, seed=None, min_probability=0.0, salt=None,
                  reward_range=(0.0, 1.0), discount=1.0):
@@ -49,19 +49,30 @@ cdef class Gittins(CachedIndices):
     cdef double common_term(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
         """The horizon. It doubles with a flood of pending selections, which no fit has counted."""
         cdef double fitted = self.fitted_pulls + 10.0 * max(self.fitted_arms, 1.0), rounds = fitted
-        while 2.0 * rounds <= fitted + self.stats.n_pending:
+        while 2.0 * rounds - fitted <= self.stats.n_pending:
             rounds *= 2.0
         return 25.0 * rounds
 
     cdef double index_given(
         self, Py_ssize_t arm, double pulls, double successes, double pending, double horizon
     ) noexcept nogil:
-        """Besides the learned prior, each arm has up to half a success and half a failure."""
-        cdef double weight = pulls + self.prior_pulls + self.dispersion
-        cdef double mean = successes + self.prior_pulls * self.prior_mean + 0.5 * self.dispersion
+        """Besides the learned prior, each arm has up to half a success and half a failure.
+
+        A cheap arm may make up for its value by its rate. So its prior has the usual successes in
+        fewer pulls, which makes it worth as much as an arm of the usual value.
+        """
+        cdef double prior_pulls = self.prior_pulls * min(self.value[arm] / self.usual_value, 1.0)
+        cdef double weight = pulls + prior_pulls + self.dispersion
+        cdef double mean = successes + min(self.prior_pulls * self.prior_mean, prior_pulls)
+        mean += 0.5 * self.dispersion
         cdef double per_pull = 1.0 / (weight + pending)
         cdef double budget = self.dispersion * exploration_level(horizon * per_pull) * per_pull
         return self.value[arm] * upper_quantile(min(mean / weight, 1.0), budget)
+
+    cdef void fit(self) noexcept nogil:
+        CachedIndices.fit(self)
+        if self.has_values:
+            self.usual_value = self.mean_by_successes(self.value)
 
     def indices(self):
         """Each arm's index, with rewards scaled to [0, 1], times its value.
@@ -88,6 +99,7 @@ cdef class Gittins(CachedIndices):
 
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.value, "value", SETTING | NON_NEGATIVE, 1.0)
+        schema.scalar(&self.usual_value, "usual_value", LOCAL | NON_NEGATIVE, 1.0)
         schema.scalar(&self.has_values, "has_values", HIGHEST)
         return CachedIndices.declare(self, schema)
 

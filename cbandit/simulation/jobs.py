@@ -1,7 +1,7 @@
 """A job is one policy's simulation. This module checks it, splits it and joins the results."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -89,7 +89,7 @@ def make_job(
     return Job(template, phases, slots, steps, best_totals, horizon, runs, seed, delay, batch_size)
 
 
-def with_common_values(jobs: Mapping[str, Job]) -> Mapping[str, Job]:
+def with_common_values(jobs: dict[str, Job]) -> dict[str, Job]:
     """If any policy gives its arms values, score every job in those, so that they compare."""
     common = None
     for name, job in jobs.items():

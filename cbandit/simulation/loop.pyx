@@ -1,27 +1,18 @@
 """The run loop: select, draw a reward, keep score, learn. It uses the engine of live calls."""
 
-from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
 from cbandit.core.engine.learning cimport check_reward, learn_every_arm, learn_in_turn, learn_reward
 from cbandit.core.engine.pending cimport latest_propensity
 from cbandit.core.engine.selecting cimport select_arm
-from cbandit.core.engine.streak cimport (
-    Streak,
-    begin_streak,
-    end_streak,
-    is_leased,
-    plays_in_turn,
-    select_in_turn,
-    streak_goes_on,
-    streak_takes,
-)
+from cbandit.core.engine.streak cimport is_leased, plays_in_turn, select_in_turn
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.rng cimport Rng
 from cbandit.core.structures.running_max cimport running_max_value
 from cbandit.environments.environment cimport flip
 from cbandit.simulation.run cimport ArmScore, Run, keep_score, mean_changed
+from cbandit.simulation.streaks cimport play_streak
 
 
 cdef inline int pay(Run run, Py_ssize_t arm, Rng* reward_rng, double* reward) except -1 nogil:
@@ -34,34 +25,6 @@ cdef inline int pay(Run run, Py_ssize_t arm, Rng* reward_rng, double* reward) ex
 
 cdef inline bint is_greedy(Run run, Py_ssize_t arm) noexcept nogil:
     return run.best_mean.values[arm] >= running_max_value(&run.best_mean)
-
-
-cdef bint play_streak(Run run, Py_ssize_t arm, int64_t until, double* uncovered) noexcept nogil:
-    """Play on from a pick of the leased arm of a Bernoulli environment. Returns False if that ends
-    on a reward which the lease does not cover, and which is neither scored nor learned yet."""
-    cdef Streak streak = begin_streak(run.policy)
-    cdef Rng reward_rng = run.reward_rng
-    cdef double reward, chance = run.arms[arm].mean, earned = 0.0
-    cdef double rival = running_max_value(&run.best_mean), least = -INFINITY
-    cdef int64_t played = 0, greedy = 0, allowed = until - run.t
-    cdef bint covered, is_best
-    if arm == run.best_mean.top:  # Stop as soon as its mean may have ceased to be the best.
-        rival = least = run.best_mean.ceiling
-    while True:
-        reward, is_best = flip(&reward_rng, chance), streak.mean >= rival
-        covered = streak_takes(&streak, reward)
-        if not covered:
-            break
-        greedy += is_best
-        earned += reward
-        played += 1
-        if not (streak.mean >= least and played < allowed and streak_goes_on(&streak)):
-            break
-    end_streak(run.policy, &streak)
-    run.reward_rng, uncovered[0] = reward_rng, reward
-    keep_score(run, arm, played, greedy, earned)
-    mean_changed(run, arm)
-    return covered
 
 
 cdef inline int play_in_turn(Run run, Learner policy, int64_t until) except -1 nogil:

@@ -153,9 +153,8 @@ def compare(
         threads = whole("threads", threads, 1, 4096)
         if executor is not None:
             raise ValueError("give threads or executor, not both")
-    jobs = with_common_values(
-        {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
-    )
+    jobs = {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
+    jobs = with_common_values(jobs)
     splits = {name: job.chunks() for name, job in jobs.items()}
     tasks = [(jobs[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
     done = iter(_run(tasks, threads, progress, executor))

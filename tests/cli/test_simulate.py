@@ -60,8 +60,9 @@ def test_json_is_what_the_library_computes(arms):
 def test_the_table_ranks_the_default_set_and_its_seed_repeats_it():
     arguments = "--means 0.9,0.5 --horizon 300 --runs 5"
     table = printed(arguments)
-    rows = [line.split() for line in table.splitlines()[4:10]]
+    rows = [line.split() for line in table.splitlines()[4:11]]
     assert {row[0] for row in rows} == {
+        "gittins",
         "thompson",
         "imed",
         "kl-ucb",
@@ -116,7 +117,7 @@ def test_specs(spec, expected):
         ("absent.csv --mean rate", "absent.csv: No such file"),
         ("arms.csv --mean won", "row 2: won is 9 but must be between 0 and 1"),
         ("arms.csv --successes tried --trials won", "row 2: tried is 10 but must be no more than"),
-        ("--means 0.9,0.8 --policy softmax", "choose from thompson"),
+        ("--means 0.9,0.8 --policy softmax", "choose from gittins, thompson"),
         ("--means 0.9,0.8 --policy ucb:beta=1", "no setting 'beta'; this policy takes alpha"),
         ("--means 0.9,0.8 --policy ucb:1", "name=value"),
         ("--means 0.9,0.8 --policy ucb:alpha=big", "alpha takes a number"),

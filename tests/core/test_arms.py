@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import (
     BANDITS,
-    INDEXED,
     POLICIES,
+    SPREADING,
     WEIGHTED,
     assert_frequencies,
     each,
@@ -124,7 +124,7 @@ def test_floor_is_a_mixture_over_the_available_arms(make):
     np.testing.assert_allclose(floored.probabilities([1, 2, 2]), expected)
 
 
-@each([name for name in POLICIES if name not in INDEXED])
+@each([name for name in POLICIES if name not in SPREADING])
 @pytest.mark.parametrize("among", [None, range(3, 40, 2)])
 def test_choose_many_follows_probabilities(make, among):
     policy = trained(make, 40, 400, min_probability=0.002)

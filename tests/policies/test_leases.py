@@ -17,6 +17,7 @@ LEASING = {
     "greedy-vanishing": partial(cb.EpsilonGreedy, epsilon=1e100, power=100),
     "first": partial(cb.EpsilonFirst, horizon=3000),
     "first-commits": partial(cb.EpsilonFirst, horizon=3000, commit=True),
+    "gittins": cb.Gittins,
     "maillard": cb.Maillard,
     "exp3": cb.Exp3,
     "exp3-ix": partial(cb.Exp3, learning_rate=0.05, implicit=True),

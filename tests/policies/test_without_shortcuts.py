@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from compiling import compiled
-from support import INDEXED, POLICIES, WEIGHTED, assert_frequencies
+from support import POLICIES, SPREADING, WEIGHTED, assert_frequencies
 
 import cbandit as cb
 
@@ -54,7 +54,7 @@ def test_same_distribution(plain, name, n_arms):
         reward = 0.7 * world.beta(1 + arm % 7, 3)  # No two indices tie, not even by rounding.
         for policy in fast, slow:
             policy.update(arm, reward, propensity)
-    if name not in INDEXED:  # Those spread a batch.
+    if name not in SPREADING:
         expected = slow.probabilities()
         for policy in fast, slow:
             assert_frequencies(np.bincount(policy.select_many(20_000), minlength=n_arms), expected)

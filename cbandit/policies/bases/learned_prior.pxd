@@ -13,6 +13,8 @@ cdef class LearnedPriorPolicy(IndexPolicy):
     cdef double next_fit  # It is made when this many rewards have been learned.
 
     cdef void fit(self) noexcept nogil
+    # Of a number for each arm, weighted by the rates that the arms have shown.
+    cdef double mean_by_successes(self, const double* column) noexcept nogil
     # The index of an arm, had it these rewards on [0, 1] and these pending selections.
     cdef double index_given(
         self, Py_ssize_t arm, double pulls, double successes, double pending, double common_term

@@ -53,6 +53,18 @@ cdef class LearnedPriorPolicy(IndexPolicy):
         # A fit reads every arm, so while the arms are many it waits for up to a quarter more.
         self.next_fit = self.stats.rounds + max(0.1 * pulls, 0.25 * min(pulls, n_arms))
 
+    cdef double mean_by_successes(self, const double* column) noexcept nogil:
+        """An arm weighs its posterior mean, times the part of that which is its own."""
+        cdef double pulls, weight, weights = 0.0, total = 0.0, k = self.prior_pulls
+        cdef Py_ssize_t arm
+        for arm in range(self.stats.n_arms):
+            pulls = unscaled(&self.stats, self.stats.count[arm])
+            weight = successes_of(&self.stats, arm) + k * self.prior_mean
+            weight *= pulls / ((pulls + k) * (pulls + k))
+            weights += weight
+            total += weight * column[arm]
+        return total / weights if total > 0 else 1.0
+
     cdef double index_given(
         self, Py_ssize_t arm, double pulls, double successes, double pending, double common_term
     ) noexcept nogil:

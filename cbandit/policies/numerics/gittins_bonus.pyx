@@ -38,7 +38,7 @@ fill_table()
 
 cdef double exploration_level(double h) noexcept nogil:
     """Hermite's cubic through the level and slope at each end of the piece."""
-    h = min(max(h, 1.0), 1.8e19)
+    h = min(h, 1.8e19) if h > 1 else 1.0  # Even a NaN stays within the table.
     cdef uint64_t bits = bits_of(h) - bits_of(1.0)
     cdef Py_ssize_t piece = bits >> OTHER_BITS
     cdef double x = <int64_t>(bits & ((1ULL << OTHER_BITS) - 1)) * 2.0 ** -OTHER_BITS

@@ -43,13 +43,14 @@ cdef class BetaThinning(ThinnedPolicy):
     cdef double shortfall_bound(self, Py_ssize_t arm) noexcept nogil:
         cdef Shapes shapes = self.posterior(arm)
         cdef double n = shapes.a + shapes.b
+        self.leader = shapes
         if min(shapes.a, shapes.b) < 1:
             return 1.0
         return lower_tail_bound(shapes.a / n, n, self.level)
 
     cdef double draw_shortfall(self, Py_ssize_t arm, double bound) noexcept nogil:
         """1 - x has the same shapes in reverse, and the inverse odds."""
-        cdef Shapes shapes = self.posterior(arm), mirror = Shapes(shapes.b, shapes.a)
+        cdef Shapes shapes = self.leader, mirror = Shapes(shapes.b, shapes.a)
         cdef double odds = 1.0 / self.threshold
         if rng_uniform(&self.rng) * bound >= tangent_mass(mirror, odds):
             return INFINITY
@@ -59,7 +60,7 @@ cdef class BetaThinning(ThinnedPolicy):
     cdef void lease_leader(self, Py_ssize_t arm, double risk) noexcept nogil:
         """The shortfall bound falls as the posterior's mean or weight rises. So the bound at
         `least`, 5% of the way from the mean to the threshold, holds while the mean is above it."""
-        cdef Shapes shapes = self.posterior(arm), prior = self.prior(arm)
+        cdef Shapes shapes = self.leader, prior = self.prior(arm)
         cdef double n = shapes.a + shapes.b, count = self.stats.count[arm]
         cdef double least = 0.95 * (shapes.a / n) + 0.05 * self.level
         cdef double drag = least * (prior.a + prior.b) - prior.a
