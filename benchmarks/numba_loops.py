@@ -175,7 +175,7 @@ def gittins(means, horizon, runs, rng):
         for t in range(horizon):
             if t >= next_fit:
                 mean, pulls = gittins_prior(counts, sums, t)
-                ahead, next_fit = 25.0 * (t + 10 * k), t + max(0.1 * t, 0.25 * min(t, k))
+                ahead, next_fit = 25.0 * (t + 10 * k), t + max(0.1 * t, min(t, k / 4))
                 for i in range(k):
                     indices[i] = gittins_index(counts[i], sums[i], mean, pulls, ahead)
             arm, top = 0, -1.0

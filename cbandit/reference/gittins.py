@@ -71,7 +71,7 @@ class Gittins(IndexPolicy):
             k = min(max(phi * v / tau2 - 1, 0.001), cap) if tau2 > 0 else cap
 
         self.phi, self.m0, self.k, self.horizon = phi, m0, k, 25 * (t + 10 * n_arms)
-        self.next_fit = self.rounds + max(0.1 * t, 0.25 * min(t, n_arms))
+        self.next_fit = self.rounds + max(0.1 * t, min(t, n_arms / 4))
 
     def indices(self) -> list[float]:
         return [self.index(n, s) for n, s in zip(self.counts, self.sums, strict=True)]

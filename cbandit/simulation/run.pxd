@@ -35,7 +35,7 @@ cdef class Run:
     cdef bint keeps_reward_stream  # the played arm's reward comes from `reward_rng` even so
     cdef bint tells_environment
     cdef bint flips  # the environment is Bernoulli, and the policy accepts its rewards
-    cdef bint streaks  # it flips, and a leased round changes only counts and sums
+    cdef bint streaks  # it flips, and the arms have no values
     cdef bint plain  # only the played arm's reward is drawn, and it is learned at once
     cdef double* row  # this round's rewards, if it sees all
 

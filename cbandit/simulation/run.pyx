@@ -82,7 +82,7 @@ cdef class Run:
         self.flips = environment.flips and (
             self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
-        self.streaks = self.flips and self.worth == NULL and self.policy.stats.spread == NULL
+        self.streaks = self.flips and self.worth == NULL
         self.keeps_reward_stream = has_totals(environment)
         self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
             self.keeps_reward_stream or hindsight_known

@@ -79,3 +79,4 @@ cdef class Learner:
     cdef int learn_all(self, const double* rewards) except -1 nogil
     cdef void absorb(self, bint replaced) noexcept nogil
     cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil
+    cdef double unheeded_rewards(self) noexcept nogil  # How many to come `learn` would ignore.

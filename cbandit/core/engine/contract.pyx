@@ -1,7 +1,7 @@
 """Default hooks. Those that a Python subclass may supply forward to its methods."""
 
 cimport cython
-from libc.math cimport isnan
+from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy
 
 from cbandit.core.engine.internals cimport Engine, engine_of
@@ -103,3 +103,6 @@ cdef class Learner:
 
     cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil:
         return True
+
+    cdef double unheeded_rewards(self) noexcept nogil:
+        return 0.0 if self.traits.learns else INFINITY

@@ -111,14 +111,14 @@ cdef int learn_block(
     Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
     Py_ssize_t n, bint in_bulk,
 ) except -1 nogil:
-    cdef Py_ssize_t arm, row = 0
+    cdef Py_ssize_t arm, plain, row = 0
     cdef double assumed = latest_propensity(policy)
     while row < n:
         arm = arms[row]
         if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
             policy.stats.dropped += 1.0
-        elif in_bulk and only_statistics_change(policy):
-            row += add_rewards(&policy.stats, arms + row, rewards + row, n - row)
+        elif in_bulk and (plain := plain_rows(policy, n - row)):
+            row += add_rewards(&policy.stats, arms + row, rewards + row, plain)
             continue
         else:
             learn_reward(policy, arm, rewards[row], propensities[row] if propensities else assumed)
@@ -126,8 +126,11 @@ cdef int learn_block(
     return 0
 
 
-cdef inline bint only_statistics_change(Learner policy) noexcept nogil:
-    return not (awaits_rewards(policy) or is_discounted(&policy.stats) or policy.traits.learns)
+cdef inline Py_ssize_t plain_rows(Learner policy, Py_ssize_t n) noexcept nogil:
+    """How many of the next n rows would change nothing but the statistics."""
+    if policy.traits.evidence != STATISTICS or awaits_rewards(policy):
+        return 0
+    return 0 if is_discounted(&policy.stats) else <Py_ssize_t>min(policy.unheeded_rewards(), n)
 
 
 cdef Py_ssize_t add_rewards(

@@ -1,6 +1,6 @@
 # For a loop that knows each reward at once, as the simulator does. It plays a streak of leased
-# rounds on a copy of the few numbers that they change, which the compiler keeps in registers.
-# A policy that keeps `spread` cannot play streaks.
+# rounds on a copy of the few numbers that they change, which the compiler keeps in registers. The
+# rewards of a streak are 0 or 1.
 
 from cbandit.core.engine.caches cimport end_lease
 from cbandit.core.engine.contract cimport Learner
@@ -9,7 +9,9 @@ from cbandit.core.engine.lease cimport Lease, draws_within_lease, lease_holds
 from cbandit.core.engine.selecting cimport lease_decides, pick_by_rule, rule_decides
 from cbandit.core.native.intrinsics cimport unlikely
 from cbandit.core.random.rng cimport Rng
+from cbandit.core.state.accumulate cimport stats_add_spread
 from cbandit.core.state.decay cimport is_discounted
+from cbandit.core.state.spread cimport spread_of
 from cbandit.core.state.stats cimport ArmStats
 
 
@@ -69,8 +71,12 @@ cdef inline bint streak_goes_on(Streak* streak) noexcept nogil:
 cdef inline void end_streak(Learner policy, const Streak* streak) noexcept nogil:
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm = streak.lease.arm
+    cdef double count = streak.count - stats.count[arm], total = streak.total - stats.total[arm]
+    stats.highest = streak.highest
+    if stats.spread != NULL and count > 0:
+        stats_add_spread(stats, arm, count, total / count, max(spread_of(count, total, total), 0.0))
     stats.count[arm], stats.total[arm], stats.mean[arm] = streak.count, streak.total, streak.mean
-    stats.weight, stats.rounds, stats.highest = streak.weight, streak.rounds, streak.highest
+    stats.weight, stats.rounds = streak.weight, streak.rounds
     policy.rng = streak.rng
     if not lease_holds(&streak.lease, streak.count, streak.mean):
         end_lease(policy)

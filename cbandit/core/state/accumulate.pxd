@@ -32,15 +32,23 @@ cdef inline void stats_add_to_pool(ArmStats* stats, double weight, double mean) 
     stats.pooled_total += weight * mean
 
 
+cdef inline void stats_add_spread(
+    ArmStats* stats, Py_ssize_t arm, double weight, double mean, double spread
+) noexcept nogil:
+    """Of rewards with this weight, mean and spread, before the counts and sums take them in."""
+    if stats.lowest < stats.highest:
+        stats.spread[arm] += spread + joining_adds(stats.count[arm], stats.mean[arm], weight, mean)
+        stats.pooled_spread += spread
+    stats_add_to_pool(stats, weight, mean)
+
+
 cdef inline void stats_add(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
     """Record one reward. Under a discount, age the others first."""
     cdef double weight = stats.scale
     stats.lowest = min(stats.lowest, reward)
     stats.highest = max(stats.highest, reward)
     if unlikely(stats.spread != NULL):
-        if stats.lowest < stats.highest:
-            stats.spread[arm] += joining_adds(stats.count[arm], stats.mean[arm], weight, reward)
-        stats_add_to_pool(stats, weight, reward)
+        stats_add_spread(stats, arm, weight, reward, 0.0)
     cdef double count = stats.count[arm] + weight, total = stats.total[arm] + weight * reward
     stats.weight += weight
     stats.rounds += 1.0

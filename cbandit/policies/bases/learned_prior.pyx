@@ -4,7 +4,7 @@ The fit is part of a policy's definition, and of its saved state. It is made aga
 have grown by a tenth, so in between only the played arm's index moves.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, floor
 
 from cbandit.core.engine.caches cimport invalidate
 from cbandit.core.engine.contract cimport STATISTICS
@@ -31,6 +31,9 @@ cdef class LearnedPriorPolicy(IndexPolicy):
         LearnedPriorPolicy.absorb(self, False)
         return 0
 
+    cdef double unheeded_rewards(self) noexcept nogil:
+        return max(floor(self.next_fit - self.stats.rounds - 1.0), 0.0)
+
     cdef void absorb(self, bint replaced) noexcept nogil:
         if replaced or self.stats.rounds >= self.next_fit:
             self.fit()
@@ -50,8 +53,8 @@ cdef class LearnedPriorPolicy(IndexPolicy):
             improve_prior(self)
             self.prior_pulls = min(max(self.prior_pulls, LEAST_PULLS), cap)
         self.fitted_pulls, self.fitted_arms = pulls, n_arms
-        # A fit reads every arm, so while the arms are many it waits for up to a quarter more.
-        self.next_fit = self.stats.rounds + max(0.1 * pulls, 0.25 * min(pulls, n_arms))
+        # A fit reads every arm, so it also waits for K / 4 rewards, or until they have doubled.
+        self.next_fit = self.stats.rounds + max(0.1 * pulls, min(pulls, 0.25 * n_arms))
 
     cdef double mean_by_successes(self, const double* column) noexcept nogil:
         """An arm weighs its posterior mean, times the part of that which is its own."""
@@ -83,8 +86,9 @@ cdef double dispersion_of(const ArmStats* stats) noexcept nogil:
     cdef double pulls, successes, seen = 2.0, of_clicks = 2.0
     cdef Py_ssize_t arm
     for arm in range(stats.n_arms):
-        pulls, successes = unscaled(stats, stats.count[arm]), successes_of(stats, arm)
+        pulls = unscaled(stats, stats.count[arm])
         if pulls > 1:
+            successes = successes_of(stats, arm)
             seen += unscaled(stats, stats.spread[arm]) * stats.per_unit * stats.per_unit
             of_clicks += successes * (1.0 - successes / pulls)
     return min(max(seen / of_clicks, LEAST_DISPERSION), 1.0)
@@ -103,6 +107,8 @@ cdef void improve_prior(LearnedPriorPolicy self) noexcept nogil:
     cdef double sum_ww_per_n = 0.0
     cdef Py_ssize_t arm
     for arm in range(stats.n_arms):
+        if stats.count[arm] == 0:
+            continue
         per_pull = 1.0 / (unscaled(stats, stats.count[arm]) + k)
         w, wm = unscaled(stats, stats.count[arm]) * per_pull, successes_of(stats, arm) * per_pull
         sum_w += w

@@ -92,7 +92,7 @@ cdef void lease_champion(CachedIndices self, Py_ssize_t arm) noexcept nogil:
     """
     cdef double rival = self.cached[tournament_rival(&self.tournament)]
     cdef double pulls = self.stats.count[arm], lead = 1.0 - rival / self.cached[arm]
-    cdef double rounds = floor(min(self.next_fit - self.stats.rounds - 1.0, 4.0 * lead * pulls))
+    cdef double rounds = min(self.unheeded_rewards(), floor(4.0 * lead * pulls))
     if rounds < 4:
         return
     cdef double mean = unit_mean(&self.stats, arm) * (1.0 - 0.5 * lead), last = pulls + rounds
