@@ -23,7 +23,7 @@ from pathlib import Path
 
 import cbandit as cb
 
-POLICIES = (cb.Thompson, cb.IMED, cb.KLUCB, cb.UCB, cb.Exp3, cb.EpsilonGreedy)
+POLICIES = (cb.Gittins, cb.Thompson, cb.IMED, cb.KLUCB, cb.UCB, cb.Exp3, cb.EpsilonGreedy)
 
 
 def read_tests(path: Path) -> list[list[tuple[int, int]]]:

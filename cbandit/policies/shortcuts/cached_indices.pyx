@@ -1,78 +1,75 @@
-"""Gittins in O(log K) a round: every index is kept, in a tournament whose champion is leased."""
+"""Gittins in O(log K) a round: every index is kept, in a tree, and the leader is leased."""
 
-from libc.math cimport floor
+from libc.math cimport INFINITY, floor, sqrt
 
 from cbandit.core.engine.caches cimport grant_lease
 from cbandit.core.engine.lease cimport Lease, limit_mean, limit_rounds, open_lease
-from cbandit.core.engine.mask cimport hidden_arms, is_hidden
+from cbandit.core.engine.mask cimport is_hidden
 from cbandit.core.native.doubles cimport mark_largest
 from cbandit.core.native.intrinsics cimport unlikely
 from cbandit.core.state.decay cimport is_discounted
-from cbandit.core.state.schema cimport CACHE, Schema
 from cbandit.core.state.stats cimport unit_mean
-from cbandit.core.structures.tournament cimport (
-    Span,
-    tournament_chance,
-    tournament_changed,
-    tournament_draw,
-    tournament_free,
-    tournament_rival,
-    tournament_start,
+from cbandit.core.structures.maxtree cimport (
+    maxtree_best_besides,
+    maxtree_build,
+    maxtree_chance,
+    maxtree_draw,
+    maxtree_free,
+    maxtree_put,
+    maxtree_resize,
+    maxtree_score,
+    maxtree_set,
 )
-
-
-cdef int duel(void* judge, Py_ssize_t a, Py_ssize_t b, double clock, Span* span) noexcept nogil:
-    cdef const double* cached = (<CachedIndices>judge).cached
-    return (cached[a] > cached[b]) - (cached[a] < cached[b])
 
 
 cdef class CachedIndices(LearnedPriorPolicy):
     """Under a discount every index moves in every round, and the plain base does the work."""
 
     def __dealloc__(self):
-        tournament_free(&self.tournament)
-
-    cdef int declare(self, Schema schema) except -1:
-        schema.column(&self.cached, "cached", CACHE)
-        return LearnedPriorPolicy.declare(self, schema)
+        maxtree_free(&self.tree)
 
     cdef int refresh(self) except -1 nogil:
         cdef Py_ssize_t arm
-        if is_discounted(&self.stats):
-            return 0
-        self.cached_term = self.common_term(NULL, 0)
-        for arm in range(self.stats.n_arms):
-            self.cached[arm] = LearnedPriorPolicy.index(self, arm, self.cached_term)
-        self.tournament.duel, self.tournament.judge = duel, <void*>self
-        self.tournament.keys = [self.cached, self.cached]
-        return tournament_start(&self.tournament, self.stats.n_arms, hidden_arms(self))
+        if not is_discounted(&self.stats):
+            self.cached_term = self.common_term(NULL, 0)
+            maxtree_resize(&self.tree, self.stats.n_arms)
+            for arm in range(self.stats.n_arms):
+                maxtree_put(&self.tree, arm, visible_index(self, arm))
+            maxtree_build(&self.tree)
+        return 0
 
     cdef void touch(self, Py_ssize_t arm) noexcept nogil:
         if not is_discounted(&self.stats):
-            self.cached[arm] = LearnedPriorPolicy.index(self, arm, self.cached_term)
-            tournament_changed(&self.tournament, arm, not is_hidden(self, arm))
+            maxtree_set(&self.tree, arm, visible_index(self, arm))
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         if not has_caches(self):
             return LearnedPriorPolicy.pick(self)
-        cdef Py_ssize_t arm = tournament_draw(&self.tournament, 0.0, &self.rng)
-        if arm == self.tournament.champion and self.stats.n_pending == 0 and self.stats.n_arms > 1:
-            lease_champion(self, arm)
+        cdef Py_ssize_t arm = maxtree_draw(&self.tree, &self.rng)
+        if arm == self.last_pick and self.stats.n_pending == 0:
+            lease_leader(self, arm)
+        self.last_pick = arm
         return arm
 
     cdef double chance(self, Py_ssize_t arm) except -1 nogil:
         if not has_caches(self):
             return LearnedPriorPolicy.chance(self, arm)
-        return tournament_chance(&self.tournament, 0.0, arm)
+        return maxtree_chance(&self.tree, arm)
 
     cdef int weigh(self, const Py_ssize_t* arms, Py_ssize_t n, double* out) except -1 nogil:
         cdef Py_ssize_t i
         if not has_caches(self):
             return LearnedPriorPolicy.weigh(self, arms, n, out)
         for i in range(n):
-            out[i] = self.cached[arms[i]]
+            out[i] = maxtree_score(&self.tree, arms[i])
         mark_largest(out, n)
         return 0
+
+
+cdef inline double visible_index(CachedIndices self, Py_ssize_t arm) noexcept nogil:
+    if is_hidden(self, arm):
+        return -INFINITY
+    return LearnedPriorPolicy.index(self, arm, self.cached_term)
 
 
 cdef inline bint has_caches(CachedIndices self) except -1 nogil:
@@ -83,19 +80,23 @@ cdef inline bint has_caches(CachedIndices self) except -1 nogil:
     return True
 
 
-cdef void lease_champion(CachedIndices self, Py_ssize_t arm) noexcept nogil:
-    """Let its mean fall by half of its relative lead, and spend the rest on more pulls.
+cdef void lease_leader(CachedIndices self, Py_ssize_t arm) noexcept nogil:
+    """Let its mean fall by most of its relative lead, and spend the rest on more pulls.
 
     Over the lease its bonus is least at the last count. At a fixed mean, its posterior mean is
     least at the first count or the last. Pending selections shrink the bonus and not the posterior
     mean, so two indices bound all those that it can have. The lease ends before the next fit.
     """
-    cdef double rival = self.cached[tournament_rival(&self.tournament)]
-    cdef double pulls = self.stats.count[arm], lead = 1.0 - rival / self.cached[arm]
-    cdef double rounds = min(self.unheeded_rewards(), floor(4.0 * lead * pulls))
+    cdef double rival = max(maxtree_best_besides(&self.tree, arm), 0.0)
+    cdef double pulls = self.stats.count[arm], lead = 1.0 - rival / maxtree_score(&self.tree, arm)
+    cdef double mean = unit_mean(&self.stats, arm)
+    # The bonus is about this share of the index, and shrinks like the root of the pulls.
+    cdef double bonus = sqrt((1.0 - mean) / (mean * pulls + 1.0)) + 1.0 / (pulls + 1.0)
+    cdef double rounds = min(self.unheeded_rewards(), floor(0.25 * lead / bonus * pulls))
     if rounds < 4:
         return
-    cdef double mean = unit_mean(&self.stats, arm) * (1.0 - 0.5 * lead), last = pulls + rounds
+    cdef double last = pulls + rounds
+    mean *= 1.0 - 0.7 * lead
     cdef double least = min(
         self.index_given(arm, pulls, mean * pulls, rounds, self.cached_term),
         self.index_given(arm, last, mean * last, 0.0, self.cached_term),
