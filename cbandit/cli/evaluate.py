@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from cbandit.cli.specs import SPEC_HELP, make_policies
 from cbandit.cli.tables import Table, read_table
 from cbandit.cli.tables.table import tidy
 
+MISSING = re.compile(r"nan|<?na>?|n/a|null|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
 UNIFORM = "uniform"
 
 
@@ -80,6 +82,7 @@ def evaluate(
         table, propensities = _read_log(file, arm, reward, propensity)
         rewards = table.numbers[reward]
         names = table.labels[arm].names
+        _refuse_missing_numbers(table, arm)
         if shares:
             shares = _with_numbers(shares, set(names))
         labels = _as_labels(names, saved.arms if saved else [*(shares or ())])
@@ -187,6 +190,18 @@ def _number_or_name(name: str) -> str | float:
         if math.isfinite(number := float(name)):
             return number
     return name
+
+
+def _refuse_missing_numbers(table: Table, column: str) -> None:
+    """Among names, NA may be a country. Among numbers, it can only stand for a missing one."""
+    names, codes = table.labels[column].names, table.labels[column].codes
+    words = [code for code, name in enumerate(names) if isinstance(_number_or_name(name), str)]
+    if 0 < len(words) < len(names) and all(MISSING.fullmatch(names[code]) for code in words):
+        row = int(np.isin(codes, words).argmax())
+        raise ValueError(
+            f"{table.where(row)}: {column} is {names[codes[row]]!r}, where the other arms are "
+            "numbers; fill it in or delete the row"
+        )
 
 
 def _with_numbers(

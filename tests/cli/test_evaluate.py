@@ -159,3 +159,12 @@ def test_a_missing_arm_in_parquet_is_refused_by_row():
         table = pa.table({"arm": arms, "reward": [0, 1, 0], "propensity": [0.5] * 3})
         pq.write_table(table, "log.parquet")
         assert "row 2: arm is empty" in run("log.parquet", "--target", "uniform").stderr
+
+
+@pytest.mark.parametrize("marker", ["NaN", "NA", "#N/A", "inf"])
+def test_a_missing_number_among_the_arms_is_refused_by_row(tmp_path, marker):
+    rows = f"arm,reward,propensity\n9.99,1,0.5\n{marker},0,0.5\n20,0,0.5\n"
+    (tmp_path / "log.csv").write_text(rows)
+    assert f"row 3: arm is {marker!r}" in run("log.csv", "--target", "uniform").stderr
+    (tmp_path / "log.csv").write_text(rows.replace("20,", "DE,"))
+    assert marker in document("log.csv", "--target", "uniform")["arms"]
