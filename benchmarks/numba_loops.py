@@ -161,7 +161,11 @@ def gittins_prior(counts, sums, t):
             excess += scale * ((sums[i] - mean * counts[i]) ** 2 - variance * counts[i])
         between = (2 * variance / (1 + 1 / min(mean, 1 - mean)) + excess) / (2 + squares)
         pulls = min(max(variance / between - 1, 0.001), cap) if between > 0 else cap
-    return mean, pulls
+    lead = 1e-100
+    for i in range(k):
+        lead = max(lead, (sums[i] - mean * counts[i]) / (counts[i] + pulls))
+    x = mean + lead * 2 / 3
+    return mean, max(min(pulls, 3.5**2 * x * (1 - x) / lead**2), 0.001)
 
 
 @jit

@@ -78,7 +78,8 @@ cdef int set_up(
     cdef Labels labels = make_labels(arms)
     floors = None if type(min_probability) is float else floors_given(min_probability, labels, arms)
     floor = real_between("min_probability", min_probability, 0, 1) if floors is None else 0.0
-    check_floors(floor * labels.n if floors is None else floors.sum(), labels.n)
+    # Floors that came as float32 may add up to a little over 1, and then shrink to fit.
+    check_floors(floor * labels.n if floors is None else round(floors.sum(), 6), labels.n)
     if not (salt is None or isinstance(salt, str)):
         raise TypeError(f"salt must be a str, such as the experiment's name, not {salt!r}")
     cdef type compiled = compiled_class(type(policy))

@@ -69,6 +69,10 @@ class Gittins(IndexPolicy):
             excess = sum(w * w * ((m - m0) ** 2 - phi * v / n) for w, n, m in weighted)
             tau2 = (2 * v / (k0 + 1) + excess) / (2 + sum(w * w for w, _, _ in weighted))
             k = min(max(phi * v / tau2 - 1, 0.001), cap) if tau2 > 0 else cap
+        lead = max([0.0, *(n * (m - m0) / (n + k) for _, n, m in weighted)])
+        x = m0 + 2 / 3 * lead
+        if k * lead**2 > (reach := 3.5**2 * phi * x * (1 - x)):
+            k = max(reach / lead**2, 0.001)
 
         self.phi, self.m0, self.k, self.horizon = phi, m0, k, 25 * (t + 10 * n_arms)
         self.next_fit = self.rounds + max(0.1 * t, min(t, n_arms / 4))

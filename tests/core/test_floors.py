@@ -98,6 +98,11 @@ def test_bad_floors_are_refused(floors, message):
         cb.Gittins(["a", "b"], min_probability=floors)
 
 
+def test_floors_in_single_precision_may_add_up_to_1():
+    policy = cb.UCB(10, min_probability=np.full(10, 0.1, np.float32))
+    assert policy.probabilities() == pytest.approx([0.1] * 10)
+
+
 def test_a_new_arm_cannot_take_the_floors_past_1():
     policy = cb.UCB(["a"], seed=0, min_probability={"a": 0.6})
     before = state_of(policy)

@@ -152,6 +152,14 @@ def test_a_better_arm_added_late_takes_over(old):
     assert simulated(policy, [*old, 1.5 * max(old)], 20_000, 10).pulls[:, -1].min() > 15_000
 
 
+@pytest.mark.parametrize(("n_arms", "pulls"), [(100, 10_000), (1000, 300), (1000, 10_000)])
+def test_a_late_arm_is_tried_though_one_stands_out_among_many_alike(n_arms, pulls):
+    old = [0.02] * (n_arms - 1) + [0.1]
+    policy = with_totals(old, pulls)
+    policy.add_arm(n_arms)
+    assert simulated(policy, [*old, 0.5], 200_000, 4).pulls[:, -1].min() > 100_000
+
+
 def test_a_catalogue_that_turns_over():
     def earned(policy):
         world, rates, total = np.random.default_rng(0), np.random.default_rng(1).beta(2, 60, 300), 0

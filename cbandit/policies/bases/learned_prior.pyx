@@ -13,7 +13,7 @@ from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE, Schema
 cdef enum:
     ITERATIONS = 4
 
-cdef double LEAST_PULLS = 0.001, LEAST_DISPERSION = 0.05
+cdef double LEAST_PULLS = 0.001, LEAST_DISPERSION = 0.05, MOST_DEVIATIONS = 3.5
 
 
 cdef class LearnedPriorPolicy(IndexPolicy):
@@ -52,6 +52,7 @@ cdef class LearnedPriorPolicy(IndexPolicy):
         for _ in range(ITERATIONS):
             improve_prior(self)
             self.prior_pulls = min(max(self.prior_pulls, LEAST_PULLS), cap)
+        widen_prior(self)
         self.fitted_pulls, self.fitted_arms = pulls, n_arms
         # A fit reads every arm, so it also waits for K / 4 rewards, or until they have doubled.
         self.next_fit = self.stats.rounds + max(0.1 * pulls, min(pulls, 0.25 * n_arms))
@@ -124,3 +125,17 @@ cdef void improve_prior(LearnedPriorPolicy self) noexcept nogil:
     cdef double between = (2.0 * imagined + observed - noise * sum_ww_per_n) / (2.0 + sum_ww)
     self.prior_mean = mean
     self.prior_pulls = noise / between - 1.0 if between > 0 else INFINITY
+
+
+cdef void widen_prior(LearnedPriorPolicy self) noexcept nogil:
+    """Keep the best arm within MOST_DEVIATIONS of the prior's mean. Moments hardly notice one good
+    arm among many alike, so they would rule out a second."""
+    cdef double k = self.prior_pulls, mean = self.prior_mean, pulls, lead = 0.0
+    cdef Py_ssize_t arm
+    for arm in range(self.stats.n_arms):
+        pulls = unscaled(&self.stats, self.stats.count[arm])
+        lead = max(lead, (successes_of(&self.stats, arm) - pulls * mean) / (pulls + k))
+    cdef double x = mean + lead * (2.0 / 3.0)  # The index takes its variance here.
+    cdef double reach = MOST_DEVIATIONS * MOST_DEVIATIONS * self.dispersion * x * (1.0 - x)
+    if k * lead * lead > reach:
+        self.prior_pulls = max(reach / (lead * lead), LEAST_PULLS)
