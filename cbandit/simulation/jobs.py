@@ -110,7 +110,8 @@ def with_common_values(jobs: dict[str, Job]) -> dict[str, Job]:
 def recorded_steps(horizon: int) -> NDArray[np.int64]:
     """About 200 round counts, evenly spaced on a log axis, on a linear one, and at powers of 10."""
     spaced = [np.geomspace(1, horizon, 100), np.linspace(0, horizon, 101), 10.0 ** np.arange(16)]
-    return np.unique(np.concatenate(spaced).round().clip(1, horizon).astype(np.int64))
+    steps = np.concatenate(spaced).round().clip(1, horizon).tolist()
+    return np.array(sorted(set(steps)), np.int64)  # np.unique would first import numpy.ma.
 
 
 def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) -> Result:

@@ -91,7 +91,10 @@ cdef class LossPolicy(WeightPolicy):
 
 
 cdef inline double capped_propensity(LossPolicy policy, double propensity) noexcept nogil:
-    return max(propensity, min(policy.least_propensity(), 0.1 / policy.stats.n_arms))
+    cdef double most = 0.1 / policy.stats.n_arms
+    if propensity >= most:  # This spares working out the learning rate.
+        return propensity
+    return max(propensity, min(policy.least_propensity(), most))
 
 
 cdef inline double baseline_window(LossPolicy policy) noexcept nogil:
