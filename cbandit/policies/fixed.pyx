@@ -1,13 +1,13 @@
 """Fixed: a split that does not learn. The A/B test, the holdout, the baseline."""
 
-from cbandit.core.inputs.arrays cimport copy_to_array, data_of, float_column, is_bare
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
-from cbandit.core.native.doubles cimport sum_of
+from cbandit.core.native.doubles cimport overwrite, sum_of
 from cbandit.core.state.schema cimport NON_NEGATIVE, SETTING, Schema
 from cbandit.policies.shortcuts.even_split cimport EvenSplit
 
-from cbandit.core.inputs.per_arm import in_order
+from cbandit.core.inputs.per_arm import numbers_in_order
 
 
 cdef class Fixed(EvenSplit):
@@ -31,19 +31,10 @@ cdef class Fixed(EvenSplit):
 
     def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0, salt=None):
         self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD)
-        cdef Py_ssize_t arm, n = self.stats.n_arms
         if weights is None:
             return
-        if not is_bare(weights):
-            weights = in_order("weights", weights, self.arms, source=arms)
-        weights = float_column("weights", weights)
-        if len(weights) != n:
-            raise ValueError(f"weights has {len(weights):,} numbers, but there are {n:,} arms")
-        cdef const double* given = <double*>data_of(weights)
-        for arm in range(n):
-            if not 0 <= given[arm] <= 1e100:
-                real_between(f"the weight of {self.arms[arm]!r}", given[arm], 0, 1e100)
-            self.share[arm] = given[arm]
+        weights = numbers_in_order("weights", weights, self.arms, (0, 1e100), source=arms)
+        overwrite(self.share, <double*>data_of(weights), self.stats.n_arms)
         if not weights.any():
             raise ValueError("weights are all 0: at least one arm needs a positive weight")
 

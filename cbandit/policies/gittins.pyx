@@ -1,5 +1,6 @@
 """An approximate Gittins index, on a prior that it learns from the arms."""
 
+from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.native.doubles cimport overwrite
@@ -40,6 +41,7 @@ cdef class Gittins(CachedIndices):
                  reward_range=(0.0, 1.0), discount=1.0):
         self.set_up(arms, seed, min_probability, salt, reward_range, discount)
         self.traits.heeds_pending, self.fitted_arms = True, self.stats.n_arms
+        self.traits.evidence = STATISTICS  # Its `learn` only keeps the schedule of fits.
         if values is not None:
             limits = LEAST_VALUE, MOST_VALUE
             values = numbers_in_order("values", values, self.arms, limits, source=arms)

@@ -3,9 +3,8 @@
 from cbandit.core.native.doubles cimport fill
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.samplers cimport beta_odds, log_gamma_variate
-from cbandit.core.state.decay cimport unscaled
+from cbandit.core.state.decay cimport successes_of, unscaled
 from cbandit.core.state.schema cimport NON_NEGATIVE, SETTING, Schema
-from cbandit.core.state.stats cimport ArmStats
 from cbandit.policies.bases.sampling cimport Shapes, from_log_odds
 from cbandit.policies.numerics.quadrature cimport beta_win_chances
 from cbandit.policies.shortcuts.beta_thinning cimport BetaThinning
@@ -50,10 +49,8 @@ cdef class Thompson(BetaThinning):
         return Shapes(self.prior_a[arm], self.prior_b[arm])
 
     cdef Shapes posterior(self, Py_ssize_t arm) noexcept nogil:
-        cdef const ArmStats* stats = &self.stats
-        cdef double count = unscaled(stats, stats.count[arm])
-        cdef double wins = (unscaled(stats, stats.total[arm]) - count * stats.low) * stats.per_unit
-        wins = min(max(wins, 0.0), count)
+        cdef double count = unscaled(&self.stats, self.stats.count[arm])
+        cdef double wins = successes_of(&self.stats, arm)
         return Shapes(self.prior_a[arm] + wins, self.prior_b[arm] + (count - wins))
 
     cdef double draw(self, Py_ssize_t arm) noexcept nogil:

@@ -94,7 +94,8 @@ def numbers_in_order(
     numbers = float_column(name, in_order(name, values, arms, **options))
     if len(numbers) != len(arms):
         raise ValueError(f"{name} has {len(numbers):,} numbers, but there are {len(arms):,} arms")
-    for row in np.flatnonzero(~((limits[0] <= numbers) & (numbers <= limits[1]))):
+    within = (limits[0] <= numbers) & (numbers <= limits[1])
+    if not within[row := within.argmin()]:
         real_between(f"the entry for {arms[row]!r} in {name}", float(numbers[row]), *limits)
     return numbers
 

@@ -14,16 +14,10 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
 
+from cbandit.core.random.splitmix cimport splitmix64 as mix
+
 cdef enum:
     NUMBER_LABEL, TEXT_LABEL  # The seeds of labels' hashes, since 1 and "1" are different arms.
-
-
-cdef inline uint64_t mix(uint64_t word) noexcept nogil:
-    """One step of splitmix64."""
-    word += 0x9E3779B97F4A7C15ULL
-    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9ULL
-    word = (word ^ (word >> 27)) * 0x94D049BB133111EBULL
-    return word ^ (word >> 31)
 
 
 cdef uint64_t hash_bytes(const char* data, Py_ssize_t size, uint64_t seed) noexcept nogil:

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 
 from cbandit.core.inputs.arrays cimport data_of
 from cbandit.core.inputs.checks cimport whole
+from cbandit.core.random.splitmix cimport splitmix64
 
 from _thread import RLock
 from operator import index
@@ -25,23 +26,15 @@ cdef uint64_t[4] LONG_JUMP = [
 ]
 
 
-cdef inline uint64_t splitmix64(uint64_t* counter) noexcept nogil:
-    counter[0] += GOLDEN_GAMMA
-    cdef uint64_t bits = counter[0]
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 31)
-
-
 cdef void rng_seed(Rng* rng, uint64_t seed) noexcept nogil:
-    rng.s0 = splitmix64(&seed)
-    rng.s1 = splitmix64(&seed)
-    rng.s2 = splitmix64(&seed)
-    rng.s3 = splitmix64(&seed)
+    rng.s0 = splitmix64(seed)
+    rng.s1 = splitmix64(seed + GOLDEN_GAMMA)
+    rng.s2 = splitmix64(seed + 2 * GOLDEN_GAMMA)
+    rng.s3 = splitmix64(seed + 3 * GOLDEN_GAMMA)
 
 
 cdef void rng_seed_stream(Rng* rng, uint64_t seed, uint64_t stream) noexcept nogil:
-    rng_seed(rng, splitmix64(&seed) + 4 * stream * GOLDEN_GAMMA)
+    rng_seed(rng, splitmix64(seed) + 4 * stream * GOLDEN_GAMMA)
 
 
 def checked_seed(seed):

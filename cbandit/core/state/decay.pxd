@@ -42,6 +42,13 @@ cdef inline double unscaled(const ArmStats* stats, double weight) noexcept nogil
     return weight / stats.scale if stats.growth > 1 else weight
 
 
+cdef inline double successes_of(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    """The true sum of the arm's rewards, each mapped to [0, 1]."""
+    cdef double count = unscaled(stats, stats.count[arm])
+    cdef double successes = (unscaled(stats, stats.total[arm]) - count * stats.low) * stats.per_unit
+    return min(max(successes, 0.0), count)
+
+
 cdef inline double pulls_exposed(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
     """The n of an index. For an untried arm it is just above 0, which keeps the index finite."""
     return max(unscaled(stats, exposure(stats, arm)), 1e-200)

@@ -1,5 +1,3 @@
-from cbandit.core.state.decay cimport unscaled
-from cbandit.core.state.stats cimport ArmStats
 from cbandit.policies.bases.index cimport IndexPolicy
 
 
@@ -19,10 +17,3 @@ cdef class LearnedPriorPolicy(IndexPolicy):
     cdef double index_given(
         self, Py_ssize_t arm, double pulls, double successes, double pending, double common_term
     ) noexcept nogil
-
-
-cdef inline double successes_of(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
-    """The sum of the arm's rewards on [0, 1]."""
-    cdef double count = stats.count[arm]
-    cdef double total = (stats.total[arm] - count * stats.low) * stats.per_unit
-    return unscaled(stats, min(max(total, 0.0), count))

@@ -7,8 +7,9 @@ have grown by a tenth, so in between only the played arm's index moves.
 from libc.math cimport INFINITY, floor
 
 from cbandit.core.engine.caches cimport invalidate
-from cbandit.core.engine.contract cimport STATISTICS
+from cbandit.core.state.decay cimport successes_of, unscaled
 from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE, Schema
+from cbandit.core.state.stats cimport ArmStats
 
 cdef enum:
     ITERATIONS = 4
@@ -18,7 +19,6 @@ cdef double LEAST_PULLS = 0.001, LEAST_DISPERSION = 0.05, MOST_DEVIATIONS = 3.5
 
 cdef class LearnedPriorPolicy(IndexPolicy):
     cdef int declare(self, Schema schema) except -1:
-        self.traits.evidence = STATISTICS  # `learn` only keeps the schedule.
         schema.scalar(&self.prior_mean, "prior_mean", LOCAL | NON_NEGATIVE, 0.5)
         schema.scalar(&self.prior_pulls, "prior_pulls", LOCAL | NON_NEGATIVE, LEAST_PULLS)
         schema.scalar(&self.dispersion, "dispersion", LOCAL | NON_NEGATIVE, 1.0)
