@@ -7,7 +7,7 @@ from cbandit.core.engine.caches cimport invalidate
 from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.pending cimport pending_array
-from cbandit.core.history.lineage cimport inherit
+from cbandit.core.history.lineage cimport inherit, refuse_if_shared
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of, new_array
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.inputs.labels cimport REMOVED, position_of
@@ -49,7 +49,7 @@ cdef class BasePolicy(Learner):
             factor: What all counts, sums and losses are multiplied by, from 0 to 1.
 
         Raises:
-            ValueError: The factor is outside that range.
+            ValueError: The factor is outside that range, or the policy shares a store.
             TypeError: A subclass has learn() but no age().
 
         Example:
@@ -61,6 +61,8 @@ cdef class BasePolicy(Learner):
         """
         cdef double retained = real_between("factor", factor, 0, 1)
         with writing(self):
+            if retained < 1:
+                refuse_if_shared(self, "forget()")
             if self.traits.evidence != STATISTICS:
                 self.age(retained)
             if retained < 1:
@@ -107,9 +109,30 @@ cdef class BasePolicy(Learner):
         """
         cdef Py_ssize_t position
         with writing(self):
-            position = position_of(labels_of(self), arm, -1)
+            position = position_of(labels_of(self), arm)
             if position != REMOVED:
                 lifecycle.remove_arm(self, position)
+
+    def set_arms(self, arms, **settings):
+        """Add the arms that are missing and remove the rest, all or nothing, in linear time.
+
+        Arms that stay keep their order, statistics and settings. New ones come after them.
+
+        Args:
+            arms: Distinct labels, or a number of arms.
+            settings: Those of add_arm(), each as a mapping by label or in the order of `arms`.
+
+        Raises:
+            TypeError, ValueError: As in add_arm(), or there is no arm.
+
+        Example:
+            >>> policy = cb.Gittins(["red", "blue"], values=[1.0, 2.0])
+            >>> policy.set_arms(["gold", "red"], value={"gold": 5.0})
+            >>> policy.arms
+            ('red', 'gold')
+        """
+        with writing(self):
+            lifecycle.set_arms(self, arms, settings)
 
     @property
     def arms(self):
@@ -152,7 +175,7 @@ cdef class BasePolicy(Learner):
 
     @property
     def dropped(self):
-        """How many rewards and revisions came for arms that had been removed."""
+        """How many rewards and revisions came for arms that had been removed or never added."""
         with reading(self):
             return round(self.stats.dropped)
 

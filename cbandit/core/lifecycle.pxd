@@ -15,3 +15,5 @@ cdef Learner clone(Learner source)  # It has the same generator, and no history.
 
 cdef int add_arm(Learner policy, object label, dict settings) except -1
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1
+cdef int set_arms(Learner policy, object arms, dict settings) except -1
+cdef int admit_plainly(Learner policy, Py_ssize_t first) except -1

@@ -6,11 +6,11 @@ from cbandit.core.engine.contract cimport EACH_REWARD
 from cbandit.core.engine.floors cimport check_floors, floor_column, floor_total
 from cbandit.core.engine.internals cimport labels_of, lock_of, table_of
 from cbandit.core.engine.storage cimport append_row, copy_state, retire_rows, start_storage
-from cbandit.core.engine.undo cimport Snapshot, snapshot_rows
-from cbandit.core.history.lineage cimport name_writer, note_removal, note_revival
+from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
+from cbandit.core.history.lineage cimport name_writer, note_additions, note_removals
 from cbandit.core.inputs.arrays cimport data_of
 from cbandit.core.inputs.checks cimport pair, real_between
-from cbandit.core.inputs.labels cimport Labels, checked_label, make_labels
+from cbandit.core.inputs.labels cimport Labels, checked_label, label_at, make_labels
 from cbandit.core.native.doubles cimport overwrite
 from cbandit.core.random.rng cimport rng_reseed
 from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_set_range
@@ -21,7 +21,7 @@ from types import BuiltinFunctionType
 
 import numpy as np
 
-from cbandit.core.inputs.per_arm import numbers_in_order
+from cbandit.core.inputs.per_arm import in_order, numbers_in_order
 
 cdef tuple PYTHON_HOOKS = ("weigh", "learn", "amend", "age", "admit", "dismiss")
 NO_SUCH_KEYWORD = object()
@@ -154,34 +154,89 @@ cdef Learner clone(Learner source):
     return twin
 
 
+cdef int admit_plainly(Learner policy, Py_ssize_t first) except -1:
+    """Admit the last arm with no settings, as were all from `first`. A built-in policy gives those
+    the same row, and may take a pass over the arms to find it."""
+    cdef Py_ssize_t arm = policy.stats.n_arms - 1
+    if arm == first or not policy.traits.built_in:
+        return policy.admit(arm, {})
+    table_of(policy).copy_row(first, arm)
+    return 0
+
+
+cdef int append_arm(Learner policy, object label, dict settings) except -1:
+    """After an error, the caller must undo it."""
+    cdef Py_ssize_t arm = policy.stats.n_arms
+    append_row(policy, label)
+    if floor_column(policy):
+        floor = settings.pop("min_probability", 0.0)
+        floor_column(policy)[arm] = real_between("min_probability", floor, 0, 1)
+    return policy.admit(arm, settings)
+
+
 cdef int add_arm(Learner policy, object label, dict settings) except -1:
     cdef Snapshot before = snapshot_rows(policy, 0, 0)
+    cdef Py_ssize_t n = policy.stats.n_arms + 1
+    cdef bint adds_floor = "min_probability" in settings and floor_column(policy) != NULL
     label = checked_label(label)
-    cdef Py_ssize_t arm = policy.stats.n_arms
-    cdef double floor = 0.0
-    if floor_column(policy):
-        floor = real_between("min_probability", settings.pop("min_probability", 0.0), 0, 1)
-    if floor > 0 or not floor_column(policy):
-        check_floors(floor_total(policy, NULL, arm + 1) + floor, arm + 1)
-    append_row(policy, label)
-    if floor > 0:
-        floor_column(policy)[arm] = floor
+    check_floors(n * policy.traits.min_probability, n)
     try:
-        policy.admit(arm, settings)
+        append_arm(policy, label, settings)
+        if adds_floor:
+            check_floors(floor_total(policy, NULL, n), n)
     except BaseException:
         before.restore()
         raise
-    if label in (labels_of(policy).removed or ()):
-        del labels_of(policy).removed[label]
-        note_revival(policy, label)
+    return note_additions(policy, [label])
+
+
+cdef int remove_arms(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1:
+    cdef Py_ssize_t i
+    if hasattr(policy, "dismiss"):
+        for i in reversed(range(n)):
+            getattr(policy, "dismiss")(arms[i])
+    retire_rows(policy, arms, n)
+    policy.absorb(True)
     return 0
 
 
 cdef int remove_arm(Learner policy, Py_ssize_t arm) except -1:
     if policy.stats.n_arms == 1:
         raise ValueError("a policy needs at least one arm: add the new arm before removing this")
-    if hasattr(policy, "dismiss"):
-        getattr(policy, "dismiss")(arm)
-    retire_rows(policy, &arm, 1)
-    policy.absorb(True)
-    return note_removal(policy)
+    label = label_at(labels_of(policy), arm)
+    remove_arms(policy, &arm, 1)
+    return note_removals(policy, [label])
+
+
+cdef int set_arms(Learner policy, object arms, dict settings) except -1:
+    cdef Labels wanted = make_labels(arms)
+    cdef tuple old = labels_of(policy).as_tuple(), everyone = wanted.as_tuple()
+    cdef list arriving = [label for label in everyone if not labels_of(policy).has(label)]
+    cdef list leaving = [arm for arm, label in enumerate(old) if not wanted.has(label)]
+    if not (arriving or leaving):
+        return 0
+    check_floors(wanted.n * policy.traits.min_probability, wanted.n)
+    given = {label: {} for label in arriving} if settings else {}
+    for name, values in settings.items():
+        values = in_order(name, values, everyone, source=arms, series=True, default=None)
+        for label, value in zip(everyone, values, strict=True):
+            if label in given and value is not None:
+                given[label][name] = value
+    positions = np.array(leaving, np.intp)
+    cdef Snapshot before = snapshot_all(policy)
+    try:
+        for label in arriving:
+            if settings:
+                append_arm(policy, label, given[label])
+            else:
+                append_row(policy, label)
+                admit_plainly(policy, len(old))
+        if leaving:
+            remove_arms(policy, <Py_ssize_t*>data_of(positions), len(leaving))
+        if "min_probability" in settings:
+            check_floors(floor_total(policy, NULL, wanted.n), wanted.n)
+    except BaseException:
+        before.restore()
+        raise
+    note_additions(policy, arriving)
+    return note_removals(policy, [old[arm] for arm in leaving])

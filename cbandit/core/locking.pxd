@@ -1,5 +1,6 @@
-# Every call on a policy holds its lock. The first to take it after a fork makes the policy a
-# replica: a writer of its own, with a random stream of its own unless it has a seed.
+# Every call on a policy holds its lock. The first to take it after a fork seals what the two sides
+# share. In the child it also makes the policy a writer of its own, with a random stream of its own
+# unless it has a seed.
 
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport lock_of
@@ -7,7 +8,7 @@ from cbandit.core.native.intrinsics cimport unlikely
 from cbandit.core.state.lock cimport lock_acquire, lock_release
 
 
-cdef int after_fork(Learner policy) except -1
+cdef int after_fork(Learner policy, int side) except -1
 # For `with` blocks. The hot calls use lock_policy and try/finally instead.
 cdef object writing(Learner policy)
 cdef object reading(Learner policy)  # It is also allowed in a hook, where this thread has the lock.
@@ -15,8 +16,9 @@ cdef object reading(Learner policy)  # It is also allowed in a hook, where this 
 
 cdef inline int lock_policy(Learner policy) except -1:
     """Take the policy's lock, with the GIL held. It may be kept through `with nogil`."""
-    if unlikely(lock_acquire(lock_of(policy))):
-        after_fork(policy)
+    cdef int side = lock_acquire(lock_of(policy))
+    if unlikely(side):
+        after_fork(policy, side)
     return 0
 
 

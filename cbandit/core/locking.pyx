@@ -2,9 +2,9 @@
 
 cimport cython
 
-from cbandit.core.history.lineage cimport inherit
+from cbandit.core.history.lineage cimport part_at_fork
 from cbandit.core.random.rng cimport rng_reseed
-from cbandit.core.state.lock cimport lock_give_way, lock_is_mine
+from cbandit.core.state.lock cimport IN_CHILD, lock_give_way, lock_is_mine, notice_fork
 
 
 @cython.final
@@ -37,11 +37,12 @@ cdef object reading(Learner policy):
     return hold
 
 
-cdef int after_fork(Learner policy) except -1:
+cdef int after_fork(Learner policy, int side) except -1:
     try:
-        inherit(policy, policy)
-        if not policy.traits.seeded:
+        part_at_fork(policy, side == IN_CHILD)
+        if side == IN_CHILD and not policy.traits.seeded:
             rng_reseed(&policy.rng, None)
+        notice_fork()
     except BaseException:
         unlock_policy(policy)
         raise

@@ -13,10 +13,11 @@ from cbandit.core.engine.learning cimport (
 from cbandit.core.engine.pending cimport assumed_propensity, latest_arm
 from cbandit.core.engine.selecting cimport select_among, select_arm
 from cbandit.core.engine.totals cimport learn_totals
+from cbandit.core.history.held cimport hold, look_up_shared
 from cbandit.core.history.lineage cimport revise_shared, set_totals
 from cbandit.core.inputs.arrays cimport copy_to_array
 from cbandit.core.inputs.checks cimport as_double, whole
-from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, Labels, label_at, position_of
+from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, Labels, label_at, quick_position
 from cbandit.core.lifecycle cimport clone, set_up
 from cbandit.core.locking cimport lock_policy, reading, unlock_policy, writing
 from cbandit.core.state.decay cimport has_aged
@@ -32,6 +33,13 @@ cdef inline double given_propensity(object propensity) except -1:
     cdef double value = as_double("propensity", propensity)
     check_propensity(value, -1)
     return value
+
+
+cdef int set_aside(Learner policy, Py_ssize_t position, tuple row) except -1:
+    if position == REMOVED:
+        policy.stats.dropped += 1.0
+        return 0
+    return hold(policy, [row])
 
 
 cdef class Policy(BasePolicy):
@@ -215,7 +223,8 @@ cdef class Policy(BasePolicy):
             propensity: The one that choose() gave. Exp3 and TsallisINF need it for a late reward.
 
         Raises:
-            UnknownArmError: The label has never been an arm.
+            UnknownArmError: The label has never been an arm. A policy that shares a store holds the
+                reward instead, since another worker may have added the arm.
             ValueError: The reward is outside reward_range, or the propensity is missing or invalid.
             TypeError: The policy is Hedge, which learns through update_all().
 
@@ -229,10 +238,12 @@ cdef class Policy(BasePolicy):
         try:
             if self.traits.evidence == EVERY_ARM:
                 check_single_rewards(self)
-            position = position_of(<Labels>self.labels, arm, latest_arm(self))
+            position = quick_position(<Labels>self.labels, arm, latest_arm(self))
+            if position < 0:
+                position = look_up_shared(self, arm)
             check_reward(self, value, -1)
-            if position == REMOVED:
-                self.stats.dropped += 1.0
+            if position < 0:
+                set_aside(self, position, (arm, value, chance, NAN))
                 return
             if propensity is None and self.traits.needs_propensity:
                 chance = assumed_propensity(self, position)
@@ -277,11 +288,11 @@ cdef class Policy(BasePolicy):
         lock_policy(self)
         try:
             check_single_rewards(self)
-            position = position_of(<Labels>self.labels, arm, -1)
+            position = look_up_shared(self, arm)
             check_reward(self, before, -1)
             check_reward(self, after, -1)
-            if position == REMOVED:
-                self.stats.dropped += 1.0
+            if position < 0:
+                set_aside(self, position, (arm, after, chance, before))
             else:
                 revise_shared(self, position, before, after, chance)
         finally:
@@ -311,6 +322,9 @@ cdef class Policy(BasePolicy):
 
         Args:
             arms, counts, sums, squares: As in add_totals(), but no arm may have two rows.
+
+        Raises:
+            ValueError: The policy shares a store, or as in add_totals().
 
         Example:
             >>> cb.Thompson(["a", "b"]).set_totals(["a", "b"], counts=[900, 850], sums=[45, 30])

@@ -1,7 +1,7 @@
 """From Python's lists and arrays to the engine and back, releasing the GIL for long work."""
 
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
 from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.learning cimport (
@@ -15,6 +15,7 @@ from cbandit.core.engine.learning cimport (
 )
 from cbandit.core.engine.pending cimport (
     count_latest,
+    demand_propensity,
     latest_arm,
     next_reward_writes_off,
     withdraw_selections,
@@ -27,10 +28,13 @@ from cbandit.core.engine.selecting cimport (
     select_by_key,
 )
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
-from cbandit.core.inputs.arrays cimport data_of, float_column, is_bare
+from cbandit.core.history.held cimport check_room, hold, strangers_among
+from cbandit.core.history.lineage cimport is_shared
+from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.checks cimport real
-from cbandit.core.inputs.labels cimport Positions, label_at
+from cbandit.core.inputs.labels cimport REMOVED, Positions, label_at
 from cbandit.core.inputs.numbers cimport Numbers, open_numbers
+from cbandit.core.inputs.positions cimport make_positions
 from cbandit.core.native.intrinsics cimport unlikely
 from cbandit.core.random.keys cimport hash_key
 from cbandit.core.state.decay cimport next_reward_rescales
@@ -39,6 +43,7 @@ from cbandit.core.state.stats cimport ArmStats
 import numpy as np
 
 from cbandit.core.choice import Choice
+from cbandit.core.inputs.labels import UnknownArmError
 from cbandit.core.inputs.per_arm import in_order
 
 cdef enum:
@@ -55,7 +60,19 @@ cdef object make_choice(object arm, double propensity):
 
 
 cdef Positions available(Learner policy, object among):
-    return Positions.__new__(Positions) if among is None else labels_of(policy).look_up_set(among)
+    """A shared policy skips arms that it has not heard of, which another worker may have added."""
+    if among is None:
+        return Positions.__new__(Positions)
+    if not is_shared(policy):
+        return labels_of(policy).look_up_set(among)
+    among = column("among", among)
+    try:
+        return labels_of(policy).look_up_set(among)
+    except UnknownArmError:
+        strangers = set(strangers_among(policy, among))
+        if len(strangers) == len(among):
+            raise
+    return labels_of(policy).look_up_set([x for row, x in enumerate(among) if row not in strangers])
 
 
 cdef Py_ssize_t select_given(
@@ -121,7 +138,35 @@ cdef int update_from_arrays(
     Learner policy, object arms, object rewards, object propensities
 ) except -1:
     check_single_rewards(policy)
-    cdef Positions rows = labels_of(policy).view_many("arms", arms)
+    arms = column("arms", arms)
+    try:
+        rows = labels_of(policy).view_many("arms", arms)
+    except UnknownArmError as error:
+        check_room(policy, 1, error)
+        strangers = strangers_among(policy, arms)
+        check_room(policy, len(strangers), error)
+        return update_or_hold(policy, arms, rewards, propensities, strangers)
+    return update_rows(policy, rows, rewards, propensities)
+
+
+cdef int update_or_hold(Learner policy, arms, rewards, propensities, list strangers) except -1:
+    """The rows of the strangers pass for those of removed arms, so every row is still checked."""
+    cdef Positions rows = make_positions(len(arms))
+    skipped = set(strangers)
+    for row, label in enumerate(arms):
+        rows.items[row] = REMOVED if row in skipped else labels_of(policy).look_up(label)
+    if propensities is None and policy.traits.needs_propensity:
+        demand_propensity(policy)
+    rewards = float_column("rewards", rewards, rows.n)
+    if not (propensities is None or np.isscalar(propensities)):
+        propensities = float_column("propensities", propensities, rows.n)
+    update_rows(policy, rows, rewards, propensities)
+    policy.stats.dropped -= len(strangers)
+    chances = np.broadcast_to(NAN if propensities is None else propensities, rows.n)
+    return hold(policy, [(arms[row], rewards[row], chances[row], NAN) for row in strangers])
+
+
+cdef int update_rows(Learner policy, Positions rows, object rewards, object propensities) except -1:
     cdef Numbers reward, chance
     chance.data = NULL
     rewards = open_numbers(&reward, "rewards", rewards, rows.n)

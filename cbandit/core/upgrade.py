@@ -1,15 +1,20 @@
 """Bringing what an earlier release stored up to today's records. docs/format.md specifies both."""
 
 import json
+import os
 from typing import Any
 
 import numpy as np
 
+from cbandit.core.history.receipts import now
 from cbandit.core.history.tally import Record
 from cbandit.core.state.schema import Role, Schema
 
 # Version 1 did not mark the tuning state of the built-in policies.
 TUNING = "threshold lowest_win work variance_cap mean_cap reference margin rejections depth base"
+FOLDED = -1.0  # The version of an entry that replaced a whole history, which began with its writer.
+FOLDED_BIT = 1 << 63  # It marks the writer of such an entry.
+TOTALS_WRITER = "0" * 32  # The name of whoever started from set_totals() alone.
 
 
 def upgrade(kind: str, old: Any, schema: Schema) -> Record:
@@ -36,22 +41,57 @@ def upgrade(kind: str, old: Any, schema: Schema) -> Record:
     return head | {"entries": reader.entries(n_arms)}
 
 
+def writer_of(name: str) -> int:
+    """Today's number for a writer or an epoch, whose names were hexadecimal."""
+    return int(name, 16) % FOLDED_BIT
+
+
 def _upgrade_policy(record: Record, schema: Schema) -> Record:
-    lineage, arms = record["lineage"], record["arms"]
+    old, arms = record["lineage"], record["arms"]
+    tuning = [] if "." in record["policy"] else TUNING.split()
+    if old is None:
+        return record | {"tuning": tuning}
     n_arms = len(arms) if type(arms) is list else arms
-    if lineage is not None:
-        ancestors, own = lineage["ancestors"], lineage["contribution"]
-        lineage = lineage | {
-            "shared": record["shared"],
-            # It went below 0 if set_totals() lowered the counts of a policy that had synced.
-            "version": max(lineage["version"], 0.0),
-            "ancestors": [] if ancestors is None else _Reader(ancestors, schema).entries(n_arms),
-            "contribution": None
-            if own is None
-            else _Reader(own, schema).tally(Role.SUMMED, n_arms)[0],
-        }
-    is_built_in = "." not in record["policy"]
-    return record | {"lineage": lineage, "tuning": TUNING.split() if is_built_in else []}
+    entries = [] if old["ancestors"] is None else _Reader(old["ancestors"], schema).entries(n_arms)
+    entries = entries[old["delivered"] :]
+    shared = record["shared"] and not old["rewritten"]
+    if old["rewritten"]:
+        entries = [{"writer": TOTALS_WRITER, "version": FOLDED, "tally": None}]
+    elif old["version"] > 0 or shared:
+        own = old["contribution"]  # None stood for all of the statistics, or for a version of 0.
+        tally = None if own is None else _Reader(own, schema).tally(Role.SUMMED, n_arms)[0]
+        if old["version"] <= 0:
+            tally = {"keys": None, "columns": {}, "scalars": {}}
+        entries.append({"writer": old["writer"], "version": old["version"], "tally": tally})
+    lineage = {
+        "unsent": [_change(entry, schema) for entry in entries],
+        "shared": shared,
+        "view": None,
+        "place": None,
+        "epoch": old["epoch"] if shared else None,
+        "revivals": old["revivals"],
+        "removals": [],
+    }
+    return record | {"lineage": lineage, "tuning": tuning}
+
+
+def _change(entry: Record, schema: Schema) -> Record:
+    """An entry held all that its writer had learned, so it spans every version up to its own."""
+    name, version, tally = entry["writer"], entry["version"], entry.get("tally", entry)
+    writer, is_baseline = writer_of(name), name == TOTALS_WRITER
+    if is_baseline:
+        writer, version = int.from_bytes(os.urandom(7)), now()
+    elif version == FOLDED:
+        writer, version = writer + FOLDED_BIT, sum(map(abs, tally["scalars"].values()))
+    last = max(round(version), 1)
+    return {
+        "steps": np.array([[writer, last if is_baseline else 1, last]], np.uint64),
+        "tally": tally and tally | {"spreads": schema.spreads if tally["columns"] else {}},
+        "copied": True,
+        "sent": False,
+        "baseline": is_baseline,
+        "entry": None if is_baseline else name,
+    }
 
 
 class _Reader:

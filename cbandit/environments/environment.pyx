@@ -155,7 +155,7 @@ cdef class Environment:
             return np.arange(ours.n)
         labels = theirs.as_tuple()
         try:
-            slots = np.array([position_of(ours, label, -1) for label in labels], np.intp)
+            slots = np.array([position_of(ours, label) for label in labels], np.intp)
         except UnknownArmError:
             if is_numbered(ours) or is_numbered(theirs):
                 return np.arange(ours.n)

@@ -4,7 +4,7 @@ from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.native.doubles cimport overwrite
-from cbandit.core.state.schema cimport HIGHEST, LOCAL, NON_NEGATIVE, SETTING, Schema
+from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE, SETTING, Schema
 from cbandit.policies.numerics.gittins_bonus cimport exploration_level, upper_quantile
 from cbandit.policies.shortcuts.cached_indices cimport CachedIndices
 
@@ -102,7 +102,7 @@ cdef class Gittins(CachedIndices):
     cdef int declare(self, Schema schema) except -1:
         schema.column(&self.value, "value", SETTING | NON_NEGATIVE, 1.0)
         schema.scalar(&self.usual_value, "usual_value", LOCAL | NON_NEGATIVE, 1.0)
-        schema.scalar(&self.has_values, "has_values", HIGHEST)
+        schema.scalar(&self.has_values, "has_values", SETTING)
         return CachedIndices.declare(self, schema)
 
     cdef int admit(self, Py_ssize_t arm, dict settings) except -1:

@@ -10,7 +10,7 @@ class StoreUnavailableError(StoreError):
 
 
 class StoreResetError(StoreError):
-    """The store no longer holds what this policy last saw in it."""
+    """This is not the bandit that the policy has followed."""
 
 
 class MergeError(StoreError, ValueError):

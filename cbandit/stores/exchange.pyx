@@ -6,124 +6,81 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
-from cbandit.core.engine.caches cimport invalidate
-from cbandit.core.engine.contract cimport STATISTICS, Learner
+from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport labels_of, table_of
-from cbandit.core.engine.pending cimport count_latest, wait_for_pending
-from cbandit.core.engine.storage cimport append_row, retire_rows
-from cbandit.core.engine.undo cimport Snapshot, snapshot_all
-from cbandit.core.history.lineage cimport (
-    Ledger,
-    contribution,
-    keys_of,
-    ledger_of,
-    read_tally,
-    rebase,
-)
-from cbandit.core.inputs.positions cimport Positions, make_positions
-from cbandit.core.lifecycle cimport init_keywords
+from cbandit.core.history.held cimport settle_held
+from cbandit.core.history.lineage cimport Ledger, has_news, keys_of, ledger_of, seal, tally_of
+from cbandit.core.inputs.labels cimport checked_label
 from cbandit.core.locking cimport writing
-from cbandit.core.record cimport saved_name
-from cbandit.core.state.accumulate cimport stats_clear, stats_find_means, stats_pool
-from cbandit.core.state.decay cimport has_aged, is_discounted
-from cbandit.core.state.schema cimport HIGHEST, LOWEST, SETTING, SUMMED
-from cbandit.core.state.stats cimport ArmStats
+from cbandit.core.state.decay cimport has_aged
+from cbandit.core.state.schema cimport SUMMED
+from cbandit.stores.adopting cimport adopt, blank_of
+from cbandit.stores.describing cimport parcel_of
 
-import json
+from contextlib import suppress
 
-from cbandit.core.history.tally import FOLDED
+from cbandit.core.describe import abridge
+from cbandit.core.history.changes import compacted, is_small
+from cbandit.core.history.removals import Removals
+from cbandit.core.history.tally import label_of, revivals_of
+from cbandit.core.history.view import View
+from cbandit.format import decode
+from cbandit.stores import version1
 from cbandit.stores.errors import MergeError, StoreError, StoreResetError
-from cbandit.stores.merging import Merger, Parcel
-from cbandit.stores.roster import Removals, Roster, label_of
+from cbandit.stores.merging import check_spreads, merged
+from cbandit.stores.outbox import Outbox, log, packed
+from cbandit.stores.records import (
+    MALFORMED,
+    NO_KEYS,
+    Summary,
+    read_parcel,
+    read_summary,
+    version_of,
+)
 
 
-cdef str obstacle(Learner policy, Ledger ledger):
-    """Why this policy cannot be merged with others, or None."""
-    if is_discounted(&policy.stats):
-        return "a discount weighs rewards by their order, which workers do not share"
-    if has_aged(&policy.stats):
-        return "forget() has aged its rewards, and not those of the other workers"
-    if ledger.rewritten:
-        return "set_totals() has overwritten what it took from a store; use add_totals()"
-    for hook in "learn", "admit", "dismiss":
-        if policy.traits.scripted and hasattr(policy, hook):
-            return f"its {hook}() keeps state that a store cannot see"
-    return policy._sharing_obstacle()
+def summary_in(bytes data, list queue, fetch, usual=NO_KEYS, level=None):
+    """What a store holds: its summary, and the parcels of workers that lost a race to write.
 
-
-cdef str checked_signature(Learner policy, Ledger ledger):
-    cdef str reason = obstacle(policy, ledger)
-    if reason is None and (ledger.signature is None or policy.traits.scripted):
-        settings = init_keywords(policy) | {"class": saved_name(type(policy))}
-        settings |= {f"self.{k}": v for k, v in getattr(policy, "__dict__", {}).items()}
-        try:
-            ledger.signature = json.dumps(settings, sort_keys=True)
-        except TypeError as error:
-            reason = f"its attributes cannot be compared with other workers' ({error})"
-    if reason is not None:
-        raise MergeError(f"this {type(policy).__name__} cannot be shared: {reason}")
-    return ledger.signature
-
-
-cdef object read_roster(Learner policy, Ledger ledger):
-    signature = checked_signature(policy, ledger)
-    if ledger.removals is None:
-        times = dict(ledger.revivals or ())
-        for label in labels_of(policy).removed or ():
-            times[label] = times.get(label, 0) + 1
-        ledger.removals = Removals(times)
-    settings = read_tally(policy, keys_of(policy), SETTING | LOWEST | HIGHEST)
-    return Roster(signature, ledger.removals, settings)
-
-
-cdef int change_arms(Learner policy, object mine, object roster) except -1:
-    """Remove and add arms. The others keep their order, which may differ between workers."""
-    cdef Py_ssize_t n_leaving = 0
-    cdef Positions leaving = make_positions(policy.stats.n_arms)
-    for arm, key in enumerate(mine.arms):
-        leaving.items[n_leaving] = arm
-        n_leaving += not roster.removals.spare(key)
-    if n_leaving:
-        retire_rows(policy, leaving.items, n_leaving)
-    for key in roster.settings.keys.arms:
-        if key not in mine.rows:
-            append_row(policy, label_of(key))
-            if not policy.traits.built_in:  # It may have fields of its own to set up.
-                policy.admit(policy.stats.n_arms - 1, {})
-    return 0
-
-
-cdef int follow_roster(Learner policy, Ledger ledger, object mine, object roster) except -1:
-    cdef Snapshot before = None if policy.traits.built_in else snapshot_all(policy)
+    One that no longer fits is passed over. Its sender keeps the evidence, and either sends it again
+    or hears the reason at its next sync.
+    """
+    cdef Learner blank
     try:
-        change_arms(policy, mine, roster)
-    except BaseException:  # a subclass's `admit` may raise on any arm
-        if before is not None:
-            before.restore()
-        raise
-    cdef dict revivals = {}, removed = {}
-    for label, times in roster.removals.times.items():
-        if not labels_of(policy).has(label):
-            removed[label], times = None, times - 1
-        if times:
-            revivals[label] = times
-    ledger.revivals, labels_of(policy).removed = revivals, removed or None
-    labels_of(policy).roundings = None  # They cover the removed labels too.
-    return 0
+        if version_of(data) == 1:
+            settings = version1.signature_of(data)
+            blank = blank_of(settings.pop("class"), 1, settings, None)
+            schema, level = table_of(blank).schema, blank._level_arms
+            summary = version1.migrated(data, fetch, parcel_of(blank, None), schema, level)
+        else:
+            summary = read_summary(data, usual)
+        if queue and level is None:
+            level = blank_like(summary, 1)._level_arms
+        for sealed in queue:
+            parcel = read_parcel(sealed, summary.keys)
+            with suppress(MergeError):
+                summary = merged(summary, parcel, level)
+        return summary
+    except MALFORMED as error:
+        raise StoreError(f"what is stored cannot be read: {error!r}") from error
 
 
-cdef void settle(ArmStats* stats) noexcept:
-    """A revision may have come ahead of its reward. The store keeps it until that arrives."""
-    cdef Py_ssize_t arm
-    # Equal rewards have no spread but from rounding. Totals with equal means may have a real one.
-    cdef double rounding = 1e-14 * stats.lowest**2 if stats.lowest == stats.highest else 0.0
-    for arm in range(stats.n_arms):
-        if stats.count[arm] < 1e-15:
-            stats_clear(stats, arm)
-        elif stats.spread != NULL and stats.spread[arm] < rounding * stats.count[arm]:
-            stats.spread[arm] = 0.0
-    stats_find_means(stats)
-    stats_pool(stats)
+cdef Learner blank_like(summary, arms):
+    recipe = decode(summary.profile.recipe)
+    return blank_of(recipe["policy"], arms, recipe["settings"], recipe["attributes"])
+
+
+def policy_of(summary, str name):
+    """A new policy that has synced with a store that holds this summary."""
+    try:
+        policy = blank_like(summary, [checked_label(label_of(key)) for key in summary.keys.arms])
+    except MALFORMED as error:
+        raise StoreError(f"cannot make the stored policy: {error}") from error
+    cdef Ledger ledger = ledger_of(policy)
+    ledger.revivals = {label_of(key): key[1] for key in summary.keys.arms if revivals_of(key)}
+    ledger.place = name
+    adopt(policy, summary, summary.keys, parcel_of(policy, None).settings, (), True)
+    return policy
 
 
 @cython.final
@@ -131,113 +88,166 @@ cdef class Exchange:
     """One sync of one policy. A store calls combine() with what it holds, and then finish()."""
 
     cdef Learner policy
-    cdef object parcel, merger
-    cdef tuple ancestors
-    cdef object witness  # The latest ancestor that the store had, and must still have; or None.
-    cdef str seen_epoch
-    cdef double seen_revision
-    cdef bint rejoin, combined
-    cdef readonly list writers
+    cdef bint rejoin
+    cdef object outbox, view, summary, parcel
+    cdef tuple sending  # The ledger's unsent changes, as they were left for this sync.
+    cdef dict removals  # Likewise those of its removals that are sent.
+    cdef str epoch
+    cdef readonly str name
+    cdef readonly object stamp  # Of the summary that the policy has already, or None.
+    cdef readonly bint is_idle  # It has nothing to send, unless the store has lost something.
 
-    def __cinit__(self, policy, bint rejoin):
+    def __cinit__(self, policy, str name, bint rejoin):
         if not isinstance(policy, Learner):
             raise TypeError(f"sync takes a policy such as cbandit.Thompson(3), not {policy!r}")
-        self.policy, self.rejoin = policy, rejoin
+        self.policy, self.name, self.rejoin = policy, name, rejoin
+        cdef Ledger ledger
         with writing(self.policy):
-            self.pack(self.policy, ledger_of(self.policy))
+            ledger = ledger_of(self.policy)
+            if ledger.synced is not None and ledger.place == name:
+                self.stamp, self.summary, self.outbox = ledger.synced
+                self.is_idle = not (has_news(self.policy) or ledger.unsent or ledger.held)
+            self.view, self.removals = ledger.view, {}
+            if not self.is_idle:
+                self.pack(self.policy, ledger)
 
     cdef int pack(self, Learner policy, Ledger ledger) except -1:
-        roster = read_roster(policy, ledger)
-        own = contribution(policy, read_tally(policy, roster.settings.keys, SUMMED))
-        delivered = 0 if self.rejoin else ledger.delivered
-        self.parcel = Parcel(roster, [*ledger.ancestors[delivered:], own])
-        self.writers = [entry.writer.encode() for entry in self.parcel.entries]
-        if delivered:
-            self.witness = ledger.ancestors[delivered - 1]
-            self.writers.append(self.witness.writer.encode())
-        self.ancestors = ledger.ancestors
-        self.seen_epoch, self.seen_revision = ledger.epoch, ledger.revision
-        strict = policy.traits.evidence == STATISTICS  # Otherwise it may learn its settings.
-        self.merger = Merger(self.parcel, policy.traits.min_probability, strict, policy._level_arms)
+        if ledger.place not in (None, self.name) and not self.rejoin:
+            raise StoreResetError(
+                f"this policy follows {ledger.place}, and {self.name} is another bandit. To move "
+                "all that it holds there, pass rejoin=True"
+            )
+        parcel = parcel_of(policy, self.outbox and self.outbox.parcel)
+        seal(policy)
+        held = ledger.base or tally_of(policy, keys_of(policy), SUMMED)
+        if len(ledger.unsent) > 16:
+            ledger.unsent = compacted(ledger.unsent, held)
+        self.removals, self.epoch = removals_to_send(policy, ledger, held.keys), ledger.epoch
+        self.outbox = Outbox(self.name, parcel, held, policy.writer[0], ledger.kept, ledger.unsent)
+        self.sending = ledger.unsent = tuple([each._replace(sent=True) for each in ledger.unsent])
         return 0
 
-    cdef bint has_gone_back(self) except -1:
-        """Other writers can raise a restored store's revision again, but not replace an entry."""
-        if self.merger.epoch != self.seen_epoch or self.merger.revision < self.seen_revision:
-            return True
-        if self.witness is None:
-            return False
-        stored = self.merger.entry_of(self.witness.writer)
-        return stored is None or FOLDED != stored.version < self.witness.version
+    def combine(self, found, fetch):
+        """Merge with what the store holds: its summary and queue, or None if the stamp is the same.
 
-    def combine(self, bytes summary, dict entries not None, list queue not None):
-        """Merge with the stored summary, queue, and the entries of its writers and of `writers`.
-
-        Returns the new summary and the entries that changed, or None if nothing has.
+        Returns the new summary, or None if there is nothing to write.
         """
-        self.combined = False
+        outbox, level = self.outbox, self.policy._level_arms
+        stored = self.summary
+        if found is not None:
+            stored = found[0] and summary_in(*found, fetch, outbox.held.keys, level)
+        is_stored = found is None or (stored and not found[1] and version_of(found[0]) > 1)
+        if not stored:
+            stored = Summary(outbox.parcel.profile, View(outbox.held.on(NO_KEYS).zeroed()))
+        if self.removals:
+            parcel = outbox.parcel._replace(removals=Removals.of(self.removals))
+            outbox = outbox._replace(parcel=parcel)
         try:
-            self.merger.read(summary, entries)
-            if self.seen_epoch is not None and not self.rejoin and self.has_gone_back():
-                raise StoreResetError(
-                    "the store has been emptied, replaced or rolled back since this policy last "
-                    "synced: restore it, or refill it with sync(policy, rejoin=True), which gives "
-                    "up whatever no running worker has learned or inherited"
+            if self.epoch is not None or (outbox.unsent and any([c.entry for c in outbox.unsent])):
+                schema = table_of(self.policy).schema
+                outbox = version1.resolved(
+                    outbox, self.epoch, stored.view, fetch, schema, self.rejoin
                 )
-            self.merger.merge_queue(queue)
-            self.merger.merge(self.parcel)
+            parcel = packed(outbox, stored, self.rejoin)
+            summary = merged(stored, parcel, level)
+            self.check_fit(summary)
         except MergeError:
             raise
-        except (
-            AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError
-        ) as error:
-            raise StoreError(f"what is stored is malformed: {error!r}") from error
-        self.combined = True
-        return self.merger.sealed() if self.merger.differs else None
+        except MALFORMED as error:
+            raise StoreError(f"what is stored does not fit this policy: {error!r}") from error
+        if self.view is None and stored.keys.arms and not stored.keys.same(outbox.held.keys):
+            log_arms(self.name, outbox.held.keys, stored.keys, summary.keys)
+        self.summary, self.parcel = summary, parcel
+        return None if is_stored and summary is stored else summary.sealed()
 
-    def encoded_parcel(self):
+    cdef int check_fit(self, summary) except -1:
+        totals, own, seen = summary.view.totals, self.outbox.held, summary.settings.values.scalars
+        cdef double floor = self.policy.traits.min_probability
+        cdef Py_ssize_t n_arms = len(totals.keys.arms)
+        if floor * n_arms > 1 + 1e-12:
+            raise MergeError(
+                f"between them, the workers have {n_arms} arms, too many for min_probability="
+                f"{floor}: remove some"
+            )
+        if seen["lowest"] < self.policy.stats.low or seen["highest"] > self.policy.stats.high:
+            raise MergeError(
+                "other workers have had rewards that may be outside this policy's reward_range: "
+                "give it a store with another name"
+            )
+        check_spreads(summary.profile, totals, own)
+        for name, cells in totals.columns.items():
+            if name not in own.columns and name not in totals.spreads:
+                raise ValueError(f"this policy has no field {name!r}")
+            if cells.shape[1:] != own.columns.get(name, cells).shape[1:]:
+                raise ValueError(f"the field {name!r} has another width")
+        return 0
+
+    def sealed_parcel(self):
         """What this worker sends, for the queue."""
         return self.parcel.sealed()
 
-    def finish(self, bint written):
-        """Give the policy the merged result. `written` is False if the parcel was only queued."""
-        if not self.combined:
-            raise RuntimeError("combine() must succeed before finish()")
-        with writing(self.policy):
-            self.adopt(self.policy, ledger_of(self.policy), self.merger, written)
+    def abandon(self):
+        """Nothing reached the store, so changes that are still private may go on growing."""
+        if self.sending:
+            with writing(self.policy):
+                if ledger_of(self.policy).unsent is self.sending:
+                    ledger_of(self.policy).unsent = self.outbox.unsent
 
-    cdef int adopt(self, Learner policy, Ledger ledger, object merger, bint written) except -1:
-        """Other threads may have gone on learning, changing arms and syncing meanwhile."""
-        cdef double revision = merger.revision + (written and merger.differs), before
-        if ledger.epoch == merger.epoch and ledger.revision > max(revision, self.seen_revision):
-            return 0  # A later sync has overtaken this one.
-        if ledger.ancestors is not self.ancestors:
-            return 0  # set_totals() has replaced what was sent. The next sync takes it from there.
-        mine = read_roster(policy, ledger)
-        roster, keys = merger.roster.united(mine, merger.floor, merger.strict), mine.settings.keys
-        own = contribution(policy, read_tally(policy, keys, SUMMED))
-        sent = merger.entry_of(own.writer)
-        unsent = own.tally if sent is None else own.tally.joined(sent.tally, -1.0)
-        if len(roster.settings.keys.arms) != policy.stats.n_arms or (
-            roster.removals is not mine.removals and roster.removals.times != mine.removals.times
-        ):
-            follow_roster(policy, ledger, keys, roster)
-            keys = keys_of(policy)
-        ledger.removals = roster.removals
-        count_latest(policy)
+    def finish(self, stamp):
+        """Give the policy the merged result. `stamp` is None if the parcel was only queued.
 
-        before = policy.stats.rounds
-        for tally in [merger.totals.on(keys).joined(unsent), roster.settings.on(keys)]:
-            table_of(policy).write(policy.stats.n_arms, tally.columns, tally.scalars)
-        table_of(policy).clip_negatives(policy.stats.n_arms)
-        settle(&policy.stats)
-        wait_for_pending(policy, max(policy.stats.rounds - before, 0.0))
-        policy.absorb(policy.stats.rounds != before)
-        invalidate(policy)
+        Returns whether it has then learned rewards that it held.
+        """
+        cdef Learner policy = self.policy
+        cdef Ledger ledger
+        with writing(policy):
+            ledger = ledger_of(policy)
+            # Other threads may have gone on learning, changing arms and syncing meanwhile.
+            if ledger.view is not self.view or has_aged(&policy.stats):
+                return False
+            seal(policy)
+            received, partly = self.summary.view.receipts.count_received(ledger.unsent)
+            later = ledger.unsent[received:]
+            if partly or not all([change.joinable for change in later]):
+                return False
+            outbox = self.outbox
+            if not adopt(policy, self.summary, outbox.held.keys, outbox.parcel.settings, later, 0):
+                return False
+            kept = ledger.kept + tuple([each for each in ledger.unsent[:received] if each.joinable])
+            while len(kept) > 1 and not is_small(kept, ledger.base):
+                kept = kept[1:]
+            ledger.kept, ledger.unsent, ledger.place, ledger.epoch = kept, later, self.name, None
+            ledger.removals = dict(ledger.removals.items() - self.removals.items())
+            parcel = parcel_of(policy, outbox.parcel)
+            outbox = Outbox(self.name, parcel, ledger.base, policy.writer[0], kept, ())
+            ledger.synced = stamp, self.summary, outbox
+            if not ledger.held:
+                return False
+            rewards = len(ledger.held)
+            if lost := settle_held(policy):
+                log.warning(
+                    "%s has no such arms as %s, so their %d rewards were dropped",
+                    self.name, abridge(list(dict.fromkeys(lost))), len(lost),
+                )
+            return len(ledger.held) + len(lost) < rewards
 
-        rebase(policy, read_tally(policy, keys, SUMMED), own.tally, own.version)
-        ledger.shared = True
-        ledger.epoch, ledger.revision = merger.epoch if revision else None, revision
-        if written or self.rejoin:
-            ledger.delivered = len(ledger.ancestors) if written else 0
-        return 0
+
+cdef dict removals_to_send(Learner policy, Ledger ledger, keys):
+    if ledger.view is None:
+        removed = labels_of(policy).removed or ()
+        return {label: ledger.revivals.get(label, 0) + 1 for label in removed}
+    seen = ledger.view.totals.keys
+    gone = () if seen.same(keys) else [key for key in seen.arms if key not in keys.rows]
+    return {label_of(key): revivals_of(key) + 1 for key in gone} | ledger.removals
+
+
+cdef int log_arms(str name, own, before, after) except -1:
+    differences = [
+        ("adds", [key for key in own.arms if key in after.rows and key not in before.rows]),
+        ("gains", [key for key in after.arms if key not in own.rows]),
+        ("loses the removed", [key for key in own.arms if key not in after.rows]),
+    ]
+    parts = [f"{verb} {abridge([*map(label_of, keys)])}" for verb, keys in differences if keys]
+    if parts:
+        log.warning("this worker's arms differ from those of %s: it %s", name, ", ".join(parts))
+    return 0

@@ -1,148 +1,171 @@
-"""Merging, for every store. Nothing here touches a policy or a network.
-
-A store keeps a summary, with the sum of all entries, and each writer's latest entry. A higher
-version replaces the entry and moves the sum by the difference, so sending anything twice, late or
-out of order is harmless. docs/format.md specifies the records.
-"""
+"""Merging a parcel into a summary, for every store. Nothing here touches a policy or a network."""
 
 from collections.abc import Callable
-from os import urandom
-from typing import NamedTuple
-from zlib import crc32
+from operator import is_
 
-from cbandit.core.history.tally import FOLDED, Entry, Keys, Record, Tally, checked_entry
-from cbandit.core.inputs.checks import real_between
-from cbandit.core.upgrade import upgrade
-from cbandit.format import VERSION, FormatError, decode, encode_parts
-from cbandit.stores.errors import MergeError, StoreError
-from cbandit.stores.roster import Roster
+import numpy as np
 
-MAGIC = b"CBSTORE"  # One byte for the version follows it, where every release looks for that.
+from cbandit.core.history.changes import SMALL_CELLS
+from cbandit.core.history.receipts import Receipts, Register, now
+from cbandit.core.history.tally import Keys, Record, Tally
+from cbandit.core.history.view import View
+from cbandit.stores.errors import MergeError
+from cbandit.stores.records import STATISTICS, Mark, Parcel, Profile, Settings, Summary
+from cbandit.stores.roster import LEARNED, with_arms, with_settings
 
-
-def _seal(record: Record) -> bytes:
-    return b"".join([MAGIC, bytes([VERSION]), *encode_parts(record)])
-
-
-class Parcel(NamedTuple):
-    """What a worker sends: the ancestors that the store may lack, and then its own entry."""
-
-    roster: Roster
-    entries: list[Entry]
-
-    def sealed(self) -> bytes:
-        entries = [entry.record(self.roster.settings.keys) for entry in self.entries]
-        return _seal({"roster": self.roster.record(), "entries": entries})
+Level = Callable[[Record, Record], None]  # A policy's _level_arms.
+Bounds = tuple[float, float] | None
+BASELINE = 1  # A receipt in this name says that the store has taken a baseline.
+MOST_MARKS = 8
 
 
-class Merger:
-    """A store's contents as they were read, into which parcels are merged."""
-
-    def __init__(
-        self, parcel: Parcel, floor: float, strict: bool, level: Callable[[Record, Record], None]
-    ) -> None:
-        self.floor, self.strict, self.level = floor, strict, level
-        self.mine, self.like = parcel.roster, parcel.entries[-1].tally  # They show what to expect.
-
-    def unseal(self, kind: str, data: bytes) -> Record:
-        if len(data) < 12 or not data.startswith(MAGIC):
-            raise StoreError("the store holds something else under this name: choose another")
-        if data[7] > VERSION:
-            raise StoreError(
-                f"the store has layout version {data[7]}, and this cbandit reads up to {VERSION}: "
-                "upgrade cbandit"
-            )
-        if data[7] == 1 and crc32(data[12:]).to_bytes(4, "little") == data[8:12]:
-            return upgrade(kind, data[12:], self.like.schema)
-        try:
-            return decode(memoryview(data)[8:])
-        except FormatError as error:
-            raise StoreError(f"the store is damaged or was edited ({error})") from error
-
-    def read(self, summary: bytes | None, entries: dict[bytes, bytes]) -> None:
-        self.stored = {writer.decode(): data for writer, data in entries.items()}
-        self.known: dict[str, Entry] = {}  # The stored entries decoded so far, and the new ones.
-        self.changed: set[str] = set()
-        self.differs = False  # Whether there is anything to write back.
-        if summary is None:
-            self.epoch, self.revision = None, 0.0
-            self.roster, self.totals = self.mine, self.like.zeroed()
-            return
-        record = self.unseal("summary", summary)
-        self.epoch = str(record["epoch"])
-        self.revision = real_between("revision", record["revision"], 0, 1e18)
-        self.roster = self.mine.read(record["roster"], len(summary))
-        keys = self.roster.settings.keys
-        self.totals = self.like.read(record["totals"], len(summary), keys).on(keys)
-
-    def read_entry(self, record: Record, size: int, usual: Keys | None = None) -> Entry:
-        return checked_entry(record, self.like.read(record, size, usual))
-
-    def entry_of(self, writer: str) -> Entry | None:
-        if writer not in self.known and (data := self.stored.get(writer)):
-            self.known[writer] = self.read_entry(self.unseal("entry", data), len(data))
-        return self.known.get(writer)
-
-    def merge(self, parcel: Parcel) -> None:
-        """All of it, or nothing and a MergeError."""
-        roster = self.roster.united(parcel.roster, self.floor, self.strict)
-        totals, changed = self.totals.on(roster.settings.keys), {}
-        if totals is not self.totals:
-            self.level_newcomers(roster.settings)
-        for entry in parcel.entries:
-            if news := _news(entry, self.entry_of(entry.writer), totals.keys):
-                totals, changed[entry.writer] = totals.joined(news), entry
-        if changed or roster is not self.roster or self.epoch is None:
-            self.epoch = self.epoch or urandom(8).hex()
-            self.roster, self.totals, self.differs = roster, totals, True
-            self.known |= changed
-            self.changed |= changed.keys()
-
-    def level_newcomers(self, settings: Tally) -> None:
-        """The policy's hook may change the settings of the arms that are new to the store."""
-        rows = [row for key, row in settings.keys.rows.items() if key not in self.totals.keys.rows]
-        arriving = {name: cells[rows] for name, cells in settings.columns.items()}
-        self.level(self.totals.columns | self.roster.settings.columns, arriving)
-        for name, cells in arriving.items():
-            settings.columns[name][rows] = cells
-
-    def merge_queue(self, queue: list[bytes]) -> None:
-        """Parcels whose senders lost a race to write. One that no longer fits is passed over: its
-        sender keeps the evidence, and hears the reason at its next sync."""
-        for data in queue:
-            record, self.differs = self.unseal("parcel", data), True
-            try:
-                roster = self.mine.read(record["roster"], len(data))
-                keys = roster.settings.keys
-                entries = [self.read_entry(entry, len(data), keys) for entry in record["entries"]]
-                self.merge(Parcel(roster, entries))
-            except MergeError:
-                continue
-
-    def sealed(self) -> tuple[bytes, dict[bytes, bytes]]:
-        """The new summary, and the entries that have changed."""
-        summary = {
-            "epoch": self.epoch,
-            "revision": self.revision + 1,
-            "roster": self.roster.record(),
-            "totals": self.totals.record(self.roster.settings.keys),
-        }
-        entries = {writer.encode(): _seal(self.known[writer].record()) for writer in self.changed}
-        return _seal(summary), entries
+def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
+    """All of the parcel, or nothing and a MergeError. With no news, it is the same summary."""
+    profile, view = _agreed(summary.profile, parcel), summary.view
+    if parcel.view is not None and not view.includes(parcel.view):
+        view = refilled(view, parcel.view, profile.bounds)
+    removals = view.removals.joined(parcel.removals)
+    keys = summary.keys
+    if parcel.added.arms or removals is not summary.view.removals:
+        keys = with_arms(keys, parcel.added.arms, removals)
+        if not keys.arms:
+            raise MergeError("between them, the workers have removed every arm: add a new one")
+    settings = with_settings(summary.settings, parcel.settings, keys, parcel.added)
+    if keys is not summary.keys and summary.keys.arms and parcel.view is None:
+        settings = _levelled(summary, settings, level)
+    if keys is not view.totals.keys or removals is not view.removals:
+        view = view._replace(totals=view.totals.on(keys)._replace(keys=keys), removals=removals)
+    view = _with_changes(view, parcel, profile.bounds)
+    marks = _with_mark(summary.marks, parcel.mark, view.totals) if parcel.mark else summary.marks
+    parts = Summary(profile, view, settings, marks)
+    return summary if all(map(is_, parts, summary, strict=True)) else parts
 
 
-def _news(entry: Entry, known: Entry | None, keys: Keys) -> Tally | None:
-    """What the entry adds, on these keys, to the one that the store has for its writer."""
-    if known is None:
-        return entry.tally if entry.version != 0 else None
-    if FOLDED not in (entry.version, known.version):
-        return (
-            entry.tally.on(keys).joined(known.tally, -1) if entry.version > known.version else None
+def _agreed(stored: Profile, parcel: Parcel) -> Profile:
+    sent = parcel.profile
+    if sent.evidence != stored.evidence:
+        raise MergeError(
+            f"the store holds {stored.evidence}, and this policy needs {sent.evidence}: give it a "
+            "store with another name"
         )
-    if entry.version == known.version and entry.tally.on(keys).equals(known.tally.on(keys)):
-        return None
-    raise MergeError(
-        "this policy and the store hold different parts of one history, and its overlap can no "
-        "longer be told: it was replaced by set_totals(), or passed through many saves or copies "
-        "with no sync. Start every worker from the same file or totals, in a store with a new name"
-    )
+    if sent.bounds and stored.bounds and sent.bounds != stored.bounds:
+        raise MergeError(
+            f"the store is shared by policies with reward_range={stored.bounds}, and this one has "
+            f"{sent.bounds}: make them alike, or give this one a store with another name"
+        )
+    if parcel.is_new and sent.recipe != stored.recipe:
+        return sent._replace(bounds=sent.bounds or stored.bounds)
+    return stored
+
+
+def widened(tally: Tally, other: Tally, bounds: Bounds) -> Tally:
+    """The tally with the other's fields too, as when Thompson and Gittins share a store."""
+    if other.columns.keys() <= tally.columns.keys() and len(other.scalars) <= len(tally.scalars):
+        return tally
+    return tally.widened(other, bounds)
+
+
+def check_spreads(profile: Profile, stored: Tally, own: Tally) -> None:
+    differ = stored.spreads.keys() != own.spreads.keys()
+    if differ and profile.evidence == STATISTICS and profile.bounds is None:
+        raise MergeError(
+            "only one of this policy and the store keeps variances, and with no reward_range they "
+            "cannot be bounded: give this one a store with another name"
+        )
+
+
+def added(tally: Tally, other: Tally, bounds: Bounds) -> Tally:
+    return widened(tally, other, bounds).joined(widened(other, tally, bounds))
+
+
+def refilled(stored: View, held: View, bounds: Bounds) -> View:
+    """The store has lost some of what a worker saw in it, and may have gained more since.
+
+    If the two have nothing in common, as after a wipe, they add up. Otherwise their overlap is not
+    known, so the one with more rewards stands. What only the other had was either lost or gained in
+    the moments before the first such worker came, and its writers send it again if they still run.
+    """
+    removals = stored.removals.joined(held.removals)
+    keys = with_arms(held.totals.keys, stored.totals.keys.arms, removals)
+    if stored.receipts.are_apart_from(held.receipts) and not stored.receipts.version(BASELINE):
+        parts = zip(held.receipts, stored.receipts, strict=True)
+        receipts = Receipts(*(Register(a.versions | b.versions, a.horizon) for a, b in parts))
+        return View(
+            added(held.totals.on(keys), stored.totals, bounds), receipts, removals, held.since
+        )
+    winner = held if (held.since, held.rounds) >= (stored.since, stored.rounds) else stored
+    totals = widened(winner.totals, stored.totals, bounds)
+    if winner is stored and removals is stored.removals:
+        return stored
+    return winner._replace(totals=totals, removals=removals)
+
+
+def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
+    receipts, totals = view.receipts, view.totals
+    received, partly = receipts.count_received(parcel.changes)
+    if partly or (parcel.after and not receipts.has_or_had(*parcel.after)):
+        raise MergeError("the store has changed since these changes were worked out")
+    changes = parcel.changes[received:]
+    for change in changes if parcel.since is None or parcel.since >= view.since else ():
+        if change.baseline:
+            totals = _raised_to(totals, change.tally, bounds)
+            receipts = receipts.with_places((), [(BASELINE, 1)])
+        else:
+            totals = added(totals, change.tally, bounds)
+    if parcel.after and parcel.is_new:  # Workers may start from one file for years.
+        receipts = receipts.renewed(parcel.after[0])
+    if not changes and receipts is view.receipts:
+        return view
+    return view._replace(totals=totals, receipts=receipts.with_changes(changes))
+
+
+def _raised_to(totals: Tally, baseline: Tally, bounds: Bounds) -> Tally:
+    """Both may be totals of the same traffic, so each arm keeps the row with more rewards."""
+    totals = widened(totals, baseline, bounds)
+    theirs = widened(baseline, totals, bounds).on(totals.keys).columns
+    gain = np.maximum(theirs["count"] - totals.columns["count"], 0.0)
+    columns = {name: cells.copy() for name, cells in totals.columns.items()}
+    for name, cells in columns.items():
+        cells[gain > 0] = theirs[name][gain > 0]
+    scalars = {name: max(x, baseline.scalars.get(name, x)) for name, x in totals.scalars.items()}
+    scalars["rounds"] = totals.scalars["rounds"] + float(gain.sum())
+    return totals._replace(columns=columns, scalars=scalars)
+
+
+def _levelled(before: Summary, settings: Settings, level: Level) -> Settings:
+    """The policy's hook may change what arms that are new to the store start with."""
+    names = [name for name, rule in settings.column_rules.items() if rule == LEARNED]
+    keys: Keys = settings.values.keys
+    rows, columns = before.keys.find(keys.arms) < 0, dict(settings.values.columns)
+    if not (names and rows.any()):
+        return settings
+
+    def known(values: Tally, name: str) -> np.ndarray:
+        return np.nan_to_num(values.columns.get(name, np.zeros(len(values.keys.arms))))
+
+    stored = {name: known(before.settings.values, name) for name in names}
+    arriving = {name: known(settings.values, name)[rows] for name in names}
+    level(before.view.totals.columns | stored, arriving)
+    for name, cells in arriving.items():
+        columns[name] = known(settings.values, name)
+        columns[name][rows] = cells
+        columns[name][columns[name] == 0] = np.nan
+    return settings._replace(values=settings.values._replace(columns=columns))
+
+
+def _with_mark(marks: tuple[Mark, ...], new: Mark, totals: Tally) -> tuple[Mark, ...]:
+    """A line's mark replaces its last. Those of other lines stay while they are small."""
+    kept, room = [new], max(totals.size, SMALL_CELLS)
+    for mark in reversed(marks[1 - MOST_MARKS :]):
+        if mark.start != new.start and (room := room - mark.tally.size) >= 0:
+            kept.append(mark)
+    return tuple(reversed(kept))
+
+
+def afresh(summary: Summary) -> Summary:
+    """The same arms, with no evidence. The receipts stay, so that no old file brings any back."""
+    view, (values, rules, _) = summary.view, summary.settings
+    view = view._replace(totals=view.totals.zeroed(), since=max(now(), view.since + 1))
+    columns = {name: cells for name, cells in values.columns.items() if rules[name] != LEARNED}
+    settings = summary.settings._replace(values=values._replace(columns=columns))
+    return summary._replace(view=view, settings=settings)

@@ -7,80 +7,129 @@ ever waits or tries again.
 
 from __future__ import annotations  # help() must not look up names that only checkers import.
 
-import os
 import struct
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from hashlib import sha1
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from cbandit.stores.errors import StoreUnavailableError
-from cbandit.stores.exchange import Exchange
-from cbandit.stores.store import Store
+from cbandit.stores.store import Found, Session, Store, Write
 
 if TYPE_CHECKING:
     from redis import Redis
 
-# Each item in the queue is the 32-byte names of a parcel's writers, and then the parcel. Each of
-# the two is preceded by its length.
-LENGTH = struct.Struct("<I")
-# READ returns the stamp, the summary and the queue, and then the name and entry of each writer
-# that is named in its argument or in the queue.
+LENGTH = struct.Struct("<I")  # It comes before each parcel in a queue.
+QUEUED, GONE = 0, -1  # What WRITE says of a bandit that it could not write.
+
+# The argument has a line for each slot, and one for the stamp that the worker has of it.
 READ = """
-local reply = redis.call('HMGET', KEYS[1], 'stamp', 'summary', 'queue')
-local writers, queue, place = ARGV[1], reply[3] or '', 1
-while place <= #queue do
-    local more, size, start = struct.unpack('<I4c0I4', queue, place)
-    writers, place = writers .. more, start + size
-end
-for writer in writers:gmatch(('.'):rep(32)) do
-    local entry = redis.call('HGET', KEYS[1], writer)
-    if entry then
-        table.insert(reply, writer)
-        table.insert(reply, entry)
+local reply = {}
+for slot, known in ARGV[1]:gmatch('([^\\n]*)\\n([^\\n]*)\\n') do
+    local head = redis.call('HMGET', KEYS[1], 'stamp' .. slot, 'parcels' .. slot)
+    if head[1] ~= known or head[2] then
+        local summary = redis.call('HGET', KEYS[1], 'summary' .. slot)
+        reply[#reply + 1] = {slot, head[1] or '', summary or '', head[2] or ''}
     end
 end
 return reply
 """
-# WRITE is a compare-and-set. It takes the stamp and the queue's size as they were read, a queue
-# item, and then fields and values. It returns 1 if it wrote the fields, 0 if the stamp had changed
-# and it queued the item instead, and -1 if the key has been deleted.
+# A compare-and-set for each bandit. It takes off the queue only the very bytes that were merged,
+# since after a failover the queue may be another. What stays on it is harmless to merge again.
 WRITE = """
-local head = redis.call('HMGET', KEYS[1], 'stamp', 'queue')
-local stamp, queue = head[1] or '', head[2] or ''
-if stamp == ARGV[1] then
-    redis.call('HSET', KEYS[1], 'queue', queue:sub(ARGV[2] + 1), unpack(ARGV, 4))
-    return 1
-elseif stamp == '' then
-    return -1
+local reply = {}
+for i = 1, #ARGV, 7 do
+    local slot, old, size, digest, stamp, summary, parcel = unpack(ARGV, i, i + 6)
+    local head = redis.call('HMGET', KEYS[1], 'stamp' .. slot, 'parcels' .. slot)
+    local queue, outcome = head[2] or '', 0
+    if (head[1] or '') == old then
+        redis.call('HSET', KEYS[1], 'stamp' .. slot, stamp, 'summary' .. slot, summary)
+        if redis.sha1hex(queue:sub(1, size)) == digest then queue = queue:sub(size + 1) end
+        outcome = 1
+    elseif head[1] then
+        queue = queue .. parcel
+    else
+        outcome = -1
+    end
+    if queue ~= '' then
+        redis.call('HSET', KEYS[1], 'parcels' .. slot, queue)
+    elseif head[2] then
+        redis.call('HDEL', KEYS[1], 'parcels' .. slot)
+    end
+    reply[#reply + 1] = outcome
 end
-redis.call('HSET', KEYS[1], 'queue', queue .. ARGV[3])
-return 0
+return reply
 """
-DIGESTS = {
-    script: sha1(script.encode(), usedforsecurity=False).hexdigest() for script in (READ, WRITE)
-}
 
 
-def _join(*pieces: bytes) -> bytes:
-    return b"".join([LENGTH.pack(len(piece)) + piece for piece in pieces])
+def _joined(parcels: list[bytes]) -> bytes:
+    return b"".join([LENGTH.pack(len(parcel)) + parcel for parcel in parcels if parcel])
 
 
-def _split(data: bytes) -> list[bytes]:
-    pieces, place = [], 0
-    while place < len(data):
+def _split(queue: bytes) -> list[bytes]:
+    parcels, place = [], 0
+    while place < len(queue):
         start = place + LENGTH.size
-        place = start + LENGTH.unpack_from(data, place)[0]
-        pieces.append(data[start:place])
-    return pieces
+        place = start + int.from_bytes(queue[place:start], "little")
+        parcels.append(queue[start:place])
+    return parcels
+
+
+class _Hash:
+    def __init__(self, client: Any, key: str) -> None:
+        self.client, self.key = client, key
+
+    def run(self, *command: str | bytes | int) -> Any:
+        try:
+            return self.client.execute_command(*command, NEVER_DECODE=True)
+        except Exception as error:  # Redis's, RedisCluster's and Valkey's errors have no one base.
+            raise StoreUnavailableError(f"cannot use {self.key!r}: {error!r}") from error
+
+    def read(self, stamps: Mapping[str, bytes | None]) -> dict[str, Found]:
+        lines = [b"%b\n%b\n" % (slot.encode(), stamp or b"-") for slot, stamp in stamps.items()]
+        return {
+            slot.decode(): Found(stamp, summary, _split(queue))
+            for slot, stamp, summary, queue in self.run("EVAL", READ, 1, self.key, b"".join(lines))
+        }
+
+    def write(self, writes: Mapping[str, Write]) -> set[str]:
+        arguments: list[str | bytes | int] = []
+        for slot, (over, old_stamp, stamp, summary, parcel) in writes.items():
+            merged = _joined(over.queue) if over else b""
+            digest = sha1(merged, usedforsecurity=False).hexdigest()
+            arguments += slot, old_stamp, len(merged), digest, stamp, summary, _joined([parcel()])
+        outcomes = self.run("EVAL", WRITE, 1, self.key, *arguments)
+        if GONE in outcomes:
+            raise StoreUnavailableError(f"{self.key!r} was emptied in the middle of a sync")
+        return {slot for slot, outcome in zip(writes, outcomes, strict=True) if outcome == QUEUED}
+
+    def fetch(self, fields: list[str]) -> dict[str, bytes]:
+        found = {}
+        for some in batched(fields, 1000, strict=False):
+            found |= dict(zip(some, self.run("HMGET", self.key, *some), strict=True))
+        return {field: value for field, value in found.items() if value is not None}
+
+    def slots(self) -> list[str]:
+        fields = [field.decode(errors="replace") for field in self.run("HKEYS", self.key)]
+        return [field.removeprefix("summary") for field in fields if field.startswith("summary")]
+
+    def delete(self, slot: str) -> None:
+        fields = [kind + slot for kind in ("stamp", "summary", "parcels")]
+        if not slot:  # Only this bandit can have fields of format version 1.
+            fields = [field for field in self.run("HKEYS", self.key) if b":" not in field] or fields
+        self.run("HDEL", self.key, *fields)
 
 
 class RedisStore(Store):
     """A store in the Redis hash cbandit:<name>, for workers on many hosts.
 
-    It does not connect until the first sync.
+    It does not connect until it is first used.
 
     Args:
-        client: A `redis.Redis`, whose own timeouts and retries apply.
-        name: The bandit's name. Workers that give the same name learn together.
+        client: A `redis.Redis` or `redis.RedisCluster`, or Valkey's likes of them. Its own timeouts
+            and retries apply.
+        name: Workers that give the same name learn together.
 
     Raises:
         TypeError: If `client` is not a blocking Redis client.
@@ -100,42 +149,9 @@ class RedisStore(Store):
         super().__init__(name)
         self.client = client
         self.key = f"cbandit:{name}"
-        self._sent: set[str] = set()  # scripts that the server should have
 
     def __repr__(self) -> str:
         return f"RedisStore({type(self.client).__name__}(...), {self.name!r})"
 
-    def _run(self, script: str, *arguments: bytes | int) -> Any:
-        command: Any = self.client.execute_command
-        try:
-            start = ("EVALSHA", DIGESTS[script]) if script in self._sent else ("EVAL", script)
-            reply = command(*start, 1, self.key, *arguments, NEVER_DECODE=True)
-        except Exception as error:
-            from redis.exceptions import NoScriptError, RedisError
-
-            if isinstance(error, NoScriptError) and self._sent:  # The server has restarted.
-                self._sent.clear()
-                return self._run(script, *arguments)
-            if isinstance(error, RedisError | OSError):
-                raise StoreUnavailableError(f"cannot sync with {self.key!r}: {error}") from error
-            raise
-        self._sent.add(script)
-        return reply
-
-    def _exchange(self, exchange: Exchange) -> bool:
-        writers = b"".join(exchange.writers)
-        stamp, summary, queue, *found = self._run(READ, writers)
-        queue = queue or b""
-        entries = dict(zip(found[::2], found[1::2], strict=True))
-        merged = exchange.combine(summary, entries, _split(queue)[1::2])
-        if merged is None:
-            return True
-        summary, entries = merged
-        fields = [b"stamp", os.urandom(8), b"summary", summary]
-        for entry in entries.items():
-            fields += entry
-        parcel = _join(writers, exchange.encoded_parcel())
-        outcome = self._run(WRITE, stamp or b"", len(queue), parcel, *fields)
-        if outcome < 0:
-            raise StoreUnavailableError(f"{self.key!r} was deleted in the middle of a sync")
-        return bool(outcome)
+    def _open(self, writing: bool) -> AbstractContextManager[Session]:
+        return nullcontext(_Hash(self.client, self.key))

@@ -1,37 +1,87 @@
-"""The base of every store. A subclass supplies `_exchange`, which only reads and writes bytes."""
+"""The base of every store. A subclass supplies a `Session`, which only reads and writes bytes."""
 
+import json
 import os
-import threading
 from abc import ABC, abstractmethod
-from weakref import WeakSet
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 
 from cbandit.core.inputs.checks import flag
 from cbandit.core.policy import Policy
+from cbandit.core.state.lock import Mutex
 from cbandit.stores.background import BackgroundSync
-from cbandit.stores.errors import StoreUnavailableError
-from cbandit.stores.exchange import Exchange
+from cbandit.stores.errors import StoreError, StoreUnavailableError
+from cbandit.stores.exchange import Exchange, policy_of, summary_in
+from cbandit.stores.merging import afresh
+from cbandit.stores.records import Summary
 
-FORK_TIMEOUT = 30.0  # seconds
+type Key = str | int
+type Bandits = Policy | Mapping[str, Policy] | Mapping[int, Policy] | Mapping[Key, Policy]
+
+
+class Found(NamedTuple):
+    """One bandit's bytes, which are all empty if the store does not have it."""
+
+    stamp: bytes  # It is new with each summary.
+    summary: bytes
+    queue: list[bytes]  # Parcels whose senders lost a race to write.
+
+
+class Write(NamedTuple):
+    over: Found | None  # What was read, or None if that had the stamp below.
+    old_stamp: bytes
+    stamp: bytes
+    summary: bytes
+    parcel: Callable[[], bytes]  # What to queue instead, if another worker has written meanwhile.
+
+
+class Session(Protocol):
+    """A store's fields. The names of a bandit's all end in its slot, which is "" for the one that
+    has no key. Every method raises StoreUnavailableError if it fails."""
+
+    def read(self, stamps: Mapping[str, bytes | None]) -> dict[str, Found]:
+        """These slots, but for those that still have these stamps and no queue."""
+
+    def write(self, writes: Mapping[str, Write]) -> set[str]:
+        """Returns the slots that had changed since they were read."""
+
+    def fetch(self, fields: list[str]) -> dict[str, bytes]: ...
+
+    def slots(self) -> list[str]: ...
+
+    def delete(self, slot: str) -> None: ...
+
+
+@lru_cache(maxsize=1 << 16, typed=True)
+def _slot(key: Key | None) -> str:
+    if key is not None and type(key) not in (str, int):
+        raise TypeError(f"a bandit's key must be a str or an int, not {key!r}")
+    return "" if key is None else f":{json.dumps(key)}"
+
+
+def _new_stamp() -> bytes:
+    return os.urandom(8).hex().encode()
 
 
 class Store(ABC):
     """The base of `SQLiteStore` and `RedisStore`, through which workers pool what they learn.
 
-    Threads may share a store.
+    It holds one bandit, or many under keys. Threads may share a store.
 
     Args:
-        name: The bandit's name. Workers that give the same name learn together.
+        name: Workers that give the same name learn together.
 
     Raises:
         TypeError: If `name` is not a str.
 
     Example:
         >>> policy = cb.Thompson(2)
-        >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
-        ...     policy.update(0, 1.0)
-        ...     store.sync(policy)
-        ...     store.sync(newcomer := cb.Thompson(2))
-        >>> newcomer.rounds
+        >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+        >>> policy.update(0, 1.0)
+        >>> store.sync(policy)
+        >>> store.load().rounds
         1
     """
 
@@ -39,115 +89,225 @@ class Store(ABC):
         if not isinstance(name, str):
             raise TypeError(f"a store's name must be a str, not {name!r}")
         self.name = name
-        # The lock guards the connection. A sync never holds it and a policy's lock at once.
-        self._lock = threading.RLock()
-        # The lock is reentrant, so this flag is what stops a signal handler from nesting a sync.
-        self._exchanging = False
-        with _stores_lock:
-            _stores.add(self)
+        # A fork waits for this lock. A sync never holds it and a policy's lock at once.
+        self._mutex = Mutex()
 
-    def sync(self, policy: Policy, *, rejoin: bool = False) -> None:
-        """Send what this policy has learned, and take in what all the others have sent.
+    def sync(self, policy: Bandits, *, rejoin: bool = False) -> None:
+        """Send what this worker has learned, and take in what all the others have sent.
 
-        After any StoreError the policy is unchanged, and it is safe to sync again.
+        If the store has lost anything that the policy saw in it, this also refills it. After a
+        StoreError the policy keeps all that it has learned, and it is safe to sync again.
 
         Args:
-            policy: This worker's policy, which is updated in place.
-            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+            policy: This worker's policy, which is updated in place, or a mapping from keys (str or
+                int) to policies. If one of those is refused, the others still sync.
+            rejoin: Whether to go ahead where an error has said that this is the way on.
 
         Raises:
             StoreUnavailableError: If the store cannot be read or written.
-            StoreResetError: If the store has been emptied, rolled back or replaced, without
-                `rejoin`.
-            MergeError: If the policy differs from those in the store, or cannot be shared.
+            StoreResetError: If the policy follows a bandit with another name or key.
+            MergeError: If the policy's evidence is of another kind, or cannot be shared.
             StoreError: If what is stored is damaged, or is from a newer cbandit.
 
         Example:
-            >>> policy = cb.Thompson(2)
-            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
-            ...     policy.update(0, 1.0)
-            ...     store.sync(policy)
-            ...     store.sync(newcomer := cb.Thompson(2))
-            >>> newcomer.rounds
-            1
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync({"de": cb.Gittins(3), "fr": cb.Gittins(3)})
         """
-        exchange = Exchange(policy, flag("rejoin", rejoin))
-        with self._lock:
-            if self._exchanging:
-                raise StoreUnavailableError(
-                    "this thread is in the middle of a sync: have the signal handler set a flag, "
-                    "and sync after it has returned"
-                )
-            try:
-                self._exchanging = True
-                written = self._exchange(exchange)
-            finally:
-                self._exchanging = False
-        exchange.finish(written)
+        flag("rejoin", rejoin)
+        keyed = list(policy.items()) if isinstance(policy, Mapping) else [(None, policy)]
+        policies = {_slot(key): each for key, each in keyed}
+        errors: dict[str, StoreError] = {}
+        if settled := self._sync(policies, rejoin, errors):  # They have learned what they held.
+            self._sync(settled, rejoin, errors)
+        for slot, error in errors.items():
+            if slot:
+                error.add_note(f"This is the bandit {slot[1:]}, of {len(errors):,} that failed.")
+            raise error
+
+    def _sync(
+        self, policies: dict[str, Policy], rejoin: bool, errors: dict[str, StoreError]
+    ) -> dict[str, Policy]:
+        exchanges: dict[str, Exchange] = {}
+        stamps: dict[str, bytes | None] = {}  # Of each result that a policy is to take.
+        writes: dict[str, Write] = {}
+        name = json.dumps(self.name)
+        try:
+            for slot, policy in policies.items():
+                try:
+                    exchanges[slot] = Exchange(policy, name + slot, rejoin)
+                except StoreError as error:
+                    errors[slot] = error
+            with self._session(writing=True) as session:
+                changed = session.read({slot: each.stamp for slot, each in exchanges.items()})
+                for slot, exchange in exchanges.items():
+                    if (found := changed.get(slot)) is None and exchange.is_idle:
+                        continue
+                    try:
+                        summary = exchange.combine(found and found[1:], session.fetch)
+                    except StoreError as error:
+                        errors[slot] = error
+                        continue
+                    stamps[slot] = old = found.stamp if found else exchange.stamp or b""
+                    if summary is not None:
+                        stamps[slot] = new = _new_stamp()
+                        writes[slot] = Write(found, old, new, summary, exchange.sealed_parcel)
+                stamps |= dict.fromkeys(session.write(writes) if writes else ())
+        finally:
+            for slot in exchanges.keys() - writes.keys() - stamps.keys():
+                exchanges[slot].abandon()
+        return {slot: policies[slot] for slot in stamps if exchanges[slot].finish(stamps[slot])}
 
     def keep_synced(
-        self, policy: Policy, interval: float = 1.0, *, rejoin: bool = False
+        self, policy: Bandits, interval: float = 1.0, *, rejoin: bool = False
     ) -> BackgroundSync:
         """Return a context manager that syncs on entry, at an interval, and on exit.
 
         Args:
-            policy: This worker's policy, which other threads may go on using.
+            policy: As in sync(). Other threads may go on using the policies, and changing the
+                mapping. A policy that leaves the mapping is synced one last time.
             interval: The seconds between syncs.
-            rejoin: Whether to refill a store that has lost what this policy last saw in it.
+            rejoin: As in sync().
 
         Returns:
-            A `BackgroundSync`. Nothing is synced until it is entered.
+            A `BackgroundSync`, for `with` or `async with`. Nothing is synced until it is entered.
 
         Raises:
             ValueError: If `interval` is not positive.
 
         Example:
             >>> policy = cb.Thompson(2)
-            >>> with cb.stores.SQLiteStore("bandits.db", "homepage") as store:
-            ...     with store.keep_synced(policy, interval=1.0) as background:
-            ...         policy.update(policy.select(), 1.0)
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> with store.keep_synced(policy, interval=1.0) as background:
+            ...     policy.update(policy.select(), 1.0)
             >>> background.error is None
             True
         """
-        return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
+        if not isinstance(policy, Mapping):
+            return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
+        known: dict[int, tuple[Key, Policy]] = {}
+
+        def sync_all() -> None:
+            present = {id(each): (key, each) for key, each in list(policy.items())}
+            known.update(present)
+            try:
+                self.sync(dict(present.values()), rejoin=rejoin)
+            finally:
+                for departed in known.keys() - present.keys():
+                    self._sync_departed(known, departed, rejoin)
+
+        return BackgroundSync(sync_all, interval)
+
+    def _sync_departed(
+        self, known: dict[int, tuple[Key, Policy]], which: int, rejoin: bool
+    ) -> None:
+        """Only an outage is worth another try."""
+        key, policy = known.pop(which)
+        try:
+            self.sync({key: policy}, rejoin=rejoin)
+        except StoreUnavailableError:
+            known[which] = key, policy
+            raise
+
+    def load(self, key: Key | None = None) -> Policy:
+        """A policy as the store has it, of the kind that the newest worker has. It writes nothing.
+
+        Args:
+            key: Which of many bandits.
+
+        Raises:
+            KeyError: If the store has no such bandit.
+            StoreError: As in sync(), or if the policy's class has not been imported.
+
+        Example:
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync({"de": cb.UCB(["a", "b"])})
+            >>> store.load("de").arms
+            ('a', 'b')
+        """
+        with self._session(writing=False) as session:
+            summary = self._summary(session, key)[1]
+        return policy_of(summary, json.dumps(self.name) + _slot(key))
+
+    def keys(self) -> list[Key]:
+        """The keys of the bandits that were synced in a mapping, in order. It writes nothing.
+
+        Raises:
+            StoreUnavailableError: If the store cannot be read.
+
+        Example:
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync({"fr": cb.UCB(2), "de": cb.UCB(2)})
+            >>> store.keys()
+            ['de', 'fr']
+        """
+        with self._session(writing=False) as session:
+            keys = [json.loads(slot[1:]) for slot in session.slots() if slot]
+        return sorted(keys, key=lambda key: (type(key) is str, key))
+
+    def reset(self, key: Key | None = None) -> None:
+        """Start a bandit afresh, with the same arms. Each running worker follows at its next sync,
+        and gives up what it had not sent.
+
+        Args:
+            key: Which of many bandits.
+
+        Raises:
+            KeyError, StoreError: As in load().
+
+        Example:
+            >>> store, policy = cb.stores.SQLiteStore("bandits.db", "homepage"), cb.UCB(2)
+            >>> policy.update(0, 1.0)
+            >>> store.sync(policy)
+            >>> store.reset()
+            >>> store.sync(policy)
+            >>> policy.rounds
+            0
+        """
+        for _ in range(100):
+            with self._session(writing=True) as session:
+                found, summary = self._summary(session, key)
+                write = Write(found, found.stamp, _new_stamp(), afresh(summary).sealed(), bytes)
+                if not session.write({_slot(key): write}):
+                    return
+        raise StoreUnavailableError("other workers kept writing first: try again")
+
+    def delete(self, key: Key | None = None) -> None:
+        """Remove a bandit that no worker syncs any more, if it is there. One that did would refill
+        it, so use reset() for that.
+
+        Args:
+            key: Which of many bandits.
+
+        Raises:
+            StoreUnavailableError: If the store cannot be written.
+
+        Example:
+            >>> store = cb.stores.SQLiteStore("bandits.db", "homepage")
+            >>> store.sync({"de": cb.UCB(2)})
+            >>> store.delete("de")
+            >>> store.keys()
+            []
+        """
+        with self._session(writing=True) as session:
+            session.delete(_slot(key))
+
+    def _summary(self, session: Session, key: Key | None) -> tuple[Found, Summary]:
+        found = session.read({_slot(key): None})[_slot(key)]
+        if not found.summary:
+            which = "without a key" if key is None else repr(key)
+            raise KeyError(f"{self!r} has no bandit {which}; keys() lists those that it has")
+        return found, summary_in(found.summary, found.queue, session.fetch)
+
+    @contextmanager
+    def _session(self, writing: bool) -> Iterator[Session]:
+        if self._mutex.is_mine():
+            raise StoreUnavailableError(
+                "this thread is in the middle of a sync: have the signal handler set a flag, and "
+                "sync after it has returned"
+            )
+        with self._mutex, self._open(writing) as session:
+            yield session
 
     @abstractmethod
-    def _exchange(self, exchange: Exchange) -> bool:
-        """Read, combine and write. False if the parcel was queued for another worker to merge."""
-
-    def _before_fork(self) -> None:  # noqa: B027
-        """Give up whatever a child must not inherit."""
-
-
-_stores: WeakSet[Store] = WeakSet()
-_stores_lock = threading.Lock()
-_paused: list[Store] = []
-
-
-def _pause_stores() -> None:
-    """Lock every store before a fork, so that the child inherits no connection in mid-call."""
-    _stores_lock.acquire()
-    for store in list(_stores):
-        if store._lock.acquire(timeout=FORK_TIMEOUT):
-            _paused.append(store)
-            store._before_fork()
-
-
-def _resume_in_parent() -> None:
-    while _paused:
-        _paused.pop()._lock.release()
-    _stores_lock.release()
-
-
-def _resume_in_child() -> None:
-    for store in _stores:
-        store._lock, store._exchanging = threading.RLock(), False
-    _paused.clear()
-    _stores_lock.release()
-    BackgroundSync._restart_all()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_pause_stores, after_in_parent=_resume_in_parent, after_in_child=_resume_in_child
-    )
+    def _open(self, writing: bool) -> AbstractContextManager[Session]:
+        """Unless `writing`, it must leave no trace, not even an empty store."""

@@ -1,36 +1,45 @@
-# Whose evidence a policy holds, so that what several workers inherited is merged only once.
+# What a policy must remember so that its evidence reaches a store exactly once.
 #
-# Every live policy is a writer with a name of its own. Its contribution is what it has learned
-# itself. Copying, loading or forking turns the source's contribution into an ancestor of the
-# replica, which starts its own from nothing. The caller of each function holds the policy's lock.
+# Its statistics are its view of the store, plus its unsent changes, plus what it has learned since
+# it last sealed a change. changes.py explains those. The caller of each function holds the policy's
+# lock.
 
 from cbandit.core.engine.contract cimport Learner
 
 
 cdef class Ledger:  # A policy has none until it needs one.
-    cdef object base  # A tally of the policy's evidence when `own` was last brought up to date.
-    cdef object own  # A tally of its contribution at that moment. Either may be None for nothing.
-    cdef double version_offset  # version = version_offset + rounds + selections.
-    cdef tuple ancestors  # Entries, oldest first.
-    cdef Py_ssize_t delivered  # How many of the oldest the store is known to have.
-    cdef dict revivals  # How often each label has been added again. It is replaced, never changed.
-    cdef str epoch  # It names the contents of the store last synced with, or is None.
-    cdef double revision  # The number of writes to those contents.
-    cdef bint shared  # Rewards may have gone to other workers.
-    cdef bint rewritten  # set_totals() has overwritten what came from a store.
-    cdef object signature, removals  # cbandit.stores caches these.
+    cdef object base  # A tally of the statistics at the latest seal, or None for nothing.
+    cdef double counted  # The rounds and selections then.
+    cdef bint edited  # A reward has been revised since, or the arms have changed.
+    cdef object deferred  # A tally of revisions that the statistics could not take, or None.
+    cdef tuple unsent  # Changes that no store is known to have, oldest first.
+    cdef tuple kept  # The latest that the store has taken, in case it loses them.
+
+    cdef bint shared  # It has synced, so rewards may have gone to other workers.
+    cdef object view  # Of the store at the latest sync, or None.
+    cdef str place  # The name of the bandit that it follows there.
+    cdef str epoch  # In place of those two, it names the store of format version 1.
+
+    cdef dict revivals  # How often each label has been added again.
+    cdef dict removals  # Since the latest sync: how often each of these labels has been removed.
+    cdef list held  # Rewards for arms that another worker may have added. See held.pyx.
+    cdef object synced  # What cbandit.stores keeps from one sync to the next.
 
 
 cdef int name_writer(Learner policy) except -1
 cdef Ledger ledger_of(Learner policy)
 cdef object keys_of(Learner policy)
-cdef object read_tally(Learner policy, object keys, int roles)
-cdef object contribution(Learner policy, object now)
-cdef int rebase(Learner policy, object base, object own, double version) except -1
+cdef object tally_of(Learner policy, object keys, int roles)
+cdef bint has_news(Learner policy) noexcept
+cdef int seal(Learner policy) except -1
+cdef int rebase(Learner policy, object base) except -1
 cdef int inherit(Learner heir, Learner source) except -1  # They hold the same statistics.
+cdef int part_at_fork(Learner policy, bint is_child) except -1
 
-cdef int note_removal(Learner policy) except -1
-cdef int note_revival(Learner policy, object label) except -1
+cdef int note_removals(Learner policy, object labels) except -1
+cdef int note_additions(Learner policy, object labels) except -1
+cdef int forget_old_removals(Learner policy) except -1
+cdef int refuse_if_shared(Learner policy, str call) except -1
 cdef int revise_shared(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1
@@ -40,3 +49,7 @@ cdef int set_totals(
 
 cdef dict lineage_record(Learner policy)
 cdef int restore_lineage(Learner policy, dict record, Py_ssize_t size) except -1
+
+
+cdef inline bint is_shared(Learner policy) noexcept:
+    return policy.ledger is not None and (<Ledger>policy.ledger).shared

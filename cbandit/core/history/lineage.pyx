@@ -1,12 +1,14 @@
-"""Writers, their contributions and their ancestors: see lineage.pxd."""
+"""Sealing a policy's changes, and handing them on to copies, files and forks. See lineage.pxd."""
 
 cimport cython
 
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.learning cimport revise_reward
 from cbandit.core.engine.totals cimport learn_totals
-from cbandit.core.inputs.checks cimport flag, real_between, whole
-from cbandit.core.inputs.labels cimport checked_label, counts_up
+from cbandit.core.inputs.checks cimport flag, whole
+from cbandit.core.inputs.labels cimport Labels, checked_label, counts_up
+from cbandit.core.state.decay cimport has_aged
+from cbandit.core.state.lock cimport this_process
 from cbandit.core.state.schema cimport SUMMED
 from cbandit.core.state.spread cimport revising_adds
 from cbandit.core.state.stats cimport ArmStats
@@ -14,49 +16,35 @@ from cbandit.core.state.stats cimport ArmStats
 import itertools
 import os
 
-from cbandit.core.history.tally import FOLDED, Entry, Keys, Tally, checked_entry
+from cbandit.core.history.changes import Change, Step, compacted, read_change
+from cbandit.core.history.receipts import now
+from cbandit.core.history.tally import Keys, Tally
+from cbandit.core.history.view import read_view
 
 cdef enum:
-    FEWEST_ANCESTORS = 2
-    MOST_ANCESTORS = 8
-    ANCESTRY_CELLS = 1 << 22  # Between those bounds, as many are kept as fit in this.
+    REMEMBERED_REMOVALS = 20_000  # A policy remembers at least this many, and as many as its arms.
 
-cdef str TOTALS_WRITER = "0" * 32  # The name of whoever starts from set_totals() alone.
 cdef object writers
-
-
-def _seed_writers():
-    """Counting up from 127 random bits spares each policy a call for entropy."""
-    global writers
-    writers = itertools.count(int.from_bytes(os.urandom(16)) >> 1)
-
-
-_seed_writers()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_seed_writers)
+cdef long long writers_process = 0
 
 
 cdef int name_writer(Learner policy) except -1:
-    policy.writer = next(writers)
+    """A writer is its name and the version that it will give a change sealed by a fork. Counting up
+    from a random name spares each policy a call for entropy."""
+    global writers, writers_process
+    if writers_process != this_process():
+        writers = itertools.count(int.from_bytes(os.urandom(8)) >> 1 | 1 << 32)
+        writers_process = this_process()
+    policy.writer = next(writers), now()
     return 0
-
-
-cdef str writer_name(Learner policy):
-    return policy.writer.to_bytes(16).hex()
 
 
 @cython.final
 @cython.no_gc
 cdef class Ledger:
     def __cinit__(self):
-        self.ancestors = ()
-
-
-cdef Ledger NO_HISTORY = Ledger.__new__(Ledger)
-
-
-cdef Ledger peek_ledger(Learner policy):
-    return NO_HISTORY if policy.ledger is None else <Ledger>policy.ledger
+        self.unsent = self.kept = ()
+        self.revivals, self.removals, self.held = {}, {}, []
 
 
 cdef Ledger ledger_of(Learner policy):
@@ -67,164 +55,212 @@ cdef Ledger ledger_of(Learner policy):
 
 cdef object keys_of(Learner policy):
     """A label that was removed and added again is another arm, and has another key."""
-    cdef Ledger ledger = peek_ledger(policy)
+    cdef Ledger ledger = ledger_of(policy)
     cdef list arms = labels_of(policy).lend_names()
     if ledger.revivals:
         arms = [
             (label, ledger.revivals[label]) if label in ledger.revivals else label
             for label in labels_of(policy).as_tuple()
         ]
-    cdef bint is_numbered = arms is None or counts_up(arms)
-    keys = Keys(range(policy.stats.n_arms) if is_numbered else arms)
+    keys = Keys(range(policy.stats.n_arms) if arms is None or counts_up(arms) else arms)
     if ledger.base is not None and ledger.base.keys.same(keys):
-        return ledger.base.keys  # These have their JSON cached already.
+        return ledger.base.keys  # They remember their text.
     return keys
 
 
-cdef object read_tally(Learner policy, object keys, int roles):
+cdef object tally_of(Learner policy, object keys, int roles):
     columns, scalars = table_of(policy).read(policy.stats.n_arms, roles, False)
-    return Tally(keys, columns, scalars, table_of(policy).schema)
+    return Tally(keys, columns, scalars, table_of(policy).schema.spreads if roles == SUMMED else {})
 
 
-cdef double version_of(Learner policy) except? -1:
-    """It counts the writer's rewards, selections and revisions. It follows from the state alone,
-    so a forked child can tell the version that it inherited, and update() has nothing to do."""
-    return peek_ledger(policy).version_offset + (policy.stats.rounds + policy.stats.selections)
+cdef inline double events(Learner policy) noexcept:
+    return policy.stats.rounds + policy.stats.selections
 
 
-cdef int rebase(Learner policy, object base, object own, double version) except -1:
-    """Record that the policy now holds `base`, of which it has learned `own` itself."""
+cdef bint has_news(Learner policy) noexcept:
+    """Whether anything has happened since the latest seal. This costs update() nothing."""
+    if policy.ledger is None:
+        return events(policy) != 0
+    return (<Ledger>policy.ledger).edited or events(policy) != (<Ledger>policy.ledger).counted
+
+
+cdef int rebase(Learner policy, object base) except -1:
     cdef Ledger ledger = ledger_of(policy)
-    ledger.base, ledger.own = base, own
-    ledger.version_offset = version - (policy.stats.rounds + policy.stats.selections)
+    ledger.base, ledger.deferred, ledger.counted, ledger.edited = base, None, events(policy), False
     return 0
 
 
-cdef object contribution(Learner policy, object now):
-    """The entry of what the policy has learned itself, given a tally of all that it holds."""
-    cdef Ledger ledger = peek_ledger(policy)
-    own = now if ledger.base is None else now.joined(ledger.base, -1.0)
-    if ledger.own is not None:
-        own = own.joined(ledger.own)
-    return Entry(writer_name(policy), version_of(policy), own)
+cdef tuple next_steps(Learner policy, bint at_fork):
+    """Both sides of a fork seal the same change, each when it next can, so its version must be
+    one that was settled before."""
+    writer, version = policy.writer
+    if not at_fork:
+        version = max(version, now())
+    policy.writer = writer, max(version + 1, now())
+    return (Step(writer, version, version),)
 
 
-cdef int descend(Learner policy, object parent, object now) except -1:
-    """Start a new contribution from `now`, and add `parent` to the ancestors unless it is None.
-
-    If there are then too many, the oldest is dropped if the store has it. Otherwise the two oldest
-    are summed into one FOLDED entry, which a store accepts only if it has all of that or none.
-    """
+cdef int seal_change(Learner policy, bint at_fork) except -1:
+    if not has_news(policy) or has_aged(&policy.stats):  # Aged evidence can never be shared.
+        return 0
     cdef Ledger ledger = ledger_of(policy)
-    cdef Py_ssize_t size = sum([cells.size for cells in now.columns.values()])
-    cdef Py_ssize_t room = min(max(ANCESTRY_CELLS // size, FEWEST_ANCESTORS), MOST_ANCESTORS)
-    cdef tuple ancestors = ledger.ancestors if parent is None else (*ledger.ancestors, parent)
-    while len(ancestors) > room:
-        if ledger.delivered:
-            ancestors, ledger.delivered = ancestors[1:], ledger.delivered - 1
-        else:
-            first, second = ancestors[:2]
-            folded = Entry(first.writer, FOLDED, second.tally.joined(first.tally))
-            ancestors = (folded, *ancestors[2:])
-    ledger.ancestors = ancestors
-    return rebase(policy, now, None, 0.0)
+    cdef tuple unsent = ledger.unsent
+    learned = held = tally_of(policy, keys_of(policy), SUMMED)
+    if ledger.base is not None:
+        learned = held.joined(ledger.base, -1.0)
+    if ledger.deferred is not None:
+        learned = learned.joined(ledger.deferred)
+    if unsent and (last := unsent[len(unsent) - 1]).joinable and not (last.copied or last.sent):
+        learned, unsent = learned.joined(last.tally), unsent[:len(unsent) - 1]  # No one has seen it.
+    ledger.unsent = (*unsent, Change(next_steps(policy, at_fork), learned.trimmed()))
+    return rebase(policy, held)
 
 
-cdef inline bint has_history(Learner policy) noexcept:
-    return policy.ledger is not None or policy.stats.rounds > 0 or policy.stats.selections > 0
+cdef int seal(Learner policy) except -1:
+    return seal_change(policy, False)
+
+
+cdef bint seal_for_copy(Learner policy, bint at_fork) except -1:
+    """Returns False if the policy has nothing to hand on."""
+    seal_change(policy, at_fork)
+    cdef Ledger ledger = policy.ledger
+    if ledger is not None and has_aged(&policy.stats):
+        ledger.unsent, ledger.base = (), None
+    elif ledger is not None and ledger.unsent:
+        copied = [each if each.copied else each._replace(copied=True) for each in ledger.unsent]
+        ledger.unsent = compacted(copied, ledger.base)
+    return ledger is not None
 
 
 cdef int inherit(Learner heir, Learner source) except -1:
-    cdef Ledger old = peek_ledger(source), new
-    if has_history(source):
-        now = read_tally(source, keys_of(source), SUMMED)
-        parent = contribution(source, now) if version_of(source) > 0 else None
-        heir.ledger = new = Ledger.__new__(Ledger)
-        new.ancestors, new.delivered, new.revivals = old.ancestors, old.delivered, old.revivals
-        new.epoch, new.revision = old.epoch, old.revision
-        new.shared, new.rewritten = old.shared, old.rewritten
-        descend(heir, parent, now)
-    return name_writer(heir)
-
-
-cdef int note_removal(Learner policy) except -1:
-    if policy.ledger is not None:
-        ledger_of(policy).removals = None
+    cdef Ledger old, new
+    if seal_for_copy(source, False):
+        old, new = ledger_of(source), ledger_of(heir)
+        new.unsent, new.shared, new.epoch = old.unsent, old.shared, old.epoch
+        new.view, new.place = old.view, old.place
+        new.revivals, new.removals = dict(old.revivals), dict(old.removals)
+        rebase(heir, old.base)
     return 0
 
 
-cdef int note_revival(Learner policy, object label) except -1:
-    cdef dict revivals = dict(ledger_of(policy).revivals or ())
-    revivals[label] = revivals.get(label, 0) + 1
-    ledger_of(policy).revivals = revivals
+cdef int part_at_fork(Learner policy, bint is_child) except -1:
+    if seal_for_copy(policy, True) and is_child:
+        ledger_of(policy).held = []
+    return name_writer(policy) if is_child else 0
+
+
+cdef int note_removals(Learner policy, object labels) except -1:
+    cdef Ledger ledger = policy.ledger
+    if ledger is not None:
+        ledger.edited = True
+        if ledger.view is not None:  # Until then, a sync sends every removal that it remembers.
+            ledger.removals |= {label: ledger.revivals.get(label, 0) + 1 for label in labels}
+    return forget_old_removals(policy)
+
+
+cdef int forget_old_removals(Learner policy) except -1:
+    """It waits until there are half as many again, so that the cost is O(1) a removal."""
+    cdef Labels labels = labels_of(policy)
+    cdef Py_ssize_t room = max(<Py_ssize_t>REMEMBERED_REMOVALS, labels.n)
+    if labels.removed is None or len(labels.removed) <= room + room // 2:
+        return 0
+    cdef Ledger ledger = ledger_of(policy)
+    for label in list(itertools.islice(labels.removed, len(labels.removed) - room)):
+        del labels.removed[label]
+        ledger.revivals.pop(label, None)
+        ledger.removals.pop(label, None)
+    labels.roundings = None
+    return 0
+
+
+cdef int note_additions(Learner policy, object labels) except -1:
+    """A label that this policy or its store has removed comes back as another arm."""
+    cdef dict removed = labels_of(policy).removed or {}
+    if policy.ledger is None and not removed:
+        return 0
+    cdef Ledger ledger = ledger_of(policy)
+    stored = ledger.view.removals.times_of(labels) if ledger.view else itertools.repeat(0)
+    for label, times in zip(labels, stored):
+        if label in removed:
+            del removed[label]
+            times = max(times, ledger.revivals.get(label, 0) + 1)
+        if times:
+            ledger.revivals[label] = times
+    ledger.edited = True
+    return 0
+
+
+cdef int refuse_if_shared(Learner policy, str call) except -1:
+    if is_shared(policy):
+        raise ValueError(
+            f"{call} would change other workers' rewards, since this policy shares a store. Use "
+            "add_totals() for new rewards, store.reset() to start afresh, or a new policy"
+        )
     return 0
 
 
 cdef int revise_shared(
     Learner policy, Py_ssize_t arm, double old, double new, double propensity
 ) except -1:
-    """Revise a reward, and raise the writer's version so that the next sync sends the change.
-
-    If another worker has the old reward, the change could make the arm's spread here negative. It
-    then goes only into the contribution, and reaches the statistics at the next sync.
-    """
+    """revise_reward, counted. If the old reward is with another worker, the arm's spread here may
+    be too small to take the change, which then waits for the next sync."""
     cdef ArmStats* stats = &policy.stats
     cdef double count = stats.count[arm], change = new - old
-    cdef Ledger ledger = peek_ledger(policy)
-    if ledger.shared and stats.spread != NULL and (
+    cdef Ledger ledger = policy.ledger
+    if is_shared(policy) and stats.spread != NULL and (
         count == 0
         or stats.spread[arm] + revising_adds(count, stats.total[arm], change, old + new) < 0
     ):
-        revision = read_tally(policy, keys_of(policy), SUMMED).zeroed()
+        revision = tally_of(policy, keys_of(policy), SUMMED).zeroed()
         revision.columns[table_of(policy).name_of(&stats.total)][arm] = change
         revision.columns[table_of(policy).name_of(&stats.spread)][arm] = change * (old + new)
-        ledger.own = revision if ledger.own is None else revision.joined(ledger.own)
+        ledger.deferred = revision if ledger.deferred is None else revision.joined(ledger.deferred)
         stats.lowest, stats.highest = min(stats.lowest, old, new), max(stats.highest, old, new)
     else:
-        revise_reward(policy, arm, old, new, propensity, ledger.shared)
-    ledger = ledger_of(policy)
-    ledger.version_offset += 1.0
+        revise_reward(policy, arm, old, new, propensity, is_shared(policy))
+    if ledger is not None:
+        ledger.edited = True
     return 0
 
 
 cdef int set_totals(
     Learner policy, object arms, object counts, object sums, object squares
 ) except -1:
-    """Afterwards no one can say who contributed what, so all history folds into one entry."""
-    cdef bint was_blank = policy.stats.rounds == 0, had_version = version_of(policy) > 0
+    """Afterwards no one can say who learned what, so all that it holds is one baseline."""
+    refuse_if_shared(policy, "set_totals()")
     learn_totals(policy, arms, counts, sums, squares, True)
-    cdef Ledger ledger = ledger_of(policy)
-    now = read_tally(policy, keys_of(policy), SUMMED)
-    if ledger.shared:
-        ledger.rewritten = True
-    else:
-        root = ledger.ancestors[0].writer if ledger.ancestors else writer_name(policy)
-        ledger.ancestors = (Entry(TOTALS_WRITER if was_blank else root, FOLDED, now),)
-    if had_version:  # The version restarts at 0, so a copy under the old name would outrank it.
-        name_writer(policy)
-    return rebase(policy, now, None, 0.0)
+    if has_aged(&policy.stats):
+        return 0
+    held = tally_of(policy, keys_of(policy), SUMMED)
+    name_writer(policy)  # A store that has this writer's later changes need not have its earlier.
+    ledger_of(policy).unsent = (Change(next_steps(policy, False), held, baseline=True),)
+    return rebase(policy, held)
 
 
 cdef dict lineage_record(Learner policy):
-    """The policy's own contribution is left out while it equals the statistics."""
-    if not has_history(policy):
+    """The statistics are the sum of the view and the changes, so one of those is left out."""
+    if not seal_for_copy(policy, False):
         return None
-    cdef Ledger ledger = peek_ledger(policy)
-    keys, own = keys_of(policy), None
-    if ledger.base is not None and version_of(policy) > 0:
-        own = contribution(policy, read_tally(policy, keys, SUMMED)).tally.record(keys)
+    cdef Ledger ledger = ledger_of(policy)
+    keys, view = keys_of(policy), ledger.view
+    changes = [change.record(keys) for change in ledger.unsent]
+    if view is not None:
+        view = view._replace(totals=Tally(view.totals.keys, {}, {}, {})).record(keys)
+    elif changes and not ledger.shared:
+        changes[0]["tally"] = None
     return {
-        "writer": writer_name(policy),
-        "version": version_of(policy),
-        "contribution": own,
-        "ancestors": [ancestor.record(keys) for ancestor in ledger.ancestors],
-        "delivered": ledger.delivered,
-        "revivals": [list(item) for item in (ledger.revivals or {}).items()],
-        "epoch": ledger.epoch,
-        "revision": ledger.revision,
+        "unsent": changes,
         "shared": ledger.shared,
-        "rewritten": ledger.rewritten,
+        "view": view,
+        "place": ledger.place,
+        "epoch": ledger.epoch,
+        "revivals": [list(item) for item in ledger.revivals.items()],
+        "removals": [list(item) for item in ledger.removals.items()],
     }
+
+
+cdef dict counts_by_label(list pairs):
+    return {checked_label(label): whole("a count", n, 1, 1LL << 31) for label, n in pairs}
 
 
 cdef int restore_lineage(Learner policy, dict record, Py_ssize_t size) except -1:
@@ -232,18 +268,18 @@ cdef int restore_lineage(Learner policy, dict record, Py_ssize_t size) except -1
     if record is None:
         return 0
     cdef Ledger ledger = ledger_of(policy)
-    ledger.revivals = {
-        checked_label(label): whole("revivals", times, 1, 1LL << 53)
-        for label, times in record["revivals"]
-    }
-    now = read_tally(policy, keys_of(policy), SUMMED)
-    for ancestor in record["ancestors"][:MOST_ANCESTORS]:
-        ledger.ancestors += (checked_entry(ancestor, now.read(ancestor, size)),)
-    ledger.delivered = whole("delivered", record["delivered"], 0, len(ledger.ancestors))
-    ledger.epoch = record["epoch"]
-    ledger.revision = real_between("revision", record["revision"], 0, 1e18)
     ledger.shared = flag("shared", record["shared"])
-    ledger.rewritten = flag("rewritten", record["rewritten"])
-    own = now if record["contribution"] is None else now.read(record["contribution"], size)
-    parent = checked_entry(record, own)
-    return descend(policy, parent if parent.version > 0 else None, now)
+    ledger.place, ledger.epoch = record["place"], record["epoch"]
+    ledger.revivals = counts_by_label(record["revivals"])
+    ledger.removals = counts_by_label(record["removals"])
+    keys = keys_of(policy)
+    rest = held = tally_of(policy, keys, SUMMED)
+    cdef list unsent = []
+    for saved in reversed(record["unsent"][:64]):
+        unsent.append(read_change(saved, size, keys, None if saved["tally"] else rest))
+        rest = rest.joined(unsent[len(unsent) - 1].tally.widened(held, None), -1.0)
+    ledger.unsent = tuple(reversed(unsent))
+    if record["view"] is not None:
+        view = read_view(record["view"], size, keys)
+        ledger.view = view._replace(totals=rest.on(view.totals.keys))
+    return rebase(policy, held)

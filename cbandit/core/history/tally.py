@@ -1,22 +1,31 @@
 """Evidence apart from any policy: numbers for each arm that can be added, subtracted and stored.
 
-These objects never change once made, so policies and threads share them freely. Each gives a plain
-record for cbandit.format, and raises ValueError or TypeError on one that it cannot have given.
+The objects of this package never change once made, so policies and threads share them freely. Each
+gives a plain record for cbandit.format, and raises ValueError or TypeError on one that it cannot
+have given.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbandit.core.inputs.checks import real_between, whole
+from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.labels import checked_label
-from cbandit.core.state.schema import Properties, Schema
 from cbandit.core.state.spread import spread_between
 
 Record = dict[str, Any]
-FOLDED = -1.0  # The version of an entry that replaces a whole history, which began with its writer.
+FEW_ARMS = 64  # With no more arms than this, leaving rows out saves less than it costs.
+
+
+def label_of(key: Any) -> Any:
+    return key[0] if type(key) is tuple else key
+
+
+def revivals_of(key: Any) -> int:
+    return int(key[1]) if type(key) is tuple else 0
 
 
 class Keys:
@@ -40,14 +49,24 @@ class Keys:
     def same(self, other: Keys) -> bool:
         return self.arms is other.arms or self.arms == other.arms
 
+    def find(self, keys: Sequence[Any]) -> Any:
+        """The row of each of these keys, or -1."""
+        if type(self.arms) is range and {int}.issuperset(map(type, keys)):
+            return np.array([key if key in self.arms else -1 for key in keys], np.intp)
+        return np.array([self.rows.get(key, -1) for key in keys], np.intp)
+
+    def record(self, usual: Keys | None = None) -> Any:
+        """It is None for the `usual` keys, which the reader will have."""
+        return None if usual and usual.same(self) else np.frombuffer(self.text, np.uint8)
+
     def read(self, stored: Any, size: int) -> Keys:
         """The stored keys, for which None stands for these. The data has `size` bytes in all."""
         import json
 
-        if stored is None or memoryview(stored).tobytes() == self.text:
+        if stored is None or (text := memoryview(stored).tobytes()) == self.text:
             return self
-        arms = json.loads(stored.tobytes())
-        whole("the number of arms", len(arms) if type(arms) is list else arms, 1, size)
+        arms = json.loads(text)
+        whole("the number of arms", len(arms) if type(arms) is list else arms, 0, size)
         return Keys([*map(_checked_key, arms)] if type(arms) is list else range(arms))
 
 
@@ -55,88 +74,92 @@ def _checked_key(key: Any) -> Any:
     if type(key) is not list:
         return checked_label(key)
     label, revivals = key
-    return checked_label(label), whole("revivals", revivals, 1, 2**53)
+    return checked_label(label), whole("revivals", revivals, 1, 2**32)
 
 
 class Tally(NamedTuple):
-    """Some of a policy's fields, by name."""
+    """Some of a policy's fields, by name. Those that it lacks count as 0."""
 
     keys: Keys
     columns: dict[str, Any]
     scalars: dict[str, float]
-    schema: Schema
+    spreads: dict[str, Any]  # For each column that is a spread, the names of its count and total.
+
+    @property
+    def size(self) -> int:
+        return sum([cells.size for cells in self.columns.values()])
 
     def zeroed(self) -> Tally:
         columns = {name: np.zeros_like(cells) for name, cells in self.columns.items()}
-        return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.schema)
+        return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.spreads)
 
     def on(self, keys: Keys, absent: float = 0.0) -> Tally:
         """With a row for each of these keys and no other. New rows are filled with `absent`."""
         if self.keys.same(keys):
             return self
-        rows = np.array([self.keys.rows.get(key, -1) for key in keys.arms])
+        places, columns = keys.find(self.keys.arms), {}
+        kept = places >= 0
+        for name, cells in self.columns.items():
+            columns[name] = np.full((len(keys.arms), *cells.shape[1:]), absent)
+            columns[name][places[kept]] = cells[kept]
+        return Tally(keys, columns, self.scalars, self.spreads)
+
+    def trimmed(self) -> Tally:
+        """Without its rows of zeros, if they are most of many."""
+        n_arms = len(self.keys.arms)
+        if n_arms <= FEW_ARMS:
+            return self
+        used = [cells.reshape(n_arms, -1).any(axis=1) for cells in self.columns.values()]
+        rows = np.flatnonzero(np.any(used, axis=0))
+        if 4 * len(rows) > n_arms:
+            return self
+        keys = Keys([self.keys.arms[row] for row in rows.tolist()])
         columns = {name: cells[rows] for name, cells in self.columns.items()}
-        for cells in columns.values():
-            cells[rows < 0] = absent
-        return Tally(keys, columns, self.scalars, self.schema)
+        return Tally(keys, columns, self.scalars, self.spreads)
 
     def joined(self, other: Tally, sign: float = 1.0) -> Tally:
         """The evidence of both, or with a sign of -1 this without the other; on these keys."""
-        other = other.on(self.keys)
-        theirs = other.columns if sign > 0 else {name: -x for name, x in other.columns.items()}
-        columns = {name: cells + theirs[name] for name, cells in self.columns.items()}
-        for name in columns:
-            if moments := self.schema.columns[name].moments:
-                columns[name] += spread_between(
-                    *[side[moment] for side in (self.columns, theirs) for moment in moments]
-                )
-        scalars = {name: x + sign * other.scalars[name] for name, x in self.scalars.items()}
-        return Tally(self.keys, columns, scalars, self.schema)
+        theirs = other.on(self.keys).columns
+        if sign < 0:
+            theirs = {name: -cells for name, cells in theirs.items()}
+        columns = {name: cells + theirs.get(name, 0.0) for name, cells in self.columns.items()}
+        for name, moments in self.spreads.items():
+            sides = [side[moment] for side in (self.columns, theirs) for moment in moments]
+            columns[name] += spread_between(*sides)
+        scalars = {name: x + sign * other.scalars.get(name, 0) for name, x in self.scalars.items()}
+        return Tally(self.keys, columns, scalars, self.spreads)
 
-    def equals(self, other: Tally) -> bool:
-        return (
-            self.keys.same(other.keys)
-            and self.scalars == other.scalars
-            and all((cells == other.columns[name]).all() for name, cells in self.columns.items())
-        )
-
-    def record(self, usual: Keys | None = None) -> Record:
-        """The keys are left out if they are the `usual` ones, which the reader will have."""
-        keys = None if usual and usual.same(self.keys) else np.frombuffer(self.keys.text, np.uint8)
-        return {"keys": keys, "columns": self.columns, "scalars": self.scalars}
-
-    def read(self, record: Record, size: int, usual: Keys | None = None) -> Tally:
-        """The recorded tally, which has the same fields as this one."""
-        keys = (usual or self.keys).read(record["keys"], size)
-        columns = _with_defaults(record["columns"], self.columns, self.schema.columns)
-        scalars = _with_defaults(record["scalars"], self.scalars, self.schema.scalars)
-        for name, cells in columns.items():
-            shape = len(keys.arms), *self.columns[name].shape[1:]
-            columns[name] = np.full(shape, cells) if type(cells) is float else cells
-            if np.shape(columns[name]) != shape or not np.isfinite(columns[name]).all():
-                raise ValueError(f"the field {name!r} is not finite, or has the wrong shape")
-            columns[name] = np.asarray(columns[name], float)
-        scalars = {name: real_between(name, x, -1e308, 1e308) for name, x in scalars.items()}
-        return Tally(keys, columns, scalars, self.schema)
-
-
-def _with_defaults(given: Record, names: Record, fields: Mapping[str, Properties]) -> Record:
-    if unknown := {**given}.keys() - names.keys():
-        raise ValueError(f"this policy has no field {unknown.pop()!r}")
-    return {name: given.get(name, fields[name].default) for name in names}
-
-
-class Entry(NamedTuple):
-    """All that one writer had learned by some moment. A higher version includes a lower one."""
-
-    writer: str
-    version: float
-    tally: Tally
+    def widened(self, other: Tally, bounds: Sequence[float] | None) -> Tally:
+        """With the fields of the other too. A spread that was not kept is taken to be the largest
+        possible, as if every reward were at one of the `bounds`, like a click."""
+        columns = dict(self.columns)
+        for name in other.columns.keys() - columns.keys():
+            columns[name] = np.zeros((len(self.keys.arms), *other.columns[name].shape[1:]))
+            if bounds and name in other.spreads:
+                (low, high), (count, total) = bounds, map(self.columns.get, other.spreads[name])
+                if count is not None and total is not None:
+                    mean = np.divide(total, count, out=columns[name], where=count != 0)
+                    columns[name] = (low + high - mean) * total - low * high * count
+        scalars = dict.fromkeys(other.scalars, 0.0) | self.scalars
+        return Tally(self.keys, columns, scalars, other.spreads | self.spreads)
 
     def record(self, usual: Keys | None = None) -> Record:
-        return {"writer": self.writer, "version": self.version, **self.tally.record(usual)}
+        record = {"keys": self.keys.record(usual), "columns": self.columns, "scalars": self.scalars}
+        return record | {"spreads": self.spreads} if self.spreads else record
 
 
-def checked_entry(record: Record, tally: Tally) -> Entry:
-    writer = int(record["writer"], 16).to_bytes(16).hex()
-    return Entry(writer, real_between("version", record["version"], FOLDED, 1e300), tally)
+def read_tally(record: Record, size: int, usual: Keys, gaps: bool = False) -> Tally:
+    """From data of `size` bytes. With `gaps`, NaN may stand for a number that is not known."""
+    keys, columns = usual.read(record["keys"], size), {**record["columns"]}
+    for name, cells in columns.items():
+        if cells.dtype != float or len(cells) != len(keys.arms) or cells.ndim > 2:
+            raise ValueError(f"the field {name!r} has the wrong type or shape")
+        if np.isinf(cells).any() if gaps else not np.isfinite(cells).all():
+            raise ValueError(f"the field {name!r} is not finite")
+    scalars, spreads = {**record["scalars"]}, {**record.get("spreads", {})}
+    if not all(map(math.isfinite, scalars.values())):
+        raise ValueError("a field is not finite")
+    for name, (count, total) in spreads.items():
+        if not columns[name].ndim == columns[count].ndim == columns[total].ndim == 1:
+            raise ValueError(f"the spread {name!r} has the wrong shape")
+    return Tally(keys, columns, scalars, spreads)

@@ -54,8 +54,8 @@ cdef inline object label_at(Labels labels, Py_ssize_t position):
     return labels.names[position]
 
 
-cdef inline Py_ssize_t position_of(Labels labels, object label, Py_ssize_t guess) except -2:
-    """The label's position, or REMOVED. `guess`, if not negative, is tried before hashing."""
+cdef inline Py_ssize_t quick_position(Labels labels, object label, Py_ssize_t guess) except -2:
+    """The label's position if that needs no hashing, or else -1. `guess` may be negative."""
     cdef long long number
     cdef int overflow
     if labels.names is None:
@@ -65,4 +65,10 @@ cdef inline Py_ssize_t position_of(Labels labels, object label, Py_ssize_t guess
                 return <Py_ssize_t>number
     elif guess >= 0 and labels.names[guess] is label:
         return guess
-    return labels.look_up(label)
+    return -1
+
+
+cdef inline Py_ssize_t position_of(Labels labels, object label) except -2:
+    """The label's position, or REMOVED."""
+    cdef Py_ssize_t position = quick_position(labels, label, -1)
+    return position if position >= 0 else labels.look_up(label)

@@ -416,10 +416,12 @@ cdef int look_up_objects(
     Labels labels, list cells, Positions positions, Py_ssize_t* row
 ) except -1:
     """Rows that follow the order of the arms, as totals often do, need no hashing."""
+    cdef Py_ssize_t position
     for label in cells:
         if row[0] == positions.n:  # another thread may be changing the list
             break
-        positions.items[row[0]] = position_of(labels, label, row[0] if row[0] < labels.n else -1)
+        position = quick_position(labels, label, row[0] if row[0] < labels.n else -1)
+        positions.items[row[0]] = position if position >= 0 else labels.look_up(label)
         row[0] += 1
         if row[0] % 65536 == 0:
             PyErr_CheckSignals()

@@ -1,7 +1,8 @@
 # One policy's lock. It is taken and released with the GIL held, and may be kept while the GIL
 # is released. Uncontended, it costs a compare and a store.
 #
-# fork() waits until no other thread holds a lock, so a child never inherits a half-made change.
+# fork() waits until no other thread holds a lock, so a child never inherits a half-made change. The
+# C library reports each fork, also one for which a server does not run Python's own hooks.
 
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t
@@ -12,12 +13,20 @@ from cbandit.core.native.intrinsics cimport likely
 
 ctypedef struct Lock:
     int64_t owner  # the holder's thread, or 0
-    int64_t generation  # of the process that last held it; 0 until lock_start
+    int64_t generation  # It moves on with each fork, on both sides; 0 until lock_start.
+    int64_t process  # The one that last held it.
     int64_t waiters
     Lock* previous  # all locks are on one list, for fork() to inspect
     Lock* next
 
-cdef int64_t open_generation  # this process's generation, or -1 while it prepares to fork
+cdef enum:
+    IN_PARENT = 1
+    IN_CHILD = 2
+
+cdef int64_t open_generation  # The current one, or -1 while this process prepares to fork.
+
+cdef int64_t this_process() noexcept  # It differs from that of every ancestor.
+cpdef int notice_fork() except -1
 
 cdef void lock_start(Lock* lock) noexcept
 cdef void lock_end(Lock* lock) noexcept
@@ -26,7 +35,7 @@ cdef int lock_give_way(Lock* lock) except -1
 
 
 cdef inline int lock_acquire(Lock* lock) except -1:
-    """Returns 1 on the first use after a fork, otherwise 0."""
+    """Returns IN_PARENT or IN_CHILD on the first use after a fork, otherwise 0."""
     if likely(claim(&lock.owner, PyThread_get_thread_ident())):
         if likely(lock.generation == peek(&open_generation)):
             return 0

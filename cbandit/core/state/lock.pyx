@@ -1,10 +1,13 @@
 """Waiting for a policy's lock, and keeping locks sound across fork()."""
 
+cimport cython
+
 from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
+from cbandit.core.native.forks cimport at_fork, holds_gil, nap
 
 import os
 from _thread import RLock
-from time import monotonic, sleep
+from time import sleep
 
 cdef enum:
     NOT_STARTED = 0
@@ -12,11 +15,13 @@ cdef enum:
     TORN = -2  # another thread still held the lock when the process forked
 
 cdef double FORK_PATIENCE = 30.0  # seconds
-cdef int64_t generation = 1, forking_thread = 0, list_guard = 0
+cdef int64_t generation = 1, process = 1, noticed_process = 1
+cdef int64_t forking_thread = 0, list_guard = 0
 cdef Lock all_locks  # the head of a ring
 all_locks.previous = all_locks.next = &all_locks
 open_generation = generation
 cdef object fork_turn = RLock()
+cdef list child_callbacks = []
 
 
 cdef inline void guard_list() noexcept:
@@ -29,6 +34,7 @@ cdef void lock_start(Lock* lock) noexcept:
     lock.previous, lock.next = &all_locks, all_locks.next
     lock.next.previous = all_locks.next = lock
     unclaim(&list_guard)
+    lock.process = process
     atomic_store(&lock.generation, generation)
 
 
@@ -85,8 +91,8 @@ cdef int lock_wait(Lock* lock) except -1:
             pause = min(2 * pause, 2e-4)
     finally:
         atomic_add(&lock.waiters, -1)
-    cdef bint forked = lock.generation != generation
-    lock.generation = generation
+    cdef int forked = IN_CHILD if lock.process != process else lock.generation != generation
+    lock.generation, lock.process = generation, process
     return forked
 
 
@@ -99,29 +105,90 @@ cdef int lock_give_way(Lock* lock) except -1:
     return 0
 
 
-def _before_fork():
+@cython.final
+cdef class Mutex:
+    """A lock for `with` that fork() waits for, as for a policy's. A child finds it free."""
+
+    cdef Lock lock
+
+    def __cinit__(self):
+        lock_start(&self.lock)
+
+    def __dealloc__(self):
+        lock_end(&self.lock)
+
+    def is_mine(self):
+        return lock_is_mine(&self.lock)
+
+    def __enter__(self):
+        notice_fork()
+        if self.lock.generation == TORN:
+            self.lock.generation = generation
+        lock_give_way(&self.lock)
+        lock_acquire(&self.lock)
+
+    def __exit__(self, kind, error, traceback):
+        lock_release(&self.lock)
+
+
+cdef int64_t this_process() noexcept:
+    return process
+
+
+def in_each_child(callback):
+    """Have it called once in each forked child: at once, or else on the first use of a lock."""
+    child_callbacks.append(callback)
+
+
+cpdef int notice_fork() except -1:
+    global noticed_process, fork_turn
+    if noticed_process != process:
+        noticed_process, fork_turn = process, RLock()
+        for callback in child_callbacks:
+            callback()
+    return 0
+
+
+cdef void wait_for_holders(double patience) noexcept:
     global forking_thread
-    fork_turn.acquire()
     forking_thread = PyThread_get_thread_ident()
     atomic_store(&open_generation, FORKING)
-    deadline = monotonic() + FORK_PATIENCE
-    while count_held(False) and monotonic() < deadline:
-        sleep(1e-4)
+    while count_held(False) and patience > 0:
+        with nogil:
+            nap(200)
+        patience -= 250e-6
+
+
+def _before_fork():
+    notice_fork()
+    fork_turn.acquire()
+    wait_for_holders(FORK_PATIENCE)
 
 
 def _after_fork_in_parent():
-    atomic_store(&open_generation, generation)
+    atomic_store(&open_generation, generation)  # The fork may have failed before it began.
     fork_turn.release()
 
 
-def _after_fork_in_child():
-    global generation, open_generation, list_guard, fork_turn
+cdef void prepare_to_fork() noexcept:
+    """If Python's hook has not run, this may only be the start of a subprocess, so it is brief."""
+    if atomic_load(&open_generation) != FORKING and holds_gil():
+        wait_for_holders(1.0)
+
+
+cdef void resume_in_parent() noexcept:
+    global generation
     generation += 1
-    open_generation = generation
+    atomic_store(&open_generation, generation)
+
+
+cdef void resume_in_child() noexcept:
+    global process, list_guard
+    process += 1
     list_guard = 0
-    fork_turn = RLock()
+    resume_in_parent()
     cdef Lock* lock = all_locks.next
-    while lock != &all_locks:  # writes only where needed, to leave pages shared with the parent
+    while lock != &all_locks:  # It writes only where needed, to leave pages shared with the parent.
         if lock.waiters:
             lock.waiters = 0
         if lock.owner and not lock_is_mine(lock):
@@ -130,8 +197,7 @@ def _after_fork_in_child():
 
 
 if hasattr(os, "register_at_fork"):
+    at_fork(prepare_to_fork, resume_in_parent, resume_in_child)
     os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
+        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=notice_fork
     )

@@ -30,6 +30,7 @@ cdef class Schema:
     cdef Field[MAX_FIELDS] fields
     cdef list names
     cdef readonly dict columns, scalars  # From each name to its Properties.
+    cdef readonly dict spreads  # From the name of each to those of its count and total.
 
     # One double; one for each arm; and `width` for each arm, in which arm i's start at i * width.
     # New arms, and saved data that lacks the field, get the default. Saved cells must be finite.

@@ -15,7 +15,6 @@ class Role(IntEnum):
 class Properties(NamedTuple):
     role: int
     default: float
-    moments: tuple[str, ...]
 
 @final
 class Schema:
@@ -23,3 +22,5 @@ class Schema:
     def columns(self) -> dict[str, Properties]: ...
     @property
     def scalars(self) -> dict[str, Properties]: ...
+    @property
+    def spreads(self) -> dict[str, list[str]]: ...

@@ -6,8 +6,7 @@ from libc.string cimport memcmp
 
 from collections import namedtuple
 
-# What Python code needs of a field. `moments` names the count and total of a spread, or is empty.
-Properties = namedtuple("Properties", "role default moments")
+Properties = namedtuple("Properties", "role default")  # What Python code needs of a field.
 
 cdef dict latest_schemas = {}  # By class.
 
@@ -70,13 +69,14 @@ cdef class Schema:
         if latest is not None and latest.names == self.names:
             if memcmp(latest.fields, self.fields, self.n_fields * sizeof(Field)) == 0:
                 return latest
-        self.columns, self.scalars = {}, {}
+        self.columns, self.scalars, self.spreads = {}, {}, {}
         for i, name in enumerate(self.names):
             field = self.fields[i]
             taken = self.columns if field.width else self.scalars
             if name in taken:
                 raise ValueError(f"cannot declare {name!r}: the names {', '.join(taken)} are taken")
-            moments = (self.names[field.count], self.names[field.total]) if field.count >= 0 else ()
-            taken[name] = Properties(field.role, field.initial, moments)
+            taken[name] = Properties(field.role, field.initial)
+            if field.count >= 0:
+                self.spreads[name] = [self.names[field.count], self.names[field.total]]
         latest_schemas[cls] = self
         return self

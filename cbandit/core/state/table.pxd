@@ -14,6 +14,7 @@ cdef class Table:
 
     cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1
     cdef void reset_row(self, Py_ssize_t row) noexcept
+    cdef void copy_row(self, Py_ssize_t source, Py_ssize_t row) noexcept
     cdef void remove_rows(self, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n) noexcept
     cdef bint is_shaped_like(self, Table other) except -1
     cdef void copy_from(self, Table source, Py_ssize_t rows) noexcept nogil

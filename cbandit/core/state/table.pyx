@@ -64,6 +64,13 @@ cdef class Table:
             if field.width:
                 fill(cells_of(self, field) + row * field.width, field.width, field.initial)
 
+    cdef void copy_row(self, Py_ssize_t source, Py_ssize_t row) noexcept:
+        cdef Field field
+        cdef double* cells
+        for field in self.schema.fields[:self.schema.n_fields]:
+            cells = cells_of(self, field)
+            overwrite(cells + row * field.width, cells + source * field.width, field.width)
+
     cdef void remove_rows(self, Py_ssize_t rows, const Py_ssize_t* leaving, Py_ssize_t n) noexcept:
         """The n rows that leave are in increasing order. The rows between them move down."""
         cdef Field field

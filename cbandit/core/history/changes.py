@@ -1,0 +1,109 @@
+"""What writers have learned, in numbered changes, so that each is counted once whoever brings it.
+
+A writer is one policy object. It seals what it has learned into a change whenever it syncs, or is
+saved, copied or forked. A copy keeps the changes that no store is known to have, and adds its own.
+So a policy's changes are a path through a tree, of which a store always has the first part.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from cbandit.core.history.tally import Keys, Record, Tally, read_tally
+from cbandit.core.inputs.checks import flag
+
+MOST_CHANGES = 16  # A policy that has more joins two of them.
+FEWEST_CHANGES = 3  # It keeps this many apart whatever their size,
+SMALL_CELLS = 1024  # and more only while they are no larger than this, or than its statistics.
+MOST_STEPS = 1000  # One change remembers this many writers: its first, and its latest.
+
+Place = tuple[int, int]  # A writer and one of its versions.
+
+
+class Step(NamedTuple):
+    """A writer's versions from `first` to `last`. A version is a time in microseconds."""
+
+    writer: int
+    first: int
+    last: int
+
+
+class Change(NamedTuple):
+    steps: tuple[Step, ...]  # There are several once changes have been joined.
+    tally: Tally
+    copied: bool = False  # Another policy or a file may hold it too.
+    sent: bool = False  # A store may have it already.
+    baseline: bool = False  # It came from set_totals(), so it may overlap with anything.
+    entry: str | None = None  # In format version 1, the name of the entry that it was.
+
+    @property
+    def start(self) -> Place:
+        return self.steps[0].writer, self.steps[0].first
+
+    @property
+    def end(self) -> Place:
+        return self.steps[-1].writer, self.steps[-1].last
+
+    @property
+    def joinable(self) -> bool:
+        return not self.baseline and self.entry is None
+
+    def then(self, later: Change, keys: Keys) -> Change:
+        """This change and the next as one, without arms that are not among the keys."""
+        *earlier, last = self.steps
+        if last.writer == later.steps[0].writer:
+            steps = (*earlier, later.steps[0]._replace(first=last.first), *later.steps[1:])
+        else:
+            steps = self.steps + later.steps
+        return Change(
+            steps[:1] + steps[1:][1 - MOST_STEPS :],
+            self.tally.on(keys).widened(later.tally, None).joined(later.tally).trimmed(),
+            self.copied or later.copied,
+            self.sent or later.sent,
+        )
+
+    def record(self, usual: Keys) -> Record:
+        steps, tally = np.array(self.steps, np.uint64), self.tally.record(usual)
+        return self._asdict() | {"steps": steps, "tally": tally}
+
+
+def read_change(record: Record, size: int, usual: Keys, tally: Tally | None = None) -> Change:
+    """Given a tally, the record need not have one."""
+    steps = record["steps"]
+    if steps.dtype != np.uint64 or not 0 < len(steps) <= MOST_STEPS:
+        raise ValueError("a change has no writers, or too many")
+    return Change(
+        tuple(map(Step._make, steps.tolist())),
+        tally or read_tally(record["tally"], size, usual),
+        *(flag(name, record[name]) for name in ("copied", "sent", "baseline")),
+        None if record["entry"] is None else int(record["entry"], 16).to_bytes(16).hex(),
+    )
+
+
+def is_small(changes: Sequence[Change], like: Tally) -> bool:
+    size = sum([change.tally.size for change in changes])
+    return len(changes) < MOST_CHANGES and size <= max(like.size, SMALL_CELLS)
+
+
+def compacted(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
+    """Join neighbours until the changes are few, for a policy whose statistics are `like` this.
+
+    A store that has only a part of a joined change needs a mark to tell which. So the boundaries
+    go first at which a store is least likely to stand: those within one writer's work, and then the
+    oldest but for the first. The end of the latest change that was sent always stays.
+    """
+    changes = list(changes)
+    while len(changes) > FEWEST_CHANGES and not is_small(changes[1:], like):
+        latest_sent = max((i for i, change in enumerate(changes) if change.sent), default=-1)
+        boundaries = [
+            (earlier.end[0] != later.start[0], i == 0, i)
+            for i, (earlier, later) in enumerate(pairwise(changes))
+            if earlier.joinable and later.joinable and i != latest_sent
+        ]
+        if not boundaries:
+            break
+        i = min(boundaries)[-1]
+        changes[i : i + 2] = [changes[i].then(changes[i + 1], like.keys)]
+    return tuple(changes)
