@@ -17,6 +17,7 @@ SECTIONS = {
     "ranking": "every policy's regret and cost per round, scenario by scenario",
     "analysis": "off-policy estimates and replay",
     "stores": "a sync through SQLite and Redis, and regret against the sync interval",
+    "fleets": "many bandits in one sync, and stores after restarts and turnover",
     "embedding": "a round in other Cython code, import time and size",
 }
 PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "redis")

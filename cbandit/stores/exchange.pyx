@@ -20,7 +20,7 @@ from cbandit.stores.describing cimport parcel_of
 from contextlib import suppress
 
 from cbandit.core.describe import abridge
-from cbandit.core.history.changes import compacted, is_small
+from cbandit.core.history.changes import compacted, latest
 from cbandit.core.history.removals import Removals
 from cbandit.core.history.tally import label_of, revivals_of
 from cbandit.core.history.view import View
@@ -85,10 +85,11 @@ def policy_of(summary, str name):
 
 @cython.final
 cdef class Exchange:
-    """One sync of one policy. A store calls combine() with what it holds, and then finish()."""
+    """One sync of one policy. A store calls read(), merge() and finish(), or else abandon()."""
 
     cdef Learner policy
     cdef bint rejoin
+    cdef bint is_outdated  # The stored summary is not all that the store holds, in today's format.
     cdef object outbox, view, summary, parcel
     cdef tuple sending  # The ledger's unsent changes, as they were left for this sync.
     cdef dict removals  # Likewise those of its removals that are sent.
@@ -127,18 +128,22 @@ cdef class Exchange:
         self.sending = ledger.unsent = tuple([each._replace(sent=True) for each in ledger.unsent])
         return 0
 
-    def combine(self, found, fetch):
-        """Merge with what the store holds: its summary and queue, or None if the stamp is the same.
+    def read(self, found, fetch):
+        """Take what the store holds, which is None if its stamp is the same. Returns that stamp."""
+        if found is None:
+            return self.stamp
+        parcel, held = self.outbox.parcel, self.outbox.held
+        stamp, data, queue = found
+        if data:
+            self.summary = summary_in(data, queue, fetch, held.keys, self.policy._level_arms)
+        else:
+            self.summary = Summary(parcel.profile, View(held.on(NO_KEYS).zeroed()))
+        self.is_outdated = not data or len(queue) > 0 or version_of(data) == 1
+        return stamp
 
-        Returns the new summary, or None if there is nothing to write.
-        """
-        outbox, level = self.outbox, self.policy._level_arms
-        stored = self.summary
-        if found is not None:
-            stored = found[0] and summary_in(*found, fetch, outbox.held.keys, level)
-        is_stored = found is None or (stored and not found[1] and version_of(found[0]) > 1)
-        if not stored:
-            stored = Summary(outbox.parcel.profile, View(outbox.held.on(NO_KEYS).zeroed()))
+    def merge(self, fetch):
+        """Add what the store lacks. Returns whether there is anything to write."""
+        outbox, stored = self.outbox, self.summary
         if self.removals:
             parcel = outbox.parcel._replace(removals=Removals.of(self.removals))
             outbox = outbox._replace(parcel=parcel)
@@ -149,7 +154,7 @@ cdef class Exchange:
                     outbox, self.epoch, stored.view, fetch, schema, self.rejoin
                 )
             parcel = packed(outbox, stored, self.rejoin)
-            summary = merged(stored, parcel, level)
+            summary = merged(stored, parcel, self.policy._level_arms)
             self.check_fit(summary)
         except MergeError:
             raise
@@ -157,8 +162,8 @@ cdef class Exchange:
             raise StoreError(f"what is stored does not fit this policy: {error!r}") from error
         if self.view is None and stored.keys.arms and not stored.keys.same(outbox.held.keys):
             log_arms(self.name, outbox.held.keys, stored.keys, summary.keys)
-        self.summary, self.parcel = summary, parcel
-        return None if is_stored and summary is stored else summary.sealed()
+        self.summary, self.parcel = summary, None if summary is stored else parcel
+        return self.is_outdated or summary is not stored
 
     cdef int check_fit(self, summary) except -1:
         totals, own, seen = summary.view.totals, self.outbox.held, summary.settings.values.scalars
@@ -182,9 +187,12 @@ cdef class Exchange:
                 raise ValueError(f"the field {name!r} has another width")
         return 0
 
+    def sealed_summary(self):
+        return self.summary.sealed()
+
     def sealed_parcel(self):
         """What this worker sends, for the queue."""
-        return self.parcel.sealed()
+        return self.parcel.sealed() if self.parcel else b""
 
     def abandon(self):
         """Nothing reached the store, so changes that are still private may go on growing."""
@@ -214,8 +222,7 @@ cdef class Exchange:
             if not adopt(policy, self.summary, outbox.held.keys, outbox.parcel.settings, later, 0):
                 return False
             kept = ledger.kept + tuple([each for each in ledger.unsent[:received] if each.joinable])
-            while len(kept) > 1 and not is_small(kept, ledger.base):
-                kept = kept[1:]
+            kept = latest(kept, ledger.base)
             ledger.kept, ledger.unsent, ledger.place, ledger.epoch = kept, later, self.name, None
             ledger.removals = dict(ledger.removals.items() - self.removals.items())
             parcel = parcel_of(policy, outbox.parcel)

@@ -15,7 +15,8 @@ from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from cbandit.stores.errors import StoreUnavailableError
-from cbandit.stores.store import Found, Session, Store, Write
+from cbandit.stores.session import Found, Session, Write
+from cbandit.stores.store import Store
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -23,14 +24,24 @@ if TYPE_CHECKING:
 LENGTH = struct.Struct("<I")  # It comes before each parcel in a queue.
 QUEUED, GONE = 0, -1  # What WRITE says of a bandit that it could not write.
 
-# The argument has a line for each slot, and one for the stamp that the worker has of it.
+# The argument has a line for each slot, and one for the stamp that the worker has of it. The heads
+# are read in batches, since a call costs far more than a field.
 READ = """
-local reply = {}
-for slot, known in ARGV[1]:gmatch('([^\\n]*)\\n([^\\n]*)\\n') do
-    local head = redis.call('HMGET', KEYS[1], 'stamp' .. slot, 'parcels' .. slot)
-    if head[1] ~= known or head[2] then
-        local summary = redis.call('HGET', KEYS[1], 'summary' .. slot)
-        reply[#reply + 1] = {slot, head[1] or '', summary or '', head[2] or ''}
+local reply, slots, known, fields = {}, {}, {}, {}
+for slot, stamp in ARGV[1]:gmatch('([^\\n]*)\\n([^\\n]*)\\n') do
+    local i = #slots + 1
+    slots[i], known[i] = slot, stamp
+    fields[2 * i - 1], fields[2 * i] = 'stamp' .. slot, 'parcels' .. slot
+end
+for first = 0, #slots - 1, 1000 do
+    local last = math.min(first + 1000, #slots)
+    local heads = redis.call('HMGET', KEYS[1], unpack(fields, 2 * first + 1, 2 * last))
+    for i = first + 1, last do
+        local stamp, queue = heads[2 * (i - first) - 1], heads[2 * (i - first)]
+        if stamp ~= known[i] or queue then
+            local summary = redis.call('HGET', KEYS[1], 'summary' .. slots[i])
+            reply[#reply + 1] = {slots[i], stamp or '', summary or '', queue or ''}
+        end
     end
 end
 return reply
@@ -95,8 +106,8 @@ class _Hash:
 
     def write(self, writes: Mapping[str, Write]) -> set[str]:
         arguments: list[str | bytes | int] = []
-        for slot, (over, old_stamp, stamp, summary, parcel) in writes.items():
-            merged = _joined(over.queue) if over else b""
+        for slot, (old_stamp, queue, stamp, summary, parcel) in writes.items():
+            merged = _joined(queue)
             digest = sha1(merged, usedforsecurity=False).hexdigest()
             arguments += slot, old_stamp, len(merged), digest, stamp, summary, _joined([parcel()])
         outcomes = self.run("EVAL", WRITE, 1, self.key, *arguments)

@@ -16,7 +16,8 @@ from typing import Self
 
 from cbandit.core.inputs.checks import positive
 from cbandit.stores.errors import StoreError, StoreUnavailableError
-from cbandit.stores.store import Found, Session, Store, Write
+from cbandit.stores.session import Found, Write
+from cbandit.stores.store import Store
 
 CREATE = """
 CREATE TABLE IF NOT EXISTS cbandit (

@@ -1,57 +1,23 @@
-"""The base of every store. A subclass supplies a `Session`, which only reads and writes bytes."""
+"""The base of every store. A subclass supplies a `Session`."""
 
 import json
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
-from typing import NamedTuple, Protocol
 
 from cbandit.core.inputs.checks import flag
 from cbandit.core.policy import Policy
 from cbandit.core.state.lock import Mutex
 from cbandit.stores.background import BackgroundSync
 from cbandit.stores.errors import StoreError, StoreUnavailableError
-from cbandit.stores.exchange import Exchange, policy_of, summary_in
+from cbandit.stores.exchange import policy_of, summary_in
 from cbandit.stores.merging import afresh
 from cbandit.stores.records import Summary
+from cbandit.stores.session import Found, Session, Write, new_stamp, sync_slots
 
 type Key = str | int
 type Bandits = Policy | Mapping[str, Policy] | Mapping[int, Policy] | Mapping[Key, Policy]
-
-
-class Found(NamedTuple):
-    """One bandit's bytes, which are all empty if the store does not have it."""
-
-    stamp: bytes  # It is new with each summary.
-    summary: bytes
-    queue: list[bytes]  # Parcels whose senders lost a race to write.
-
-
-class Write(NamedTuple):
-    over: Found | None  # What was read, or None if that had the stamp below.
-    old_stamp: bytes
-    stamp: bytes
-    summary: bytes
-    parcel: Callable[[], bytes]  # What to queue instead, if another worker has written meanwhile.
-
-
-class Session(Protocol):
-    """A store's fields. The names of a bandit's all end in its slot, which is "" for the one that
-    has no key. Every method raises StoreUnavailableError if it fails."""
-
-    def read(self, stamps: Mapping[str, bytes | None]) -> dict[str, Found]:
-        """These slots, but for those that still have these stamps and no queue."""
-
-    def write(self, writes: Mapping[str, Write]) -> set[str]:
-        """Returns the slots that had changed since they were read."""
-
-    def fetch(self, fields: list[str]) -> dict[str, bytes]: ...
-
-    def slots(self) -> list[str]: ...
-
-    def delete(self, slot: str) -> None: ...
 
 
 @lru_cache(maxsize=1 << 16, typed=True)
@@ -59,10 +25,6 @@ def _slot(key: Key | None) -> str:
     if key is not None and type(key) not in (str, int):
         raise TypeError(f"a bandit's key must be a str or an int, not {key!r}")
     return "" if key is None else f":{json.dumps(key)}"
-
-
-def _new_stamp() -> bytes:
-    return os.urandom(8).hex().encode()
 
 
 class Store(ABC):
@@ -88,7 +50,7 @@ class Store(ABC):
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a store's name must be a str, not {name!r}")
-        self.name = name
+        self.name, self._quoted = name, json.dumps(name)
         # A fork waits for this lock. A sync never holds it and a policy's lock at once.
         self._mutex = Mutex()
 
@@ -117,45 +79,13 @@ class Store(ABC):
         keyed = list(policy.items()) if isinstance(policy, Mapping) else [(None, policy)]
         policies = {_slot(key): each for key, each in keyed}
         errors: dict[str, StoreError] = {}
-        if settled := self._sync(policies, rejoin, errors):  # They have learned what they held.
-            self._sync(settled, rejoin, errors)
+        for _ in range(2):
+            if policies:
+                policies = sync_slots(policies, self._quoted, self._session(True), rejoin, errors)
         for slot, error in errors.items():
             if slot:
                 error.add_note(f"This is the bandit {slot[1:]}, of {len(errors):,} that failed.")
             raise error
-
-    def _sync(
-        self, policies: dict[str, Policy], rejoin: bool, errors: dict[str, StoreError]
-    ) -> dict[str, Policy]:
-        exchanges: dict[str, Exchange] = {}
-        stamps: dict[str, bytes | None] = {}  # Of each result that a policy is to take.
-        writes: dict[str, Write] = {}
-        name = json.dumps(self.name)
-        try:
-            for slot, policy in policies.items():
-                try:
-                    exchanges[slot] = Exchange(policy, name + slot, rejoin)
-                except StoreError as error:
-                    errors[slot] = error
-            with self._session(writing=True) as session:
-                changed = session.read({slot: each.stamp for slot, each in exchanges.items()})
-                for slot, exchange in exchanges.items():
-                    if (found := changed.get(slot)) is None and exchange.is_idle:
-                        continue
-                    try:
-                        summary = exchange.combine(found and found[1:], session.fetch)
-                    except StoreError as error:
-                        errors[slot] = error
-                        continue
-                    stamps[slot] = old = found.stamp if found else exchange.stamp or b""
-                    if summary is not None:
-                        stamps[slot] = new = _new_stamp()
-                        writes[slot] = Write(found, old, new, summary, exchange.sealed_parcel)
-                stamps |= dict.fromkeys(session.write(writes) if writes else ())
-        finally:
-            for slot in exchanges.keys() - writes.keys() - stamps.keys():
-                exchanges[slot].abandon()
-        return {slot: policies[slot] for slot in stamps if exchanges[slot].finish(stamps[slot])}
 
     def keep_synced(
         self, policy: Bandits, interval: float = 1.0, *, rejoin: bool = False
@@ -226,7 +156,7 @@ class Store(ABC):
         """
         with self._session(writing=False) as session:
             summary = self._summary(session, key)[1]
-        return policy_of(summary, json.dumps(self.name) + _slot(key))
+        return policy_of(summary, self._quoted + _slot(key))
 
     def keys(self) -> list[Key]:
         """The keys of the bandits that were synced in a mapping, in order. It writes nothing.
@@ -266,7 +196,7 @@ class Store(ABC):
         for _ in range(100):
             with self._session(writing=True) as session:
                 found, summary = self._summary(session, key)
-                write = Write(found, found.stamp, _new_stamp(), afresh(summary).sealed(), bytes)
+                write = Write(found.stamp, found.queue, new_stamp(), afresh(summary).sealed(), bytes)
                 if not session.write({_slot(key): write}):
                     return
         raise StoreUnavailableError("other workers kept writing first: try again")

@@ -82,9 +82,14 @@ def read_change(record: Record, size: int, usual: Keys, tally: Tally | None = No
     )
 
 
-def is_small(changes: Sequence[Change], like: Tally) -> bool:
-    size = sum([change.tally.size for change in changes])
-    return len(changes) < MOST_CHANGES and size <= max(like.size, SMALL_CELLS)
+def latest(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
+    """The last change, and those before it that a policy with statistics `like` this has room for."""
+    room, first = max(like.size, SMALL_CELLS), len(changes) - 1
+    while first > max(len(changes) - MOST_CHANGES, 0):
+        if (room := room - changes[first].tally.size) < 0:
+            break
+        first -= 1
+    return tuple(changes[first:])
 
 
 def compacted(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
@@ -95,7 +100,7 @@ def compacted(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
     oldest but for the first. The end of the latest change that was sent always stays.
     """
     changes = list(changes)
-    while len(changes) > FEWEST_CHANGES and not is_small(changes[1:], like):
+    while len(changes) > max(FEWEST_CHANGES, len(latest(changes, like))):
         latest_sent = max((i for i, change in enumerate(changes) if change.sent), default=-1)
         boundaries = [
             (earlier.end[0] != later.start[0], i == 0, i)

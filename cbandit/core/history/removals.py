@@ -45,8 +45,7 @@ class Removals(NamedTuple):
 
     def joined(self, other: Removals) -> Removals:
         """The larger counts, which are this very object if the other adds nothing."""
-        newer = other.times > self._look_up(other.hashes)
-        if not newer.any():
+        if not (len(other.hashes) and (newer := other.times > self._look_up(other.hashes)).any()):
             return self
         older = ~np.isin(self.hashes, other.hashes[newer])
         most = max(MOST_REMOVALS, len(self.hashes))  # An upgraded store may have more.

@@ -8,6 +8,7 @@ have given.
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from cbandit.core.inputs.labels import checked_label
 from cbandit.core.state.spread import spread_between
 
 Record = dict[str, Any]
+SIZE = attrgetter("size")
 FEW_ARMS = 64  # With no more arms than this, leaving rows out saves less than it costs.
 
 
@@ -87,7 +89,7 @@ class Tally(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum([cells.size for cells in self.columns.values()])
+        return sum(map(SIZE, self.columns.values()))
 
     def zeroed(self) -> Tally:
         columns = {name: np.zeros_like(cells) for name, cells in self.columns.items()}

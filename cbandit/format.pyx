@@ -3,10 +3,11 @@
 docs/format.md specifies it.
 """
 
+cimport cython
+
 import struct
-from collections.abc import Container
+from functools import cache
 from math import prod
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -15,41 +16,57 @@ MAGIC = b"\x89CBANDIT"
 VERSION = 2
 PREFIX = struct.Struct("<8sIQQ")  # The magic, the version, and the sizes of the JSON and arrays.
 CHECKSUM = struct.Struct("<I")
-SCALARS = frozenset({str, int, float, bool, type(None)})
-ARRAY_TYPES = {
+cdef object ndarray = np.ndarray
+cdef dict ARRAY_TYPES = {
     name: np.dtype(name)
     for name in ("|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
 }
-MAX_DIMENSIONS = 64
+cdef dict TYPE_NAMES = {
+    kind.newbyteorder(order): name for name, kind in ARRAY_TYPES.items() for order in "<>"
+}
+
+cdef enum:
+    MAX_DIMENSIONS = 64
+    MAX_DEPTH = 1000
 
 
 class FormatError(ValueError):
     """Saved data that is damaged, is not a policy, or comes from a newer cbandit."""
 
 
-class _Flattener:
+cdef inline bint is_scalar(value) noexcept:
+    kind = type(value)
+    return kind is float or kind is str or kind is int or kind is bool or value is None
+
+
+cdef inline int deeper(int depth) except -1:
+    if depth == MAX_DEPTH:
+        raise RecursionError(f"values are nested over {MAX_DEPTH:,} deep")
+    return depth + 1
+
+
+@cython.final
+cdef class Flattener:
     """Makes JSON data of values. What JSON lacks becomes a tagged object; array data goes aside."""
 
-    def __init__(self) -> None:
-        self.arrays: list[memoryview] = []
-        self.size = 0
+    cdef list arrays
+    cdef Py_ssize_t size
 
-    def flatten(self, value: Any) -> Any:
-        kind = type(value)
-        if kind in SCALARS:
+    cdef object flatten(self, value, int depth):
+        if is_scalar(value):
             return value
+        kind, depth = type(value), deeper(depth)
         if kind is list:
-            # A list may hold a million labels, which must not cost a call each.
-            return value if SCALARS.issuperset(map(type, value)) else [*map(self.flatten, value)]
+            return [self.flatten(item, depth) for item in <list>value]
         if kind is tuple:
-            return {"$tuple": self.flatten(list(value))}
+            return {"$tuple": [self.flatten(item, depth) for item in <tuple>value]}
         if kind is dict:
-            for key in value:
-                if type(key) is not str or key[:1] == "$":
-                    return {"$dict": self.flatten([*map(list, value.items())])}
-            return {k: v if type(v) in SCALARS else self.flatten(v) for k, v in value.items()}
-        if kind is np.ndarray and (name := value.dtype.newbyteorder("<").str) in ARRAY_TYPES:
-            data = value.astype(ARRAY_TYPES[name], copy=False).ravel().data.cast("B")
+            for key in <dict>value:
+                if type(key) is not str or (<str>key).startswith("$"):
+                    return {"$dict": self.flatten([*map(list, value.items())], depth)}
+            return {key: self.flatten(item, depth) for key, item in (<dict>value).items()}
+        if kind is ndarray and (name := TYPE_NAMES.get(value.dtype)):
+            data = memoryview(value.astype(ARRAY_TYPES[name], copy=False).ravel()).cast("B")
             self.arrays.append(data)
             self.size += len(data)
             return {"$array": [name, list(value.shape), self.size - len(data)]}
@@ -61,33 +78,38 @@ class _Flattener:
         )
 
 
-def encode_parts(record: dict[str, Any]) -> list[bytes | memoryview]:
-    """The saved bytes, in parts that share the memory of the record's arrays."""
+@cache
+def _json():
+    """It is imported on first use, which keeps `import cbandit` quick."""
     import json
 
-    flat = _Flattener()
-    plain = dict(zip(record, map(flat.flatten, record.values()), strict=True))
-    text = json.dumps(plain, separators=(",", ":"), check_circular=False).encode("ascii")
+    return json.JSONEncoder(separators=(",", ":"), check_circular=False).encode, json.loads
+
+
+def encode_parts(dict record):
+    """The saved bytes, in parts that share the memory of the record's arrays."""
+    cdef Flattener flat = Flattener.__new__(Flattener)
+    flat.arrays = []
+    text = _json()[0]({key: flat.flatten(x, 0) for key, x in record.items()}).encode("ascii")
     padding = b" " * (-(PREFIX.size + len(text)) % 8)  # Aligned columns can be read in place.
     prefix = PREFIX.pack(MAGIC, VERSION, len(text) + len(padding), flat.size)
-    parts: list[bytes | memoryview] = [prefix, text, padding, *flat.arrays]
-    checksum = 0
+    parts, checksum = [prefix, text, padding, *flat.arrays], 0
     for part in parts:
         checksum = crc32(part, checksum)
     return [*parts, CHECKSUM.pack(checksum)]
 
 
-def encode(record: dict[str, Any]) -> bytes:
+def encode(dict record):
     """The saved bytes. Raises TypeError for a value that the format cannot hold."""
     return b"".join(encode_parts(record))
 
 
-def version_of(data: bytes | bytearray | memoryview) -> int:
+def version_of(data):
     """The format version of data that `decode` has accepted."""
-    return int(PREFIX.unpack_from(data)[1])
+    return PREFIX.unpack_from(data)[1]
 
 
-def _sections(data: memoryview) -> tuple[memoryview, memoryview]:
+cdef tuple sections(data):
     """The JSON and the array data, once the envelope has proved sound."""
     if not MAGIC.startswith(data[: len(MAGIC)]):
         raise FormatError("this is not a saved cbandit policy")
@@ -110,53 +132,55 @@ def _sections(data: memoryview) -> tuple[memoryview, memoryview]:
     return data[PREFIX.size : end - arrays_size], data[end - arrays_size : end]
 
 
-class _Restorer:
-    """Undoes `_Flattener`, in place. Its arrays are views of the data while `borrows` is set."""
+@cython.final
+cdef class Restorer:
+    """Undoes `Flattener`, in place. Its arrays are views of the data while `borrows` is set."""
 
-    def __init__(self, arrays: memoryview) -> None:
-        self.arrays = arrays
-        self.unclaimed = len(arrays)
-        self.borrows = False
+    cdef object arrays
+    cdef Py_ssize_t unclaimed
+    cdef bint borrows
 
-    def restore(self, value: Any) -> Any:
+    cdef object restore(self, value, int depth):
         if type(value) is list:
-            return value if SCALARS.issuperset(map(type, value)) else [*map(self.restore, value)]
+            return [self.restore(item, deeper(depth)) for item in <list>value]
         if type(value) is not dict:
             return value
-        if "$array" in value:
-            return self.array(*value["$array"])
-        for key, item in value.items():
-            if type(item) not in SCALARS:
-                value[key] = self.restore(item)
-        if "$tuple" in value:
-            return tuple(_checked_list(value["$tuple"]))
-        if "$dict" in value:
-            return dict(map(_checked_list, _checked_list(value["$dict"])))
-        return value
+        cdef dict tagged = value
+        if "$array" in tagged:
+            name, shape, offset = tagged["$array"]
+            return self.array(name, shape, offset)
+        for key, item in tagged.items():
+            if not is_scalar(item):
+                tagged[key] = self.restore(item, deeper(depth))
+        if "$tuple" in tagged:
+            return tuple(checked_list(tagged["$tuple"]))
+        if "$dict" in tagged:
+            return dict([checked_list(item) for item in checked_list(tagged["$dict"])])
+        return tagged
 
-    def array(self, name: str, shape: list[int], offset: int) -> Any:
+    cdef object array(self, name, shape, offset):
         if name not in ARRAY_TYPES:
             raise ValueError(f"unknown array type {name!r}")
-        if len(shape) > MAX_DIMENSIONS or not {int}.issuperset(map(type, shape)):
+        if len(shape) > MAX_DIMENSIONS or not all([type(n) is int and n >= 0 for n in shape]):
             raise ValueError("an array's shape is not a few whole numbers")
         stored = np.frombuffer(self.arrays, ARRAY_TYPES[name], prod(shape), offset)
         # Otherwise a small file could ask for any number of copies of the same bytes.
-        self.unclaimed -= stored.nbytes
+        self.unclaimed -= <Py_ssize_t>stored.nbytes
         if self.unclaimed < 0:
             raise ValueError("its arrays are larger than their data")
         if not self.borrows:
-            stored = stored.astype(stored.dtype.newbyteorder("="))
-        return stored.reshape(shape)
+            stored = stored.astype(stored.dtype.type)  # That is in this machine's byte order.
+        return stored if len(shape) == 1 else stored.reshape(shape)
 
 
-def _checked_list(value: Any) -> list[Any]:
+cdef list checked_list(value):
     """Refuse an array: an empty one can claim 10^18 rows, and iterating over them would hang."""
     if type(value) is not list:
         raise ValueError(f"a tag holds a {type(value).__name__} instead of a list")
     return value
 
 
-def decode(data: bytes | bytearray | memoryview, borrowed: Container[str] = ()) -> dict[str, Any]:
+def decode(data, borrowed=()):
     """The record that `encode` made `data` of. Raises FormatError if there is none.
 
     Arrays under the keys in `borrowed` are views of `data`, and not copies.
@@ -164,18 +188,16 @@ def decode(data: bytes | bytearray | memoryview, borrowed: Container[str] = ()) 
     >>> decode(encode({"range": (0, 1)}))
     {'range': (0, 1)}
     """
-    import json
-
-    text, arrays = _sections(memoryview(data).cast("B"))
-    restorer = _Restorer(arrays)
+    cdef Restorer restorer = Restorer.__new__(Restorer)
+    text, restorer.arrays = sections(memoryview(data).cast("B"))
+    restorer.unclaimed = len(restorer.arrays)
     try:
-        record = json.loads(str(text, "utf-8"))
+        record = _json()[1](str(text, "utf-8"))
         if type(record) is not dict:
             raise ValueError("it holds no record")
         for key, value in record.items():
-            if type(value) not in SCALARS:
-                restorer.borrows = key in borrowed
-                record[key] = restorer.restore(value)
+            restorer.borrows = key in borrowed
+            record[key] = restorer.restore(value, 0)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise FormatError(f"the saved policy is malformed: {error}") from error
     return record
