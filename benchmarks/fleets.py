@@ -49,7 +49,9 @@ def many_bandits(stores: dict[str, Store], laps: int) -> Table:
             times = []
             for lap in range(laps):
                 keys = range(lap % (BANDITS // CHANGED), BANDITS, BANDITS // CHANGED)
-                for policy in [ours[key] for key in keys] * here + [theirs[k] for k in keys] * there:
+                for policy in [ours[key] for key in keys] * here + [
+                    theirs[k] for k in keys
+                ] * there:
                     policy.update(policy.select(), lap % 2)
                 store.sync(theirs)
                 times.append(seconds(partial(store.sync, ours)))
@@ -106,7 +108,9 @@ def turnover(store: SQLiteStore, days: int) -> Table:
                 syncs.append(seconds(partial(store.sync, policy)))
                 replace(1)
                 waits.append(longest_select(policy, Thread(target=store.sync, args=[policy])))
-            sizes = [f"{figure(size / 1e3)} kB" for size in (len(policy.to_bytes()), size_of(store))]
+            sizes = [
+                f"{figure(size / 1e3)} kB" for size in (len(policy.to_bytes()), size_of(store))
+            ]
             wait = at_most(1e3 * statistics.median(waits), 5, " ms")
             table.add(day, *sizes, duration(1e9 * statistics.median(syncs)), wait)
         replace(DAILY)

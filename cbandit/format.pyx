@@ -46,6 +46,7 @@ cdef inline int deeper(int depth) except -1:
 
 
 @cython.final
+@cython.internal
 cdef class Flattener:
     """Makes JSON data of values. What JSON lacks becomes a tagged object; array data goes aside."""
 
@@ -133,6 +134,7 @@ cdef tuple sections(data):
 
 
 @cython.final
+@cython.internal
 cdef class Restorer:
     """Undoes `Flattener`, in place. Its arrays are views of the data while `borrows` is set."""
 

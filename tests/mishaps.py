@@ -53,3 +53,7 @@ def interrupted(store, before=nothing, midway=nothing, after=nothing):
         yield store
     finally:
         vars(store).pop("_open", None)
+
+
+def size_of(store):
+    return sum(len(field) + len(value) for field, value in contents(store).items())

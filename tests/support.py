@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import time
 import warnings
 from functools import partial
 from importlib.util import find_spec
@@ -123,3 +124,17 @@ def column(policy, name):
 def polars_column(values):
     """Polars has no release for free-threaded Python."""
     return pytest.importorskip("polars").Series(values)
+
+
+def taught(rewards=1, policy=None):
+    """With this many more rewards of 1 for the arm 0."""
+    policy = policy or cb.UCB(2)
+    policy.update_many([0] * rewards, [1.0] * rewards)
+    return policy
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

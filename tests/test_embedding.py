@@ -17,7 +17,7 @@ import pytest
 import samples
 from compiling import internals
 from scipy import stats
-from support import BANDITS, DISCOUNTING, by_arm, column, each
+from support import BANDITS, DISCOUNTING, by_arm, column, each, state_of
 
 import cbandit as cb
 from cbandit.format import decode
@@ -178,7 +178,7 @@ def test_a_sync_whose_admit_fails_changes_nothing(probe, tmp_path, removed):
     second.update_many(list("abc"), [1.0, 0.0, 1.0])
     second.select_many(4)
     second.select()
-    before = second.to_bytes()
+    before = state_of(second)
     with SQLiteStore(tmp_path / "db", "bandit") as store:
         store.sync(first)
         probe.refused_arms.add("e")
@@ -186,7 +186,7 @@ def test_a_sync_whose_admit_fails_changes_nothing(probe, tmp_path, removed):
             store.sync(second)
         probe.refused_arms.clear()
         assert second.arms == ("a", "b", "c")
-        assert second.to_bytes() == before
+        assert state_of(second) == before
         store.sync(second)
     assert by_arm(second) == {arm: 1 for arm in "abce" if arm not in removed} | {"d": 0}
     assert column(second, "number")[-2:].tolist() == [1, 2]

@@ -1,10 +1,12 @@
 """What happens to a field follows from its declaration alone, whatever its name."""
 
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 from compiling import compiled
+from mishaps import contents, restore
 from support import column, state_of, sync_all
 
 import cbandit as cb
@@ -89,14 +91,11 @@ def test_a_failed_update_restores_a_whole_vector(fields):
 
 def rewrite_store(store, change):
     """Change the columns of every tally in it, as another version of the class would have."""
-    connection = store._connect()
-    for field, value in connection.execute("SELECT field, value FROM cbandit").fetchall():
-        record = decode(value[8:])
-        summary = field == "summary"
-        for tally in (record["totals"], record["roster"]["settings"]) if summary else (record,):
-            change(tally["columns"])
-        update = "UPDATE cbandit SET value = ? WHERE field = ?"
-        connection.execute(update, (value[:8] + encode(record), field))
+    summary = contents(store)[b"summary"]
+    record = decode(summary[8:])
+    for tally in record["view"]["totals"], record["settings"]["values"]:
+        change(tally["columns"])
+    restore(store, {b"stamp": os.urandom(8), b"summary": summary[:8] + encode(record)})
 
 
 def test_a_store_may_lack_a_field_but_not_have_an_unknown_one(fields, store):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from samples import FOLDERS
 from support import assert_frequencies, each, in_child, needs_fork, trained
 
 import cbandit as cb
@@ -110,6 +111,7 @@ def test_version_1_opens_after_set_totals_lowered_what_came_from_a_store():
     policy = cb.UCB(2)
     policy.set_totals([0], [10], [3])
     record = decode(policy.to_bytes())
+    record["lineage"] = decode((FOLDERS[0] / "UCB.cbandit").read_bytes())["lineage"]
     record["lineage"] |= {"version": -7.0, "ancestors": None, "rewritten": True}
     data = bytearray(encode(record | {"shared": True}))
     struct.pack_into("<I", data, 8, 1)

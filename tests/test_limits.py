@@ -117,7 +117,7 @@ each_absurd_keys = pytest.mark.parametrize("keys", [b"%d" % MANY, NESTED], ids=[
 def test_the_keys_of_a_lineage(keys):
     record = decode(trained(cb.UCB).to_bytes())
     tally = {"keys": np.frombuffer(keys, np.uint8), "columns": {}, "scalars": {}}
-    record["lineage"]["contribution"] = tally
+    record["lineage"]["unsent"][0]["tally"] = tally
     with little_memory(), pytest.raises(cb.FormatError):
         cb.from_bytes(encode(record))
 
@@ -135,17 +135,15 @@ def test_the_keys_of_a_lineage_of_version_1(keys, monkeypatch):
 
 @each_absurd_keys
 def test_the_keys_of_a_store(keys, tmp_path):
-    """UCB has no settings for each arm, so the arms of its roster take no room."""
     policy = cb.UCB(4)
     with SQLiteStore(tmp_path / "store.db", "bandit") as store:
         store.sync(cb.UCB(4))
         with closing(sqlite3.connect(store.path)) as database, database:
             ((summary,),) = database.execute("SELECT value FROM cbandit WHERE field = 'summary'")
             record = decode(summary[8:])
-            record["roster"]["settings"]["keys"] = np.frombuffer(keys, np.uint8)
-            record["totals"]["columns"] = {}
+            record["view"]["totals"] |= {"keys": np.frombuffer(keys, np.uint8), "columns": {}}
             summary = summary[:8] + encode(record)
             database.execute("UPDATE cbandit SET value = ? WHERE field = 'summary'", [summary])
-        with little_memory(), pytest.raises(StoreError, match="malformed"):
+        with little_memory(), pytest.raises(StoreError, match="cannot be read"):
             store.sync(policy)
     assert policy.arms == (0, 1, 2, 3)

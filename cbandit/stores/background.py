@@ -66,10 +66,12 @@ class BackgroundSync:
 
     def __exit__(self, *_: object) -> None:
         notice_fork()
-        self._running.discard(self)
-        self._stopping.set()
-        self._thread.join()
-        self._sync_now()
+        try:
+            self._stopping.set()
+            self._thread.join()
+            self._sync_now()
+        finally:  # Until now, a SIGTERM must still wait for a sync.
+            self._running.discard(self)
 
     async def __aenter__(self) -> Self:
         from asyncio import to_thread

@@ -92,7 +92,7 @@ cdef object parcel_of(Learner policy, object last):
     if last is None or policy.traits.scripted:
         if reason := obstacle(policy):
             raise MergeError(f"this {type(policy).__name__} cannot be shared: {reason}")
-    profile = profile_of(policy) if last is None else last.profile
+    profile = profile_of(policy) if last is None else records.Profile(*last.profile[:2], b"")
     added = keys = keys_of(policy)
     since = 0 if ledger.shared else None
     if ledger.view is not None:
@@ -100,4 +100,4 @@ cdef object parcel_of(Learner policy, object last):
         if not seen.same(keys):
             added = Keys([key for key in keys.arms if key not in seen.rows])
     settings = settings_of(policy, keys, last and last.settings)
-    return records.Parcel(profile, last is None, settings, added, NO_REMOVALS, since, ledger.view)
+    return records.Parcel(profile, settings, added, NO_REMOVALS, since, ledger.view)

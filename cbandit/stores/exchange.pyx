@@ -32,6 +32,7 @@ from cbandit.stores.outbox import Outbox, log, packed
 from cbandit.stores.records import (
     MALFORMED,
     NO_KEYS,
+    NO_SETTINGS,
     Summary,
     read_parcel,
     read_summary,
@@ -132,12 +133,13 @@ cdef class Exchange:
         """Take what the store holds, which is None if its stamp is the same. Returns that stamp."""
         if found is None:
             return self.stamp
-        parcel, held = self.outbox.parcel, self.outbox.held
+        held = self.outbox.held
         stamp, data, queue = found
         if data:
             self.summary = summary_in(data, queue, fetch, held.keys, self.policy._level_arms)
         else:
-            self.summary = Summary(parcel.profile, View(held.on(NO_KEYS).zeroed()))
+            profile = self.summary.profile if self.summary else self.outbox.parcel.profile
+            self.summary = Summary(profile, View(held.on(NO_KEYS).zeroed()))
         self.is_outdated = not data or len(queue) > 0 or version_of(data) == 1
         return stamp
 
@@ -162,6 +164,8 @@ cdef class Exchange:
             raise StoreError(f"what is stored does not fit this policy: {error!r}") from error
         if self.view is None and stored.keys.arms and not stored.keys.same(outbox.held.keys):
             log_arms(self.name, outbox.held.keys, stored.keys, summary.keys)
+        if summary.settings is stored.settings:
+            parcel = parcel._replace(settings=NO_SETTINGS)
         self.summary, self.parcel = summary, None if summary is stored else parcel
         return self.is_outdated or summary is not stored
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from operator import is_
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _agreed(stored: Profile, parcel: Parcel) -> Profile:
             f"the store is shared by policies with reward_range={stored.bounds}, and this one has "
             f"{sent.bounds}: make them alike, or give this one a store with another name"
         )
-    if parcel.is_new and sent.recipe != stored.recipe:
+    if sent.recipe not in (b"", stored.recipe):
         return sent._replace(bounds=sent.bounds or stored.bounds)
     return stored
 
@@ -112,7 +113,7 @@ def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
             receipts = receipts.with_places((), [(BASELINE, 1)])
         else:
             totals = added(totals, change.tally, bounds)
-    if parcel.after and parcel.is_new:  # Workers may start from one file for years.
+    if parcel.after and parcel.profile.recipe:  # Workers may start from one file for years.
         receipts = receipts.renewed(parcel.after[0])
     if not changes and receipts is view.receipts:
         return view
@@ -140,7 +141,7 @@ def _levelled(before: Summary, settings: Settings, level: Level) -> Settings:
     if not (names and rows.any()):
         return settings
 
-    def known(values: Tally, name: str) -> np.ndarray:
+    def known(values: Tally, name: str) -> Any:
         return np.nan_to_num(values.columns.get(name, np.zeros(len(values.keys.arms))))
 
     stored = {name: known(before.settings.values, name) for name in names}

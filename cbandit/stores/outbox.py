@@ -36,8 +36,8 @@ def packed(outbox: Outbox, summary: Summary, rejoin: bool) -> Parcel:
     if parcel.view is not None and not view.includes(parcel.view):
         view = refilled(view, parcel.view, bounds)
         log.warning(
-            "%s has lost what this worker saw in it, which had %.0f rewards: refilling it from %.0f "
-            "to %.0f", outbox.name, parcel.view.rounds, summary.view.rounds, view.rounds,
+            "%s has lost what this worker saw in it, which had %.0f rewards: refilling it from "
+            "%.0f to %.0f", outbox.name, parcel.view.rounds, summary.view.rounds, view.rounds,
         )  # fmt: skip
         parcel = parcel._replace(added=outbox.held.keys)
     else:

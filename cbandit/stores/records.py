@@ -29,12 +29,17 @@ class Profile(NamedTuple):
     recipe: bytes  # Its class, settings and attributes, encoded, for Store.load().
 
     def record(self) -> Record:
-        return self._asdict() | {"recipe": np.frombuffer(self.recipe, np.uint8)}
+        recipe = np.frombuffer(self.recipe, np.uint8) if self.recipe else None
+        return {
+            "evidence": self.evidence,
+            "bounds": self.bounds and [*self.bounds],
+            "recipe": recipe,
+        }
 
 
 def read_profile(record: Record) -> Profile:
-    bounds = record["bounds"] and pair("bounds", record["bounds"])
-    return Profile(str(record["evidence"]), bounds, memoryview(record["recipe"]).tobytes())
+    bounds, recipe = record["bounds"] and pair("bounds", record["bounds"]), record["recipe"]
+    return Profile(str(record["evidence"]), bounds, b"" if recipe is None else recipe.tobytes())
 
 
 class Settings(NamedTuple):
@@ -47,6 +52,9 @@ class Settings(NamedTuple):
     def record(self, usual: Keys | None) -> Record:
         values = self.values if self.values.columns else self.values._replace(keys=usual or NO_KEYS)
         return self._asdict() | {"values": values.record(usual)}
+
+
+NO_SETTINGS = Settings()
 
 
 def read_settings(record: Record, size: int, usual: Keys) -> Settings:
@@ -73,7 +81,7 @@ def read_mark(record: Record, size: int, usual: Keys) -> Mark:
 class Summary(NamedTuple):
     profile: Profile
     view: View
-    settings: Settings = Settings()  # On the view's keys.
+    settings: Settings = NO_SETTINGS  # On the view's keys.
     marks: tuple[Mark, ...] = ()
 
     @property
@@ -104,8 +112,9 @@ def read_summary(data: bytes, usual: Keys) -> Summary:
 class Parcel(NamedTuple):
     """What a worker has that a store lacks. Merging it twice does no harm."""
 
-    profile: Profile
-    is_new: bool  # It is the worker's first sync, so its profile replaces the store's.
+    profile: (
+        Profile  # It has a recipe only in a worker's first sync, and then replaces the store's.
+    )
     settings: Settings
     added: Keys
     removals: Removals
@@ -116,20 +125,21 @@ class Parcel(NamedTuple):
     mark: Mark | None = None
 
     def sealed(self) -> bytes:
+        """Most parcels have only changes, so what is empty is left out."""
         keys = self.changes[-1].tally.keys if self.changes else self.added
-        return _seal(
-            self._asdict()
-            | {
-                "keys": keys.record(),
-                "profile": self.profile.record(),
-                "settings": self.settings.record(keys),
-                "added": self.added.record(NO_KEYS),
-                "removals": self.removals.record(),
-                "view": self.view and self.view.record(keys),
-                "changes": [change.record(keys) for change in self.changes],
-                "mark": self.mark and self.mark.record(keys),
-            }
-        )
+        record = {
+            "keys": keys.record(),
+            "profile": self.profile.record(),
+            "settings": None if self.settings is NO_SETTINGS else self.settings.record(keys),
+            "added": self.added.record(NO_KEYS),
+            "removals": self.removals.record(),
+            "since": self.since,
+            "view": self.view and self.view.record(keys),
+            "after": self.after and [*self.after],
+            "changes": [change.record(keys) for change in self.changes],
+            "mark": self.mark and self.mark.record(keys),
+        }
+        return _seal({name: part for name, part in record.items() if part is not None})
 
 
 def read_parcel(data: bytes, usual: Keys) -> Parcel:
@@ -137,15 +147,14 @@ def read_parcel(data: bytes, usual: Keys) -> Parcel:
     keys = usual.read(record["keys"], size)
     return Parcel(
         read_profile(record["profile"]),
-        record["is_new"],
-        read_settings(record["settings"], size, keys),
-        NO_KEYS.read(record["added"], size),
-        read_removals(record["removals"]),
-        record["since"],
-        record["view"] and read_view(record["view"], size, keys),
-        record["after"],
+        read_settings(record["settings"], size, keys) if "settings" in record else NO_SETTINGS,
+        NO_KEYS.read(record.get("added"), size),
+        read_removals(record.get("removals")),
+        record.get("since"),
+        read_view(record["view"], size, keys) if "view" in record else None,
+        record.get("after"),
         tuple(read_change(change, size, keys) for change in record["changes"]),
-        record["mark"] and read_mark(record["mark"], size, keys),
+        read_mark(record["mark"], size, keys) if "mark" in record else None,
     )
 
 

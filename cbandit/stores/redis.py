@@ -95,7 +95,8 @@ class _Hash:
         try:
             return self.client.execute_command(*command, NEVER_DECODE=True)
         except Exception as error:  # Redis's, RedisCluster's and Valkey's errors have no one base.
-            raise StoreUnavailableError(f"cannot use {self.key!r}: {error!r}") from error
+            reason = f"{type(error).__name__}: {error}"
+            raise StoreUnavailableError(f"cannot use {self.key!r} ({reason})") from error
 
     def read(self, stamps: Mapping[str, bytes | None]) -> dict[str, Found]:
         lines = [b"%b\n%b\n" % (slot.encode(), stamp or b"-") for slot, stamp in stamps.items()]
@@ -116,7 +117,7 @@ class _Hash:
         return {slot for slot, outcome in zip(writes, outcomes, strict=True) if outcome == QUEUED}
 
     def fetch(self, fields: list[str]) -> dict[str, bytes]:
-        found = {}
+        found: dict[str, bytes | None] = {}
         for some in batched(fields, 1000, strict=False):
             found |= dict(zip(some, self.run("HMGET", self.key, *some), strict=True))
         return {field: value for field, value in found.items() if value is not None}

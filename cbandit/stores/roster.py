@@ -1,6 +1,6 @@
 """Merging the arms, and their settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ OWN = "own"  # Each worker has its own. The store keeps the latest, for workers 
 FIRST = "first"  # The first value that is not the default stands for all.
 LEARNED = "learned"  # Likewise, but it is a part of the evidence, so a reset clears it.
 LOWEST, HIGHEST = "lowest", "highest"
-MERGE = {
+MERGE: dict[str, Callable[[Any, Any], Any]] = {
     OWN: lambda stored, sent: sent,
     FIRST: lambda stored, sent: np.where(np.isnan(stored), sent, stored),
     LOWEST: np.fmin,
@@ -54,20 +54,14 @@ def with_settings(stored: Settings, sent: Settings, keys: Keys, added: Keys) -> 
         if np.isnan(merged).all():
             del columns[name]
     for name, value in sent.values.scalars.items():
-        if scalars.setdefault(name, value) != value:
-            if added.arms or sent.scalar_rules[name] != OWN:
-                scalars[name] = float(MERGE[sent.scalar_rules[name]](scalars[name], value))
-    if ours is stored.values and scalars == ours.scalars and _alike(columns, ours.columns):
+        rule = sent.scalar_rules[name]
+        if scalars.setdefault(name, value) != value and (added.arms or rule != OWN):
+            scalars[name] = float(MERGE[rule](scalars[name], value))
+    values = Tally(keys, columns, scalars, {})
+    if ours is stored.values and values.same(ours):
         return stored
     return Settings(
-        Tally(keys, columns, scalars, {}),
+        values,
         stored.column_rules | sent.column_rules,
         stored.scalar_rules | sent.scalar_rules,
-    )
-
-
-def _alike(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    return first.keys() == second.keys() and all(
-        cells is second[name] or np.array_equal(cells, second[name], equal_nan=True)
-        for name, cells in first.items()
     )

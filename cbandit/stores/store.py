@@ -196,7 +196,9 @@ class Store(ABC):
         for _ in range(100):
             with self._session(writing=True) as session:
                 found, summary = self._summary(session, key)
-                write = Write(found.stamp, found.queue, new_stamp(), afresh(summary).sealed(), bytes)
+                write = Write(
+                    found.stamp, found.queue, new_stamp(), afresh(summary).sealed(), bytes
+                )
                 if not session.write({_slot(key): write}):
                     return
         raise StoreUnavailableError("other workers kept writing first: try again")

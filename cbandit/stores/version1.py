@@ -75,8 +75,7 @@ def _news(entry: Entry, stored: Entry | None, keys: Keys) -> Tally:
         return tally
     if FOLDED not in (version, stored[0]):
         return tally.joined(stored[1], -1.0) if version > stored[0] else tally.zeroed()
-    theirs = stored[1].on(keys).columns
-    if version == stored[0] and all((x == theirs[name]).all() for name, x in tally.columns.items()):
+    if version == stored[0] and tally.same(stored[1].on(keys)):
         return tally.zeroed()
     raise MergeError(f"the store has a part of a history that this checkpoint has joined. {WAY_ON}")
 
@@ -138,8 +137,8 @@ def resolved(
     if epoch is not None and not view.receipts.version(writer_of(epoch)):
         if view.rounds and not (rejoin or view.receipts.version(BASELINE)):
             raise StoreResetError(
-                f"this checkpoint is not from {outbox.name}, or that has been replaced since. If it "
-                "is the same bandit, sync(policy, rejoin=True) keeps the larger totals of the two"
+                f"this checkpoint is not from {outbox.name}, or that has been replaced since. If "
+                "it is the same bandit, sync(policy, rejoin=True) keeps the larger totals"
             )
         steps = tuple(step for change in outbox.unsent for step in change.steps)
         return outbox._replace(unsent=(Change(steps, outbox.held, True, baseline=True),))

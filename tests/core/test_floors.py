@@ -6,7 +6,7 @@ import pytest
 from support import WEIGHTED, assert_frequencies, each, play, state_of, sync_all, trained
 
 import cbandit as cb
-from cbandit.stores import MergeError, SQLiteStore
+from cbandit.stores import SQLiteStore
 
 FLOORS = np.array([0.2, 0, 0, 0.05, 0])
 
@@ -119,5 +119,5 @@ def test_workers_share_floors(tmp_path):
         sync_all(store, first, second)
         assert second.settings["min_probability"] == {"a": 0.2, "b": 0.7, "c": 0.7}
         assert first.probabilities() == pytest.approx(np.array([2, 7, 7]) / 16)
-        with pytest.raises(MergeError, match="'a' has another"):
-            store.sync(cb.Thompson(["a"], min_probability={"a": 0.3}))
+        store.sync(third := cb.Thompson(["a"], min_probability={"a": 0.3}))
+        assert third.settings["min_probability"] == {"a": 0.3, "b": 0.7, "c": 0.7}

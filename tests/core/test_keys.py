@@ -11,7 +11,7 @@ from scipy import stats
 from support import POLICIES, WEIGHTED, assert_frequencies, each, state_of, trained
 
 import cbandit as cb
-from cbandit.stores import MergeError, SQLiteStore
+from cbandit.stores import SQLiteStore
 
 KEYS = range(20_000)
 
@@ -135,8 +135,8 @@ def test_the_salt_is_a_setting():
         cb.Fixed(2, salt=3)
 
 
-def test_workers_must_agree_on_the_salt(tmp_path):
+def test_each_worker_keeps_its_salt(tmp_path):
     with SQLiteStore(tmp_path / "store.db", "bandit") as store:
         store.sync(cb.Fixed(2, salt="a"))
-        with pytest.raises(MergeError, match="salt=a"):
-            store.sync(cb.Fixed(2))
+        store.sync(other := cb.Fixed(2, salt="b"))
+    assert other.settings["salt"] == "b"

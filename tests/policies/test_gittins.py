@@ -10,7 +10,7 @@ from support import state_of, sync_all
 import cbandit as cb
 from cbandit.format import decode
 from cbandit.reference import gittins as twin
-from cbandit.stores import MergeError, SQLiteStore
+from cbandit.stores import SQLiteStore
 
 PRICES = np.array([0.1, 0.4, 1.0, 2.0, 10.0])
 
@@ -257,8 +257,9 @@ def test_values_are_kept_and_shared(tmp_path):
     first.add_arm("c", value=1.5)
     with SQLiteStore(tmp_path / "store.db", "bandit") as store:
         sync_all(store, first, second)
-        with pytest.raises(MergeError, match="'b' has another"):
-            store.sync(cb.Gittins(["a", "b"], [0.4, 3]))
+        store.sync(repriced := cb.Gittins(["a", "b"], [0.4, 3]))
+        store.sync(second)
+    assert repriced.settings["values"] == [0.4, 3, 1.5]
     for policy in second, second.copy(), cb.from_bytes(second.to_bytes()):
         assert policy.settings["values"] == [0.4, 2, 1.5]
 

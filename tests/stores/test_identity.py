@@ -7,10 +7,11 @@ from operator import or_
 
 import numpy as np
 import pytest
-from support import by_arm, column, sync_all
+from mishaps import interrupted
+from support import by_arm, column, sync_all, taught
 
 import cbandit as cb
-from cbandit.stores import MergeError, SQLiteStore
+from cbandit.stores import MergeError
 
 REPLICATE = {
     "copy": lambda policy: policy.copy(),
@@ -112,42 +113,68 @@ def test_every_arm_of_a_worker_may_be_replaced_at_once(local):
 def nightly_chain(nights, store=None):
     files = [cb.UCB(3).to_bytes()]
     for _ in range(nights):
-        policy = cb.from_bytes(files[-1])
-        policy.update(0, 1.0)
+        policy = taught(1, cb.from_bytes(files[-1]))
         if store:
             store.sync(policy)
         files.append(policy.to_bytes())
     return files
 
 
-def test_long_chain_stays_small_and_merges(local):
-    files = nightly_chain(40)
-    assert len(files[40]) < len(files[12]) + 16
-    workers = [cb.from_bytes(files[40]) for _ in range(2)]
-    sync_all(local, *workers)
-    assert [worker.rounds for worker in workers] == [40, 40]
-    for other_night in 3, 39:
-        with pytest.raises(MergeError, match="many saves or copies"):
-            local.sync(cb.from_bytes(files[other_night]))
-
-
 def test_every_file_of_a_chain_that_syncs_can_join(local):
-    files = nightly_chain(30, local)
-    assert len(files[30]) < len(files[12]) + 16
-    for file in files:
+    for file in nightly_chain(30, local):
         local.sync(policy := cb.from_bytes(file))
         assert policy.rounds == 30
 
 
-def test_equal_totals_count_once(local):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_arms", [3, 1000])
+@pytest.mark.parametrize("syncs", [0.02, 0.3])
+def test_any_order_of_load_learn_save_and_sync(local, n_arms, syncs, seed):
+    """One job has one file. It may end at any point, and workers may start from the file."""
+    world, file, in_file = np.random.default_rng(seed), cb.UCB(n_arms).to_bytes(), set()
+    job, held, stored = cb.from_bytes(file), set(), set()
+    for step in range(400):
+        if world.random() >= syncs:
+            action = world.choice(["load", "learn", "save"])
+        else:
+            action = world.choice(["sync", "start a worker"])
+        if action == "load":
+            job, held = cb.from_bytes(file), set(in_file)
+        elif action == "learn":
+            job.update_many(range(n_arms), np.ones(n_arms))
+            held.add(step)
+        elif action == "save":
+            file, in_file = job.to_bytes(), set(held)
+        else:
+            policy = job if action == "sync" else cb.from_bytes(file)
+            local.sync(policy)
+            stored |= held if action == "sync" else in_file
+            assert (policy.counts == len(stored)).all()
+
+
+def test_a_history_that_cannot_be_merged_has_a_way_on(local):
+    """The store has night 3, and night 40 has long since joined that with others."""
+    files = nightly_chain(40)
+    branch = taught(1, cb.from_bytes(files[3])).copy()
+    local.sync(branch)
+    latest = cb.from_bytes(files[40])
+    with pytest.raises(MergeError, match="rejoin=True"):
+        local.sync(latest)
+    assert (latest.rounds, local.load().rounds) == (40, 4)
+    local.sync(latest, rejoin=True)
+    sync_all(local, latest, branch, *(cb.from_bytes(file) for file in files[::13]))
+    assert 4 + 14 <= latest.rounds == branch.rounds <= 41
+
+
+def test_different_totals_keep_the_larger_row(local):
     workers = [cb.UCB(2) for _ in range(3)]
-    for worker, trials in zip(workers, [10, 10, 11], strict=True):
-        worker.set_totals([0, 1], [trials, 20], [1, 2])
+    for worker, trials in zip(workers, [[10, 20], [10, 20], [30, 5]], strict=True):
+        worker.set_totals([0, 1], trials, [1, 2])
         worker.update(0, 1.0)
     sync_all(local, *workers[:2])
     assert workers[0].counts.tolist() == [12, 20]
-    with pytest.raises(MergeError, match="set_totals"):
-        local.sync(workers[2])
+    local.sync(workers[2])
+    assert (workers[2].counts.tolist(), workers[2].rounds) == ([31, 20], 51)
 
 
 def test_equal_totals_count_once_whatever_the_list_of_arms(local):
@@ -168,16 +195,11 @@ def test_rewards_after_set_totals_are_not_hidden_by_an_earlier_copy(local):
     assert earlier.counts.tolist() == policy.counts.tolist() == [10, 21]
 
 
-def test_set_totals_during_the_first_sync_is_kept(tmp_path):
+def test_set_totals_during_the_first_sync_is_kept(local):
     policy, other = cb.UCB(2), cb.UCB(2)
-
-    class Slow(SQLiteStore):
-        def _exchange(self, exchange):
-            policy.set_totals([0, 1], [10, 20], [1, 2])
-            return super()._exchange(exchange)
-
-    Slow(tmp_path / "db", "bandit").sync(policy)
-    sync_all(SQLiteStore(tmp_path / "db", "bandit"), policy, other)
+    with interrupted(local, midway=lambda: policy.set_totals([0, 1], [10, 20], [1, 2])):
+        local.sync(policy)
+    sync_all(local, policy, other)
     assert other.counts.tolist() == policy.counts.tolist() == [10, 20]
 
 

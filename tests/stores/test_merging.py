@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import POLICIES, by_arm, column, play, sync_all
+from mishaps import interrupted
+from support import POLICIES, by_arm, column, play, state_of, sync_all, taught
 
 import cbandit as cb
 from cbandit.stores import MergeError, SQLiteStore
@@ -172,21 +173,60 @@ def test_new_arm_of_a_new_worker_does_not_take_over_exp3(local):
 
 @pytest.mark.parametrize(
     ("other", "reason"),
-    [
-        (cb.UCB(2), "with Thompson, and this one has UCB"),
-        (cb.Thompson(2, min_probability=0.1), "min_probability=0.0, and this one has min_prob"),
-        (cb.Thompson(2, reward_range=(0, 5)), "reward_range"),
-        (cb.Thompson(2, prior={1: (2, 2)}), "the arm 1 has another prior"),
-    ],
+    [(cb.Exp3(2), "needs the evidence of Exp3"), (cb.Thompson(2, reward_range=(0, 5)), "range")],
 )
-def test_mismatch_is_refused(store, other, reason):
+def test_evidence_with_another_meaning_is_refused(connect, other, reason):
+    store, other = connect(), other.copy()
     store.sync(policy := cb.Thompson(2))
-    other.update(0, 1.0)
-    before = other.to_bytes()
+    other.update(0, 1.0, 0.5)
+    before = state_of(other)
     with pytest.raises(MergeError, match=reason):
         store.sync(other)
     store.sync(policy)
-    assert (policy.rounds, other.to_bytes()) == (0, before)
+    assert (policy.rounds, state_of(other)) == (0, before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (cb.Thompson, partial(cb.Thompson, min_probability=0.1)),
+        (partial(cb.Thompson, prior=(2, 3)), partial(cb.Thompson, prior={1: (5, 2)})),
+        (cb.UCB, partial(cb.UCB, alpha=0.5)),
+        (partial(cb.Fixed, weights=[9, 1]), partial(cb.Fixed, weights=[1, 1])),
+        (cb.Thompson, cb.Gittins),
+        (partial(cb.Gittins, values=[3, 1]), cb.Thompson),
+        (cb.Gittins, partial(cb.Gittins, values=[3, 1])),
+        (cb.Thompson, cb.GaussianThompson),
+        (cb.Exp3, partial(cb.Exp3, min_probability=0.2)),
+    ],
+)
+def test_a_deploy_may_change_the_settings_and_each_worker_uses_its_own(local, old, new):
+    workers, wholes = [old(2), new(2)], [old(2), new(2)]
+    for step in range(60):
+        for policy in workers[step // 20 % 2], *wholes:
+            policy.update(step % 2, step % 3 == 0 or step % 10 == 1, 0.5)
+        local.sync(workers[step // 20 % 2])
+    sync_all(local, *workers)
+    for worker, whole in zip([*workers, local.load()], [*wholes, wholes[1]], strict=True):
+        assert (type(worker), worker.settings) == (type(whole), whole.settings)
+        assert worker.means == pytest.approx(whole.means)
+        assert worker.probabilities() == pytest.approx(whole.probabilities(), abs=1e-6)
+
+
+def test_variances_cannot_be_made_up_for_rewards_with_no_range(local):
+    local.sync(cb.EpsilonGreedy(2))
+    with pytest.raises(MergeError, match="variances"):
+        local.sync(cb.GaussianThompson(2))
+
+
+def test_a_worker_logs_how_its_arms_differ(local, caplog):
+    first = cb.UCB(["a", "b", "c"])
+    first.remove_arm("c")
+    sync_all(local, first, cb.UCB(["b", "a"]))
+    assert not caplog.records
+    sync_all(local, cb.UCB(["a", "c", "typo"]))
+    (message,) = caplog.messages
+    assert message.endswith("it adds ['typo'], gains ['b'], loses the removed ['c']")
 
 
 @pytest.mark.parametrize("make", [cb.Exp3, cb.TsallisINF])
@@ -241,8 +281,8 @@ def test_subclass_that_only_weighs_is_merged(local):
     first.update(0, 1.0)
     sync_all(local, first, second)
     assert first.counts.tolist() == second.counts.tolist() == [1, 0, 0]
-    with pytest.raises(MergeError, match=r"self\.heat=0\.5"):
-        local.sync(Softmax(2, 1.0))
+    local.sync(hotter := Softmax(2, 1.0))
+    assert (hotter.rounds, hotter.heat, first.heat, local.load().heat) == (1, 1.0, 0.5, 1.0)
 
 
 @pytest.mark.parametrize(
@@ -263,32 +303,36 @@ def test_what_cannot_be_merged_is_refused(local, policy, reason):
     ("method", "arguments"), [("forget", [0.5]), ("set_totals", [[0], [4], [1]])]
 )
 def test_rewriting_history_after_joining_is_refused(local, method, arguments):
-    local.sync(policy := cb.UCB(2))
-    getattr(policy, method)(*arguments)
+    local.sync(policy := taught(3))
     for either in policy, cb.from_bytes(policy.to_bytes()):
-        with pytest.raises(MergeError, match=method):
-            local.sync(either)
+        before = either.to_bytes()
+        with pytest.raises(ValueError, match=f"{method}.*shares a store"):
+            getattr(either, method)(*arguments)
+        assert either.to_bytes() == before
+        local.sync(taught(1, either))
+    assert local.load().rounds == 5
 
 
-def test_learning_during_a_sync_is_kept(tmp_path):
-    policy, other = cb.UCB(2), cb.UCB(2)
+def test_learning_during_a_sync_is_kept(local):
+    policy, other, plain = cb.UCB(2), cb.UCB(2), SQLiteStore(local.path, local.name)
 
-    class Slow(SQLiteStore):
-        def _exchange(self, exchange):
-            policy.update(policy.select([0]), 1.0)  # would raise if the policy were locked
-            plain.sync(policy)
-            written = super()._exchange(exchange)
-            policy.update(0, 1.0)
-            policy.add_arm("new")
-            return written
+    def before():
+        policy.update(policy.select([0]), 1.0)  # It would raise if the policy were locked.
+        plain.sync(policy)
 
-    plain = SQLiteStore(tmp_path / "db", "bandit")
+    def after():
+        policy.update(0, 1.0)
+        policy.add_arm("new")
+
     other.update(1, 1.0)
     plain.sync(other)
-    Slow(tmp_path / "db", "bandit").sync(policy)
+    with interrupted(local, before=before, after=after):
+        local.sync(policy)
     assert policy.counts.tolist() == [2, 1, 0]
+    with interrupted(local, after=lambda: policy.remove_arm(1)):
+        local.sync(taught(1, policy))
     sync_all(plain, policy, other)
-    assert other.counts.tolist() == [2, 1, 0]
+    assert by_arm(policy) == by_arm(other) == {0: 3, "new": 0}
 
 
 def test_a_synced_hedge_with_overdue_selections_can_be_loaded(local):

@@ -190,4 +190,4 @@ def test_a_fleet_agrees_with_the_oracle(connect, mix, n_arms, seed):
     fleet = Fleet(connect, seed, n_arms)
     fleet.run(400, MIXES[mix])
     assert len(fleet.stored.rewards) > 10
-    assert mix == 'outages' or not fleet.refusals
+    assert mix == "outages" or not fleet.refusals

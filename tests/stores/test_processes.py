@@ -1,19 +1,20 @@
 """Real processes: forked, killed, and syncing in the background."""
 
+import ctypes
 import multiprocessing
 import os
 import runpy
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import in_child, needs_fork
+from mishaps import fail, interrupted
+from support import in_child, needs_fork, taught, wait_until
 
 import cbandit as cb
 from cbandit.stores import RedisStore, SQLiteStore, StoreUnavailableError
@@ -23,13 +24,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
 ]
 WORKERS, BATCHES, BATCH, ARMS = 8, 50, 2500, 10  # a million updates
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
 
 
 def rounds_in(store):
@@ -96,14 +90,68 @@ def test_a_forked_worker_flushes_when_it_ends(store):
         assert rounds_in(store) == 1
 
 
+def in_unannounced_child(work):
+    """Fork as uWSGI does, without Python's hooks. Returns the bytes that work() gives."""
+    reader, writer = os.pipe()
+    if (child := ctypes.PyDLL(None).fork()) == 0:
+        try:
+            signal.alarm(30)
+            os.write(writer, work())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    with open(reader, "rb") as pipe:
+        return pipe.read()
+
+
+def test_a_fork_that_skips_the_hooks_is_noticed(local):
+    def serve():
+        arms = policy.select_many(20)
+        local.sync(taught(1, policy))
+        return arms.tobytes()
+
+    local.sync(policy := taught(100, cb.Thompson(1000)))
+    taught(10, policy)
+    draws = {in_unannounced_child(serve) for _ in range(4)} | {serve()}
+    assert len(draws) == 5
+    assert local.load().rounds == 115
+
+
+POOL = """
+import multiprocessing, sys
+import cbandit as cb
+
+policy = cb.UCB(2)
+background = cb.stores.SQLiteStore(sys.argv[1], "bandit").keep_synced(policy, 1000)
+
+def join():
+    background.__enter__()
+
+def learn(_):
+    policy.update(0, 1.0)
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context(sys.argv[2])
+    with background, context.Pool(2, None if sys.argv[2] == "fork" else join) as pool:
+        pool.map(learn, range(1000))
+    print(policy.rounds)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_the_workers_of_a_pool_flush_when_it_ends_them(tmp_path, method):
+    (tmp_path / "pool.py").write_text(POOL, "ascii")
+    command = [sys.executable, tmp_path / "pool.py", tmp_path / "db", method]
+    assert subprocess.check_output(command, timeout=60).split() == [b"1000"]
+
+
 def test_background_sync_outlasts_an_outage(tmp_path, caplog):
     class Flaky(SQLiteStore):
         down = False
 
-        def _exchange(self, exchange):
-            if self.down:
-                raise StoreUnavailableError("down")
-            return super()._exchange(exchange)
+        def _open(self, writing):
+            return fail() if self.down else super()._open(writing)
 
     store, policy = Flaky(tmp_path / "db", "bandit"), cb.UCB(ARMS)
     with store.keep_synced(policy, 0.002) as background:
@@ -124,31 +172,18 @@ def work_through_mishaps(store, worker, folder, fatal):
     """Checkpoints each batch, loses one reply in five, and may die in a sync's transaction."""
     saved = sorted(folder.glob(f"{worker}-*"))
     policy, first = cb.load(saved[-1]), int(saved[-1].name[2:])
-    exchange_of, luck = store._exchange, np.random.default_rng([worker, first])
+    luck = np.random.default_rng([worker, first])
 
-    class Doomed:
-        def __init__(self, exchange):
-            self.exchange = exchange
-
-        def __getattr__(self, name):
-            if name == "combine":
-                os.kill(os.getpid(), signal.SIGKILL)
-            return getattr(self.exchange, name)
-
-    def unreliable(exchange):
-        dies = fatal and number == first + 10
-        written = exchange_of(Doomed(exchange) if dies and worker % 2 else exchange)
-        if dies:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if luck.random() < 0.2:
-            raise StoreUnavailableError("the reply was lost")
-        return written
+    def die():
+        os.kill(os.getpid(), signal.SIGKILL)
 
     def synced():
-        with suppress(StoreUnavailableError):
+        mishap = {"after": fail} if luck.random() < 0.2 else {}
+        if fatal and number == first + 10:
+            mishap = {"midway" if worker % 2 else "after": die}
+        with suppress(StoreUnavailableError), interrupted(store, **mishap):
             return store.sync(policy) is None
 
-    store._exchange = unreliable
     for number in range(first, BATCHES):
         policy.update_many(*batch(worker, number))
         policy.save(folder / f"{worker}-{number + 1:03}")

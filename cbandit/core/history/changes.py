@@ -65,8 +65,8 @@ class Change(NamedTuple):
         )
 
     def record(self, usual: Keys) -> Record:
-        steps, tally = np.array(self.steps, np.uint64), self.tally.record(usual)
-        return self._asdict() | {"steps": steps, "tally": tally}
+        record = {"steps": np.array(self.steps, np.uint64), "tally": self.tally.record(usual)}
+        return record | {name: x for name, x in zip(self._fields[2:], self[2:], strict=True) if x}
 
 
 def read_change(record: Record, size: int, usual: Keys, tally: Tally | None = None) -> Change:
@@ -77,13 +77,15 @@ def read_change(record: Record, size: int, usual: Keys, tally: Tally | None = No
     return Change(
         tuple(map(Step._make, steps.tolist())),
         tally or read_tally(record["tally"], size, usual),
-        *(flag(name, record[name]) for name in ("copied", "sent", "baseline")),
-        None if record["entry"] is None else int(record["entry"], 16).to_bytes(16).hex(),
+        entry=record.get("entry") and int(record["entry"], 16).to_bytes(16).hex(),
+        **{name: flag(name, record.get(name, False)) for name in ("copied", "sent", "baseline")},
     )
 
 
 def latest(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
-    """The last change, and those before it that a policy with statistics `like` this has room for."""
+    """The last change, and those before it that fit beside statistics `like` this."""
+    if like.size * MOST_CHANGES <= SMALL_CELLS:
+        return tuple(changes[-MOST_CHANGES:])
     room, first = max(like.size, SMALL_CELLS), len(changes) - 1
     while first > max(len(changes) - MOST_CHANGES, 0):
         if (room := room - changes[first].tally.size) < 0:

@@ -111,7 +111,7 @@ cdef int seal_change(Learner policy, bint at_fork) except -1:
     if ledger.deferred is not None:
         learned = learned.joined(ledger.deferred)
     if unsent and (last := unsent[len(unsent) - 1]).joinable and not (last.copied or last.sent):
-        learned, unsent = learned.joined(last.tally), unsent[:len(unsent) - 1]  # No one has seen it.
+        learned, unsent = learned.joined(last.tally), unsent[:len(unsent) - 1]  # No one saw it.
     ledger.unsent = (*unsent, Change(next_steps(policy, at_fork), learned.trimmed()))
     return rebase(policy, held)
 
@@ -231,9 +231,11 @@ cdef int set_totals(
     learn_totals(policy, arms, counts, sums, squares, True)
     if has_aged(&policy.stats):
         return 0
+    cdef Ledger ledger = ledger_of(policy)
     held = tally_of(policy, keys_of(policy), SUMMED)
-    name_writer(policy)  # A store that has this writer's later changes need not have its earlier.
-    ledger_of(policy).unsent = (Change(next_steps(policy, False), held, baseline=True),)
+    if not (len(ledger.unsent) == 1 and ledger.unsent[0].baseline and held.same(ledger.base)):
+        name_writer(policy)  # A store that has this writer's later changes need not have this one.
+        ledger.unsent = (Change(next_steps(policy, False), held, baseline=True),)
     return rebase(policy, held)
 
 

@@ -91,6 +91,14 @@ class Tally(NamedTuple):
     def size(self) -> int:
         return sum(map(SIZE, self.columns.values()))
 
+    def same(self, other: Tally) -> bool:
+        ours, theirs = self.columns, other.columns
+        return (
+            self.keys.same(other.keys)
+            and (self.scalars, ours.keys()) == (other.scalars, theirs.keys())
+            and all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in ours)
+        )
+
     def zeroed(self) -> Tally:
         columns = {name: np.zeros_like(cells) for name, cells in self.columns.items()}
         return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.spreads)
