@@ -46,6 +46,11 @@ def writer_of(name: str) -> int:
     return int(name, 16) % FOLDED_BIT
 
 
+def version_number(version: float) -> int:
+    """Today's number for a writer's version, which counted its events and could be fractional."""
+    return round(max(version, 0) * 1024) + 1
+
+
 def _upgrade_policy(record: Record, schema: Schema) -> Record:
     old, arms = record["lineage"], record["arms"]
     tuning = [] if "." in record["policy"] else TUNING.split()
@@ -79,13 +84,13 @@ def _change(entry: Record, schema: Schema) -> Record:
     """An entry held all that its writer had learned, so it spans every version up to its own."""
     name, version, tally = entry["writer"], entry["version"], entry.get("tally", entry)
     writer, is_baseline = writer_of(name), name == TOTALS_WRITER
+    first, last = 1, version_number(version)
     if is_baseline:
-        writer, version = int.from_bytes(os.urandom(7)), now()
+        writer, first, last = int.from_bytes(os.urandom(7)), (moment := now()), moment
     elif version == FOLDED:
-        writer, version = writer + FOLDED_BIT, sum(map(abs, tally["scalars"].values()))
-    last = max(round(version), 1)
+        writer, last = writer + FOLDED_BIT, version_number(sum(map(abs, tally["scalars"].values())))
     return {
-        "steps": np.array([[writer, last if is_baseline else 1, last]], np.uint64),
+        "steps": np.array([[writer, first, last]], np.uint64),
         "tally": tally and tally | {"spreads": schema.spreads if tally["columns"] else {}},
         "copied": True,
         "sent": False,

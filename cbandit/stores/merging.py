@@ -129,7 +129,7 @@ def _raised_to(totals: Tally, baseline: Tally, bounds: Bounds) -> Tally:
     for name, cells in columns.items():
         cells[gain > 0] = theirs[name][gain > 0]
     scalars = {name: max(x, baseline.scalars.get(name, x)) for name, x in totals.scalars.items()}
-    scalars["rounds"] = totals.scalars["rounds"] + float(gain.sum())
+    scalars["rounds"] = max(scalars["rounds"], totals.scalars["rounds"] + float(gain.sum()))
     return totals._replace(columns=columns, scalars=scalars)
 
 

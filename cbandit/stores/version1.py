@@ -13,21 +13,22 @@ from zlib import crc32
 
 import numpy as np
 
-from cbandit.core.history.changes import Change
+from cbandit.core.history.changes import Change, Step
 from cbandit.core.history.receipts import Receipts
 from cbandit.core.history.removals import Removals
 from cbandit.core.history.tally import Keys, Record, Tally, read_tally
 from cbandit.core.history.view import View
 from cbandit.core.inputs.labels import checked_label
 from cbandit.core.state.schema import Schema
-from cbandit.core.upgrade import FOLDED, FOLDED_BIT, upgrade, writer_of
+from cbandit.core.upgrade import FOLDED, FOLDED_BIT, upgrade, version_number, writer_of
 from cbandit.stores.errors import MergeError, StoreResetError
 from cbandit.stores.merging import BASELINE, merged
 from cbandit.stores.outbox import WAY_ON, Outbox
 from cbandit.stores.records import NO_KEYS, Parcel, Summary, damaged, version_of
 
 Fetch = Callable[[list[str]], dict[str, bytes]]  # It reads these of the bandit's fields.
-Entry = tuple[float, Tally]  # A version, and all that a writer had learned by then.
+Entry = tuple[float, Tally]  # A version number or FOLDED, and all that a writer had learned by then.
+JOINED = f"the store has a part of a history that this checkpoint has joined. {WAY_ON}"
 
 
 def _unsealed(kind: str, data: bytes, schema: Schema) -> Record:
@@ -38,6 +39,11 @@ def _unsealed(kind: str, data: bytes, schema: Schema) -> Record:
 
 def _tally(record: Record, size: int, usual: Keys, schema: Schema) -> Tally:
     return read_tally(record, size, usual)._replace(spreads=schema.spreads)
+
+
+def _entry(record: Record, size: int, usual: Keys, schema: Schema) -> Entry:
+    version = FOLDED if record["version"] == FOLDED else version_number(record["version"])
+    return version, _tally(record, size, usual, schema)
 
 
 def _queued(queue: bytes, schema: Schema) -> Iterator[tuple[Record, dict[str, Entry]]]:
@@ -51,20 +57,14 @@ def _queued(queue: bytes, schema: Schema) -> Iterator[tuple[Record, dict[str, En
         with suppress(ValueError):  # It is from a policy with other fields.
             record = _unsealed("parcel", data, schema)
             keys = NO_KEYS.read(record["roster"]["settings"]["keys"], len(data))
-            yield (
-                record["roster"],
-                {
-                    entry["writer"]: (entry["version"], _tally(entry, len(data), keys, schema))
-                    for entry in record["entries"]
-                },
-            )
+            entries = {e["writer"]: _entry(e, len(data), keys, schema) for e in record["entries"]}
+            yield record["roster"], entries
 
 
 def _stored(names: Iterable[str], fetch: Fetch, schema: Schema) -> dict[str, Entry]:
     entries = {}
     for name, data in fetch(list(names)).items():
-        record = _unsealed("entry", data, schema)
-        entries[name] = record["version"], _tally(record, len(data), NO_KEYS, schema)
+        entries[name] = _entry(_unsealed("entry", data, schema), len(data), NO_KEYS, schema)
     return entries
 
 
@@ -77,7 +77,7 @@ def _news(entry: Entry, stored: Entry | None, keys: Keys) -> Tally:
         return tally.joined(stored[1], -1.0) if version > stored[0] else tally.zeroed()
     if version == stored[0] and tally.same(stored[1].on(keys)):
         return tally.zeroed()
-    raise MergeError(f"the store has a part of a history that this checkpoint has joined. {WAY_ON}")
+    raise MergeError(JOINED)
 
 
 def _take(entries: dict[str, Entry], stored: dict[str, Entry], keys: Keys) -> list[Tally]:
@@ -117,7 +117,7 @@ def migrated(data: bytes, fetch: Fetch, blank: Parcel, schema: Schema, level: An
     summary = Summary(blank.profile, View(totals.on(first.added), receipts, first.removals))
     summary = merged(summary, first, level)
     queue = fetch(["queue"]).get("queue", b"")
-    parcels = [each for each in _queued(queue, schema)]
+    parcels = list(_queued(queue, schema))
     stored = _stored({name for _, entries in parcels for name in entries}, fetch, schema)
     for roster, entries in parcels:
         if roster["signature"] == record["roster"]["signature"]:
@@ -167,5 +167,7 @@ def _resolved(change: Change, stored: dict[str, Entry], view: View, keys: Keys) 
     if view.receipts.version(writer ^ FOLDED_BIT) or (
         is_folded and view.receipts.version(writer) not in (0, version)
     ):
-        _news((FOLDED, change.tally), (0, change.tally), keys)
-    return change._replace(tally=_news(entry, stored.get(change.entry), keys))
+        raise MergeError(JOINED)
+    known = stored.get(change.entry)
+    first = min(int(known[0]) + 1, version) if known and not is_folded else 1
+    return change._replace(steps=(Step(writer, first, version),), tally=_news(entry, known, keys))
