@@ -93,7 +93,6 @@ def _change(entry: Record, schema: Schema) -> Record:
         "steps": np.array([[writer, first, last]], np.uint64),
         "tally": tally and tally | {"spreads": schema.spreads if tally["columns"] else {}},
         "copied": True,
-        "sent": False,
         "baseline": is_baseline,
         "entry": None if is_baseline else name,
     }

@@ -9,7 +9,16 @@ cimport cython
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.history.held cimport settle_held
-from cbandit.core.history.lineage cimport Ledger, has_news, keys_of, ledger_of, seal, tally_of
+from cbandit.core.history.lineage cimport (
+    Ledger,
+    has_news,
+    is_shared,
+    keys_of,
+    ledger_of,
+    revive,
+    seal,
+    tally_of,
+)
 from cbandit.core.inputs.labels cimport checked_label
 from cbandit.core.locking cimport writing
 from cbandit.core.state.decay cimport has_aged
@@ -18,6 +27,7 @@ from cbandit.stores.adopting cimport adopt, blank_of
 from cbandit.stores.describing cimport parcel_of
 
 from contextlib import suppress
+from math import inf
 
 from cbandit.core.describe import abridge
 from cbandit.core.history.changes import compacted, latest
@@ -28,7 +38,7 @@ from cbandit.format import decode
 from cbandit.stores import version1
 from cbandit.stores.errors import MergeError, StoreError, StoreResetError
 from cbandit.stores.merging import check_spreads, merged
-from cbandit.stores.outbox import Outbox, log, packed
+from cbandit.stores.outbox import Outbox, log, moved, packed, revived
 from cbandit.stores.records import (
     MALFORMED,
     NO_KEYS,
@@ -67,7 +77,10 @@ def summary_in(bytes data, list queue, fetch, usual=NO_KEYS, level=None):
 
 
 cdef Learner blank_like(summary, arms):
+    """Other workers may have added more arms than the newest one's floor allows."""
     recipe = decode(summary.profile.recipe)
+    if type(floor := recipe["settings"].get("min_probability")) is float:
+        recipe["settings"]["min_probability"] = min(floor, 1.0 / max(len(summary.keys.arms), 1))
     return blank_of(recipe["policy"], arms, recipe["settings"], recipe["attributes"])
 
 
@@ -84,17 +97,23 @@ def policy_of(summary, str name):
     return policy
 
 
+def has_synced(policy):
+    return isinstance(policy, Learner) and is_shared(policy)
+
+
 @cython.final
 cdef class Exchange:
     """One sync of one policy. A store calls read(), merge() and finish(), or else abandon()."""
 
     cdef Learner policy
-    cdef bint rejoin
+    cdef bint rejoin, brings_news
     cdef bint is_outdated  # The stored summary is not all that the store holds, in today's format.
     cdef object outbox, view, summary, parcel
-    cdef tuple sending  # The ledger's unsent changes, as they were left for this sync.
-    cdef dict removals  # Likewise those of its removals that are sent.
+    cdef tuple before, sending  # The ledger's unsent changes, and as they were left for this sync.
+    cdef dict removals  # Those of its removals that are sent.
+    cdef dict revivals  # Those of the store's arms that a new policy knows only by their labels.
     cdef str epoch
+    cdef str origin  # The bandit that it has followed, if that is another.
     cdef readonly str name
     cdef readonly object stamp  # Of the summary that the policy has already, or None.
     cdef readonly bint is_idle  # It has nothing to send, unless the store has lost something.
@@ -114,19 +133,25 @@ cdef class Exchange:
                 self.pack(self.policy, ledger)
 
     cdef int pack(self, Learner policy, Ledger ledger) except -1:
-        if ledger.place not in (None, self.name) and not self.rejoin:
-            raise StoreResetError(
-                f"this policy follows {ledger.place}, and {self.name} is another bandit. To move "
-                "all that it holds there, pass rejoin=True"
-            )
+        if ledger.place not in (None, self.name):
+            if not self.rejoin:
+                raise StoreResetError(
+                    f"this policy follows {ledger.place}, and {self.name} is another bandit. To "
+                    "move all that it holds there, pass rejoin=True"
+                )
+            self.origin = ledger.place
         parcel = parcel_of(policy, self.outbox and self.outbox.parcel)
+        # Each new try ends in a new version, whose receipt cannot have been forgotten yet.
+        ledger.edited |= any([change.sent for change in ledger.unsent])
         seal(policy)
         held = ledger.base or tally_of(policy, keys_of(policy), SUMMED)
-        if len(ledger.unsent) > 16:
+        if any([change.boundary for change in ledger.unsent]):
             ledger.unsent = compacted(ledger.unsent, held)
-        self.removals, self.epoch = removals_to_send(policy, ledger, held.keys), ledger.epoch
+        if self.origin is None:
+            self.removals = removals_to_send(policy, ledger, held.keys)
         self.outbox = Outbox(self.name, parcel, held, policy.writer[0], ledger.kept, ledger.unsent)
-        self.sending = ledger.unsent = tuple([each._replace(sent=True) for each in ledger.unsent])
+        self.epoch, self.before = ledger.epoch, ledger.unsent
+        self.sending = ledger.unsent = as_sent(ledger.unsent)
         return 0
 
     def read(self, found, fetch):
@@ -149,6 +174,15 @@ cdef class Exchange:
         if self.removals:
             parcel = outbox.parcel._replace(removals=Removals.of(self.removals))
             outbox = outbox._replace(parcel=parcel)
+        if outbox.parcel.since is None:
+            self.revivals = {
+                key[0]: key[1] for key in stored.keys.arms
+                if revivals_of(key) and key[0] in outbox.held.keys.rows
+            }
+            outbox = revived(outbox, self.revivals) if self.revivals else outbox
+        elif self.origin is not None:
+            outbox = moved(outbox, self.origin, stored.view)
+        self.outbox = outbox
         try:
             if self.epoch is not None or (outbox.unsent and any([c.entry for c in outbox.unsent])):
                 schema = table_of(self.policy).schema
@@ -166,8 +200,8 @@ cdef class Exchange:
             log_arms(self.name, outbox.held.keys, stored.keys, summary.keys)
         if summary.settings is stored.settings:
             parcel = parcel._replace(settings=NO_SETTINGS)
-        self.summary, self.parcel = summary, None if summary is stored else parcel
-        return self.is_outdated or summary is not stored
+        self.summary, self.parcel, self.brings_news = summary, parcel, summary is not stored
+        return self.is_outdated or self.brings_news
 
     cdef int check_fit(self, summary) except -1:
         totals, own, seen = summary.view.totals, self.outbox.held, summary.settings.values.scalars
@@ -178,10 +212,11 @@ cdef class Exchange:
                 f"between them, the workers have {n_arms} arms, too many for min_probability="
                 f"{floor}: remove some"
             )
-        if seen["lowest"] < self.policy.stats.low or seen["highest"] > self.policy.stats.high:
+        low, high = summary.profile.bounds or (-inf, inf)
+        if seen["lowest"] < low or seen["highest"] > high:
             raise MergeError(
-                "other workers have had rewards that may be outside this policy's reward_range: "
-                "give it a store with another name"
+                f"a worker has reward_range={low, high}, and another has had rewards that may be "
+                "outside it: give this one a store with another name"
             )
         check_spreads(summary.profile, totals, own)
         for name, cells in totals.columns.items():
@@ -196,14 +231,16 @@ cdef class Exchange:
 
     def sealed_parcel(self):
         """What this worker sends, for the queue."""
-        return self.parcel.sealed() if self.parcel else b""
+        return self.parcel.sealed() if self.brings_news else b""
 
-    def abandon(self):
-        """Nothing reached the store, so changes that are still private may go on growing."""
+    def abandon(self, bint may_have_written):
+        """After a failure. Changes that have reached no store may go on growing."""
         if self.sending:
             with writing(self.policy):
                 if ledger_of(self.policy).unsent is self.sending:
-                    ledger_of(self.policy).unsent = self.outbox.unsent
+                    ledger_of(self.policy).unsent = (
+                        as_resent(self.before, self.parcel) if may_have_written else self.before
+                    )
 
     def finish(self, stamp):
         """Give the policy the merged result. `stamp` is None if the parcel was only queued.
@@ -222,6 +259,9 @@ cdef class Exchange:
             later = ledger.unsent[received:]
             if partly or not all([change.joinable for change in later]):
                 return False
+            if self.revivals:
+                revive(policy, self.revivals)
+                later = ledger.unsent[received:]
             outbox = self.outbox
             if not adopt(policy, self.summary, outbox.held.keys, outbox.parcel.settings, later, 0):
                 return False
@@ -241,6 +281,30 @@ cdef class Exchange:
                     self.name, abridge(list(dict.fromkeys(lost))), len(lost),
                 )
             return len(ledger.held) + len(lost) < rewards
+
+
+cdef tuple as_sent(tuple changes):
+    """The store may now have all of these."""
+    last = changes[len(changes) - 1] if changes else None
+    return tuple([
+        each._replace(
+            sent=each.sent or (0 if each.copied else last.end[1]),
+            boundary=each.boundary or each is last,
+        )
+        for each in changes
+    ])
+
+
+cdef tuple as_resent(tuple changes, parcel):
+    """The same, but knowing that the store lacked the parcel's whole changes just before. So it
+    stands either at their start or at their end, and earlier tries no longer matter."""
+    cdef Py_ssize_t start = len(changes)
+    while start and any([each is changes[start - 1] for each in parcel.changes]):
+        start -= 1
+    return as_sent(tuple([
+        each._replace(sent=each.sent if i < start else 0, boundary=i == start - 1)
+        for i, each in enumerate(changes)
+    ]))
 
 
 cdef dict removals_to_send(Learner policy, Ledger ledger, keys):

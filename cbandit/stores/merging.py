@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cbandit.core.history.changes import SMALL_CELLS
+from cbandit.core.history.changes import SMALL_CELLS, Change
 from cbandit.core.history.receipts import Receipts, Register, now
 from cbandit.core.history.tally import Keys, Record, Tally
 from cbandit.core.history.view import View
@@ -31,7 +31,10 @@ def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
         keys = with_arms(keys, parcel.added.arms, removals)
         if not keys.arms:
             raise MergeError("between them, the workers have removed every arm: add a new one")
-    settings = with_settings(summary.settings, parcel.settings, keys, parcel.added)
+    settings = _unlearned(summary.settings) if view.since > summary.view.since else summary.settings
+    is_stale = parcel.since is not None and parcel.since < view.since
+    sent = _unlearned(parcel.settings) if is_stale else parcel.settings
+    settings = with_settings(settings, sent, keys, parcel.added)
     if keys is not summary.keys and summary.keys.arms and parcel.view is None:
         settings = _levelled(summary, settings, level)
     if keys is not view.totals.keys or removals is not view.removals:
@@ -79,6 +82,10 @@ def added(tally: Tally, other: Tally, bounds: Bounds) -> Tally:
     return widened(tally, other, bounds).joined(widened(other, tally, bounds))
 
 
+def are_apart(stored: View, held: View) -> bool:
+    return stored.receipts.are_apart_from(held.receipts) and not stored.receipts.version(BASELINE)
+
+
 def refilled(stored: View, held: View, bounds: Bounds) -> View:
     """The store has lost some of what a worker saw in it, and may have gained more since.
 
@@ -88,7 +95,7 @@ def refilled(stored: View, held: View, bounds: Bounds) -> View:
     """
     removals = stored.removals.joined(held.removals)
     keys = with_arms(held.totals.keys, stored.totals.keys.arms, removals)
-    if stored.receipts.are_apart_from(held.receipts) and not stored.receipts.version(BASELINE):
+    if are_apart(stored, held):
         parts = zip(held.receipts, stored.receipts, strict=True)
         receipts = Receipts(*(Register(a.versions | b.versions, a.horizon) for a, b in parts))
         return View(
@@ -101,13 +108,20 @@ def refilled(stored: View, held: View, bounds: Bounds) -> View:
     return winner._replace(totals=totals, removals=removals)
 
 
+def is_outdated(change: Change, parcel: Parcel, view: View) -> bool:
+    """Whether a worker of the bandit as it was before a reset began this change back then."""
+    return parcel.since is not None and max(parcel.since, change.began) < view.since
+
+
 def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
     receipts, totals = view.receipts, view.totals
     received, partly = receipts.count_received(parcel.changes)
     if partly or (parcel.after and not receipts.has_or_had(*parcel.after)):
         raise MergeError("the store has changed since these changes were worked out")
     changes = parcel.changes[received:]
-    for change in changes if parcel.since is None or parcel.since >= view.since else ():
+    for change in changes:
+        if is_outdated(change, parcel, view):
+            continue
         if change.baseline:
             totals = _raised_to(totals, change.tally, bounds)
             receipts = receipts.with_places((), [(BASELINE, 1)])
@@ -165,8 +179,12 @@ def _with_mark(marks: tuple[Mark, ...], new: Mark, totals: Tally) -> tuple[Mark,
 
 def afresh(summary: Summary) -> Summary:
     """The same arms, with no evidence. The receipts stay, so that no old file brings any back."""
-    view, (values, rules, _) = summary.view, summary.settings
+    view = summary.view
     view = view._replace(totals=view.totals.zeroed(), since=max(now(), view.since + 1))
+    return summary._replace(view=view, settings=_unlearned(summary.settings))
+
+
+def _unlearned(settings: Settings) -> Settings:
+    values, rules, _ = settings
     columns = {name: cells for name, cells in values.columns.items() if rules[name] != LEARNED}
-    settings = summary.settings._replace(values=values._replace(columns=columns))
-    return summary._replace(view=view, settings=settings)
+    return settings._replace(values=values._replace(columns=columns))

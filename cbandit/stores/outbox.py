@@ -1,14 +1,15 @@
 """Working out which of a worker's changes a store lacks."""
 
 import logging
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 from cbandit.core.history.changes import MOST_STEPS, Change, Place, Step
 from cbandit.core.history.removals import MOST_REMOVALS
 from cbandit.core.history.tally import Keys, Tally
 from cbandit.core.history.view import View
 from cbandit.stores.errors import MergeError
-from cbandit.stores.merging import Bounds, added, refilled
+from cbandit.stores.merging import Bounds, added, are_apart, is_outdated, refilled
 from cbandit.stores.records import Mark, Parcel, Summary
 from cbandit.stores.roster import HIGHEST, LOWEST
 
@@ -30,42 +31,71 @@ class Outbox(NamedTuple):
     unsent: tuple[Change, ...]
 
 
+def revived(outbox: Outbox, revivals: dict[Any, int]) -> Outbox:
+    parcel, settings = outbox.parcel, outbox.parcel.settings
+    settings = settings._replace(values=settings.values.revived(revivals))
+    return outbox._replace(
+        parcel=parcel._replace(settings=settings, added=parcel.added.revived(revivals)),
+        held=outbox.held.revived(revivals),
+        unsent=tuple(change.revived(revivals) for change in outbox.unsent),
+    )
+
+
+def moved(outbox: Outbox, origin: str, target: View) -> Outbox:
+    """For a policy that has followed another bandit, whose resets and removals stay behind.
+
+    A receipt in that bandit's name lets the rest of its workers follow the first, as in a refill.
+    """
+    parcel, name = outbox.parcel, int.from_bytes(blake2b(origin.encode(), digest_size=7).digest())
+    assert parcel.view is not None
+    receipts = parcel.view.receipts.with_places((), [(name, 1)])
+    if not (target.receipts.version(name) or are_apart(target, parcel.view)):
+        raise MergeError(
+            f"{outbox.name} may have some of this policy's rewards from {origin} already: give "
+            "those that it lacks to a new policy with add_totals()"
+        )
+    view = View(parcel.view.totals, receipts, since=target.since)
+    return outbox._replace(parcel=parcel._replace(view=view, since=None))
+
+
 def packed(outbox: Outbox, summary: Summary, rejoin: bool) -> Parcel:
     """The parcel for a store that holds this summary."""
     parcel, view, bounds = outbox.parcel, summary.view, summary.profile.bounds
+    refill, arms = None, _with_lost_arms(parcel, summary)
     if parcel.view is not None and not view.includes(parcel.view):
-        view = refilled(view, parcel.view, bounds)
-        log.warning(
-            "%s has lost what this worker saw in it, which had %.0f rewards: refilling it from "
-            "%.0f to %.0f", outbox.name, parcel.view.rounds, summary.view.rounds, view.rounds,
-        )  # fmt: skip
-        parcel = parcel._replace(added=outbox.held.keys)
-    else:
-        parcel = parcel._replace(view=None, added=_with_lost_arms(parcel, summary))
-    values, rules, _ = parcel.settings
-    if values.columns and not parcel.added.arms:
+        refill, arms, view = parcel.view, outbox.held.keys, refilled(view, parcel.view, bounds)
+        if refill.rounds:
+            log.warning(
+                "%s has lost what this worker saw in it, which had %.0f rewards: refilling it from "
+                "%.0f to %.0f", outbox.name, refill.rounds, summary.view.rounds, view.rounds,
+            )  # fmt: skip
+    settings = values, rules, _ = parcel.settings
+    if values.columns and not arms.arms:
         columns = {k: x for k, x in values.columns.items() if rules[k] in (LOWEST, HIGHEST)}
-        parcel = parcel._replace(
-            settings=parcel.settings._replace(values=values._replace(columns=columns))
-        )
+        settings = settings._replace(values=values._replace(columns=columns))
+
     changes, n_kept = outbox.kept + outbox.unsent, len(outbox.kept)
     received, partly = view.receipts.count_received(changes)
     lacking = []
-    for i, change in enumerate(changes[received:], received):
-        # A change that has forgotten some of its writers cannot tell whether the store has those.
-        has_gap = len(change.steps) == MOST_STEPS and i == received and (partly or received)
-        if has_gap and (partly is None or partly[0] == change.start[0]):
-            rest = None
-        elif partly and i == received:
-            rest = _rest(outbox, i - n_kept, partly, summary) if i >= n_kept else None
-        else:
-            rest = None if view.receipts.may_have_forgotten(change) else change
-        if rest is None and i >= n_kept:
-            rest = _given_up(outbox, change, partly if i == received else None, view, rejoin)
-        lacking += [rest] if rest else []
+    for i in range(received, len(changes)):
+        reached = partly if i == received else None
+        if rest := _rest(outbox, i - n_kept, reached, i == received > 0, view, summary):
+            lacking.append(rest)
+        elif i >= n_kept:
+            lacking.append(_given_up(outbox, changes[i], reached, view, rejoin))
     after = partly or (changes[received - 1].end if received else None)
     mark = _mark(outbox, received - n_kept, bounds)
-    return parcel._replace(after=after, changes=tuple(lacking), mark=mark)
+    return Parcel(
+        parcel.profile,
+        settings,
+        arms,
+        parcel.removals,
+        parcel.since,
+        refill,
+        after,
+        (*lacking,),
+        mark,
+    )
 
 
 def _with_lost_arms(parcel: Parcel, summary: Summary) -> Keys:
@@ -96,13 +126,24 @@ def _steps_after(change: Change, place: Place | None) -> tuple[Step, ...]:
     return (rest,) * (rest.first <= rest.last) + change.steps[i + 1 :]
 
 
-def _rest(outbox: Outbox, i: int, place: Place, summary: Summary) -> Change | None:
-    """What comes after this place in an unsent change, if the store has a mark there."""
-    for mark in summary.marks:
-        if (mark.start, mark.end) == (outbox.unsent[0].start, place):
+def _rest(
+    outbox: Outbox, i: int, reached: Place | None, is_next: bool, view: View, summary: Summary
+) -> Change | None:
+    """What the store lacks of the i-th unsent change, or None if it cannot tell. The kept ones have
+    negative numbers. It has `reached` this far into it, and it `is_next` after one that it has."""
+    change = (outbox.unsent if i >= 0 else outbox.kept)[i]
+    # A change that has forgotten some of its writers cannot tell whether the store has those.
+    if len(change.steps) == MOST_STEPS and (reached[0] == change.start[0] if reached else is_next):
+        return None
+    if reached is None:
+        return None if view.receipts.may_have_forgotten(change) else change
+    for mark in summary.marks if i >= 0 else ():
+        if (mark.start, mark.end) == (outbox.unsent[0].start, reached):
             line = _sum(outbox.unsent[: i + 1], outbox.held, summary.profile.bounds)
-            change, rest = outbox.unsent[i], line.joined(mark.tally.widened(line, None), -1.0)
-            return change._replace(steps=_steps_after(change, place), tally=rest)
+            rest = line.joined(mark.tally.widened(line, None), -1.0)
+            return change._replace(
+                steps=_steps_after(change, reached), tally=rest, began=reached[1]
+            )
     return None
 
 
@@ -114,9 +155,9 @@ def _given_up(
     is_joined = partly or len(change.steps) == MOST_STEPS
     reason = "since they were saved along with others" if is_joined else "since they are so old"
     message = f"{outbox.name} cannot tell whether it has all of {rounds:,.0f} rewards, {reason}"
-    # A policy that has synced loses at most what came between its last sync and a save long ago.
-    was_reset = outbox.parcel.since is not None and outbox.parcel.since < view.since
-    if not (rejoin or was_reset) and (is_joined or outbox.parcel.since is None):
+    # A policy that has synced loses at most what it learned just after that, and long ago.
+    is_harmless = not is_joined and outbox.parcel.since is not None
+    if not (rejoin or is_harmless or is_outdated(change, outbox.parcel, view)):
         raise MergeError(f"{message}. {WAY_ON}")
     log.warning("%s: leaving them out", message)
     steps = _steps_after(change, partly)

@@ -118,7 +118,7 @@ class Parcel(NamedTuple):
     settings: Settings
     added: Keys
     removals: Removals
-    since: int | None  # That of its view. After a later reset its changes count for nothing.
+    since: int | None  # That of its view, or None if it has never synced.
     view: View | None = None  # It is sent only if the store has lost some of it.
     after: Place | None = None  # The store must have this before it takes the changes.
     changes: tuple[Change, ...] = ()

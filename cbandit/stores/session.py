@@ -52,7 +52,7 @@ def sync_slots(
     name: str,
     opened: AbstractContextManager[Session],
     rejoin: bool,
-    errors: dict[str, StoreError],
+    errors: dict[str, Exception],
 ) -> dict[str, Policy]:
     """Sync these by one read and at most one write. Those that are refused go into `errors`.
 
@@ -65,12 +65,13 @@ def sync_slots(
         for slot in slots:
             try:
                 results[slot] = step(slot)
-            except StoreError as error:
+            except (StoreError, TypeError) as error:
                 errors[slot] = error
         return results
 
     exchanges = each(policies, lambda slot: Exchange(policies[slot], name + slot, rejoin))
     news: dict[str, bool] = {}  # For each bandit that has merged, whether the store must change.
+    merged: dict[str, bool] = {}  # The same, once the session has ended well.
     try:
         with opened as session:
             found = session.read({slot: exchange.stamp for slot, exchange in exchanges.items()})
@@ -89,8 +90,9 @@ def sync_slots(
                 if news[slot]
             }
             queued = session.write(writes) if writes else set()
+        merged = news
     finally:
-        for slot in exchanges.keys() - news.keys():
-            exchanges[slot].abandon()
+        for slot in exchanges.keys() - merged.keys():
+            exchanges[slot].abandon(news.get(slot, False))
     stamps |= {slot: b"" if slot in queued else write.stamp for slot, write in writes.items()}
     return {slot: policies[slot] for slot in news if exchanges[slot].finish(stamps[slot] or None)}

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
+from numbers import Integral
 
 from cbandit.core.inputs.checks import flag
 from cbandit.core.policy import Policy
 from cbandit.core.state.lock import Mutex
 from cbandit.stores.background import BackgroundSync
-from cbandit.stores.errors import StoreError, StoreUnavailableError
-from cbandit.stores.exchange import policy_of, summary_in
+from cbandit.stores.errors import StoreUnavailableError
+from cbandit.stores.exchange import has_synced, policy_of, summary_in
 from cbandit.stores.merging import afresh
 from cbandit.stores.records import Summary
 from cbandit.stores.session import Found, Session, Write, new_stamp, sync_slots
@@ -22,9 +23,9 @@ type Bandits = Policy | Mapping[str, Policy] | Mapping[int, Policy] | Mapping[Ke
 
 @lru_cache(maxsize=1 << 16, typed=True)
 def _slot(key: Key | None) -> str:
-    if key is not None and type(key) not in (str, int):
+    if isinstance(key, bool) or not (key is None or isinstance(key, str | Integral)):
         raise TypeError(f"a bandit's key must be a str or an int, not {key!r}")
-    return "" if key is None else f":{json.dumps(key)}"
+    return "" if key is None else f":{json.dumps(key if isinstance(key, str) else int(key))}"
 
 
 class Store(ABC):
@@ -77,15 +78,20 @@ class Store(ABC):
         """
         flag("rejoin", rejoin)
         keyed = list(policy.items()) if isinstance(policy, Mapping) else [(None, policy)]
-        policies = {_slot(key): each for key, each in keyed}
-        errors: dict[str, StoreError] = {}
+        policies: dict[str, Policy] = {}
+        errors: dict[str, Exception] = {}
+        for key, each in keyed:
+            try:
+                policies[_slot(key)] = each
+            except TypeError as error:
+                errors[f":{key!r}"] = error
         for _ in range(2):
             if policies:
                 policies = sync_slots(policies, self._quoted, self._session(True), rejoin, errors)
-        for slot, error in errors.items():
+        for slot, first in errors.items():
             if slot:
-                error.add_note(f"This is the bandit {slot[1:]}, of {len(errors):,} that failed.")
-            raise error
+                first.add_note(f"This is the bandit {slot[1:]}, of {len(errors):,} that failed.")
+            raise first
 
     def keep_synced(
         self, policy: Bandits, interval: float = 1.0, *, rejoin: bool = False
@@ -114,7 +120,7 @@ class Store(ABC):
         """
         if not isinstance(policy, Mapping):
             return BackgroundSync(lambda: self.sync(policy, rejoin=rejoin), interval)
-        known: dict[int, tuple[Key, Policy]] = {}
+        known: dict[int, tuple[Key, Policy]] = {}  # By id, since a key may get another policy.
 
         def sync_all() -> None:
             present = {id(each): (key, each) for key, each in list(policy.items())}
@@ -122,21 +128,24 @@ class Store(ABC):
             try:
                 self.sync(dict(present.values()), rejoin=rejoin)
             finally:
-                for departed in known.keys() - present.keys():
+                if departed := known.keys() - present.keys():
                     self._sync_departed(known, departed, rejoin)
 
         return BackgroundSync(sync_all, interval)
 
     def _sync_departed(
-        self, known: dict[int, tuple[Key, Policy]], which: int, rejoin: bool
+        self, known: dict[int, tuple[Key, Policy]], departed: set[int], rejoin: bool
     ) -> None:
-        """Only an outage is worth another try."""
-        key, policy = known.pop(which)
-        try:
-            self.sync({key: policy}, rejoin=rejoin)
-        except StoreUnavailableError:
-            known[which] = key, policy
-            raise
+        """A bandit that has been deleted stays so. Only an outage is worth another try."""
+        stored = set(self.keys())
+        for which in departed:
+            key, policy = known.pop(which)
+            try:
+                if key in stored or not has_synced(policy):
+                    self.sync({key: policy}, rejoin=rejoin)
+            except StoreUnavailableError:
+                known[which] = key, policy
+                raise
 
     def load(self, key: Key | None = None) -> Policy:
         """A policy as the store has it, of the kind that the newest worker has. It writes nothing.

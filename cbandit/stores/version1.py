@@ -27,7 +27,9 @@ from cbandit.stores.outbox import WAY_ON, Outbox
 from cbandit.stores.records import NO_KEYS, Parcel, Summary, damaged, version_of
 
 Fetch = Callable[[list[str]], dict[str, bytes]]  # It reads these of the bandit's fields.
-Entry = tuple[float, Tally]  # A version number or FOLDED, and all that a writer had learned by then.
+Entry = tuple[
+    float, Tally
+]  # A version number or FOLDED, and all that a writer had learned by then.
 JOINED = f"the store has a part of a history that this checkpoint has joined. {WAY_ON}"
 
 
@@ -141,7 +143,7 @@ def resolved(
                 "it is the same bandit, sync(policy, rejoin=True) keeps the larger totals"
             )
         steps = tuple(step for change in outbox.unsent for step in change.steps)
-        return outbox._replace(unsent=(Change(steps, outbox.held, True, baseline=True),))
+        return outbox._replace(unsent=(Change(steps, outbox.held, copied=True, baseline=True),))
     stored = _stored([change.entry for change in outbox.unsent if change.entry], fetch, schema)
     parcels = list(_queued(fetch(["queue"]).get("queue", b""), schema))
     stored = _stored({name for _, each in parcels for name in each}, fetch, schema) | stored

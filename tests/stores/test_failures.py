@@ -2,11 +2,18 @@
 
 import pytest
 from mishaps import contents, fail, interrupted, restore
-from support import by_arm, in_child, needs_fork, state_of, sync_all, taught
+from support import by_arm, in_child, needs_fork, play, state_of, sync_all, taught
 
 import cbandit as cb
+from cbandit.core.history import receipts
 from cbandit.format import VERSION
-from cbandit.stores import SQLiteStore, StoreError, StoreResetError, StoreUnavailableError
+from cbandit.stores import (
+    MergeError,
+    SQLiteStore,
+    StoreError,
+    StoreResetError,
+    StoreUnavailableError,
+)
 
 
 @pytest.mark.parametrize("rolled_back", [False, True])
@@ -156,3 +163,78 @@ def test_sync_from_a_signal_handler_during_a_sync_does_not_hang(local):
 
     policy = taught()
     assert in_child(work, 10) == 1
+
+
+def test_what_is_learned_after_a_reset_counts_though_its_file_is_from_before(local):
+    local.sync(job := taught(7))
+    file = job.to_bytes()
+    local.reset()
+    for _ in range(30):
+        file = (job := taught(100, cb.from_bytes(file))).to_bytes()
+        local.sync(job)
+    assert local.load().rounds == 3000
+
+
+def test_an_old_reset_that_comes_back_with_a_refill_is_no_new_one(local):
+    local.sync(survivor := cb.UCB(2))
+    local.reset()
+    sync_all(local, survivor)
+    local.sync(taught(10, survivor))
+    restore(local, {})
+    local.sync(newcomer := cb.UCB(2))
+    sync_all(local, survivor, taught(500, newcomer))
+    assert survivor.rounds == 510
+
+
+def test_a_reset_that_is_refilled_clears_handicaps(local):
+    play(policy := cb.Exp3(2, seed=0), 3000)
+    policy.add_arm(2)
+    local.sync(policy)
+    backup = contents(local)
+    local.reset()
+    local.sync(policy)
+    restore(local, backup)
+    local.sync(policy)
+    assert [*policy.probabilities(), *local.load().probabilities()] == pytest.approx([1 / 3] * 6)
+
+
+@pytest.mark.parametrize(("n_arms", "saves"), [(2, False), (2, True), (2000, True)])
+def test_a_store_that_flaps_and_forgets_its_writers(local, monkeypatch, n_arms, saves):
+    monkeypatch.setattr(receipts, "RECENT_MICROSECONDS", 0)
+    monkeypatch.setattr(receipts, "FEWEST_RECENT", 3)
+    local.sync(policy := cb.UCB(n_arms))
+    for moment in ["midway", "after", *["midway"] * 20, "after", "after", *["midway"] * 20]:
+        policy.update_many(range(n_arms), [1.0] * n_arms)
+        if saves:
+            policy.to_bytes()
+        with pytest.raises(StoreUnavailableError), interrupted(local, **{moment: fail}):
+            local.sync(policy)
+        local.sync(taught(1, cb.UCB(n_arms)))
+    local.sync(policy)
+    assert policy.counts.tolist() == [88] + [44] * (n_arms - 1)
+
+
+def test_a_fleet_moves_without_its_resets_and_removals(connect):
+    old, new = connect(), connect(f"{connect().name} new")
+    workers, resident = [cb.UCB(3), cb.UCB(3)], cb.UCB(3)
+    for store, policy in (old, workers[0]), (new, resident):
+        store.sync(policy)
+        store.reset()
+        store.sync(policy)
+    workers[0].remove_arm(2)
+    sync_all(old, *(taught(100, worker) for worker in workers))
+    resident.update(2, 1.0)
+    new.sync(resident)
+    for worker in workers:
+        new.sync(taught(10, worker), rejoin=True)
+    new.sync(taught(5, resident))
+    assert by_arm(resident) == {0: 225, 1: 0, 2: 1}
+
+
+def test_a_move_that_could_overwrite_rewards_is_refused(connect):
+    old, new, warm = connect(), connect(f"{connect().name} new"), taught(10)
+    old.sync(mover := taught(1000, warm.copy()))
+    new.sync(taught(700, warm.copy()))
+    with pytest.raises(MergeError, match="add_totals"):
+        new.sync(mover, rejoin=True)
+    assert (mover.rounds, new.load().rounds) == (1010, 710)

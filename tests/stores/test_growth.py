@@ -69,3 +69,12 @@ def test_turnover(local):
     assert (np.max(sizes[6:], axis=0) <= 1.6 * np.max(sizes[:6], axis=0)).all()
     keeper.update("20.0.000", 1.0)
     assert keeper.dropped == 1
+
+
+def test_a_later_file_of_a_forgotten_writer_is_not_counted_again(local, monkeypatch):
+    monkeypatch.setattr(receipts, "MOST_COPIED", 4)
+    local.sync(worker := cb.UCB(2))
+    files = [taught(rewards, worker).to_bytes() for rewards in (10, 1000)]
+    sync_all(local, worker, *(taught().copy() for _ in range(5)))
+    sync_all(local, *map(cb.from_bytes, files))
+    assert local.load().rounds == 1015

@@ -72,6 +72,7 @@ def test_any_mix_of_arm_changes_too(local, seed):
     world, workers = np.random.default_rng(seed), [cb.GaussianThompson(["kept", 0, 1])]
     removals, rewards = [Counter()], defaultdict(list)
     stored = Counter()
+    local.sync(workers[0])
     for _ in range(300):
         place, label, action = world.integers(len(workers)), int(world.integers(4)), world.random()
         worker, known = workers[place], removals[place]

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 
+import numpy as np
 import pytest
 from mishaps import contents
 from support import POLICIES, by_arm, state_of, taught, trained, wait_until
@@ -92,3 +93,16 @@ def test_async_with_and_last_synced(store):
     assert background.last_synced is None
     asyncio.run(serve())
     assert store.load().rounds == 2
+
+
+def test_a_bandit_that_has_left_can_be_deleted_at_once(local):
+    with local.keep_synced(policies := {"de": taught(), "fr": taught()}, 1000):
+        del policies["de"]
+        local.delete("de")
+    assert local.keys() == ["fr"]
+
+
+def test_keys_from_numpy_and_one_that_is_no_key(local):
+    with pytest.raises(TypeError, match="str or an int"):
+        local.sync({1.5: taught(), np.int64(7): taught(), np.str_("de"): taught()})
+    assert local.keys() == [7, "de"]

@@ -343,3 +343,30 @@ def test_a_synced_hedge_with_overdue_selections_can_be_loaded(local):
     sync_all(local, busy, waiting)
     waiting.update_all([0, 1])
     assert cb.from_bytes(waiting.to_bytes()).rounds == 201
+
+
+def test_a_new_worker_means_the_live_arm_by_its_label(local):
+    local.sync(first := cb.Fixed(["a", "x"]))
+    first.remove_arm("x")
+    first.add_arm("x")
+    local.sync(first)
+    for night in range(1, 4):
+        (job := cb.Fixed(["a", "x"], [99, 1])).update("x", 1.0)
+        sync_all(local, job := job.copy())
+        assert (by_arm(job), job.settings["weights"]) == ({"a": 0, "x": night}, [99, 1])
+
+
+def test_a_reward_outside_the_others_range_is_refused_to_its_sender(local):
+    local.sync(bounded := cb.Thompson(2))
+    (free := cb.GaussianThompson(2)).update(0, 1.5)
+    with pytest.raises(MergeError, match="outside"):
+        local.sync(free)
+    local.sync(taught(1, bounded))
+    assert bounded.rounds == 1
+
+
+def test_load_lowers_a_floor_that_no_longer_fits(local):
+    sync_all(local, older := cb.UCB(3), cb.UCB(3, min_probability=0.3))
+    older.add_arm(3)
+    local.sync(older)
+    assert local.load().settings["min_probability"] == 0.25

@@ -7,12 +7,12 @@ So a policy's changes are a path through a tree, of which a store always has the
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbandit.core.history.tally import Keys, Record, Tally, read_tally
-from cbandit.core.inputs.checks import flag
+from cbandit.core.inputs.checks import flag, whole
 
 MOST_CHANGES = 16  # A policy that has more joins two of them.
 FEWEST_CHANGES = 3  # It keeps this many apart whatever their size,
@@ -33,8 +33,10 @@ class Step(NamedTuple):
 class Change(NamedTuple):
     steps: tuple[Step, ...]  # There are several once changes have been joined.
     tally: Tally
+    began: int = 0  # The time of the seal before it, or else that of its writer's start.
     copied: bool = False  # Another policy or a file may hold it too.
-    sent: bool = False  # A store may have it already.
+    sent: int = 0  # If it was sent before it was copied, the version that a receipt would have.
+    boundary: bool = False  # A store may have all up to its end, and no more.
     baseline: bool = False  # It came from set_totals(), so it may overlap with anything.
     entry: str | None = None  # In format version 1, the name of the entry that it was.
 
@@ -50,6 +52,11 @@ class Change(NamedTuple):
     def joinable(self) -> bool:
         return not self.baseline and self.entry is None
 
+    def may_join(self, later: Change) -> bool:
+        return (
+            self.joinable and later.joinable and self.copied == later.copied and not self.boundary
+        )
+
     def then(self, later: Change, keys: Keys) -> Change:
         """This change and the next as one, without arms that are not among the keys."""
         *earlier, last = self.steps
@@ -60,9 +67,14 @@ class Change(NamedTuple):
         return Change(
             steps[:1] + steps[1:][1 - MOST_STEPS :],
             self.tally.on(keys).widened(later.tally, None).joined(later.tally).trimmed(),
-            self.copied or later.copied,
-            self.sent or later.sent,
+            self.began,
+            self.copied,
+            max(self.sent, later.sent),
+            later.boundary,
         )
+
+    def revived(self, revivals: dict[Any, int]) -> Change:
+        return self._replace(tally=self.tally.revived(revivals))
 
     def record(self, usual: Keys) -> Record:
         record = {"steps": np.array(self.steps, np.uint64), "tally": self.tally.record(usual)}
@@ -78,7 +90,11 @@ def read_change(record: Record, size: int, usual: Keys, tally: Tally | None = No
         tuple(map(Step._make, steps.tolist())),
         tally or read_tally(record["tally"], size, usual),
         entry=record.get("entry") and int(record["entry"], 16).to_bytes(16).hex(),
-        **{name: flag(name, record.get(name, False)) for name in ("copied", "sent", "baseline")},
+        began=whole("began", record.get("began", 0), 0, 2**62),
+        sent=whole("sent", record.get("sent", 0), 0, 2**62),
+        **{
+            name: flag(name, record.get(name, False)) for name in ("copied", "boundary", "baseline")
+        },
     )
 
 
@@ -99,15 +115,14 @@ def compacted(changes: Sequence[Change], like: Tally) -> tuple[Change, ...]:
 
     A store that has only a part of a joined change needs a mark to tell which. So the boundaries
     go first at which a store is least likely to stand: those within one writer's work, and then the
-    oldest but for the first. The end of the latest change that was sent always stays.
+    oldest but for the first. Those at which this policy's own syncs may have left it always stay.
     """
     changes = list(changes)
     while len(changes) > max(FEWEST_CHANGES, len(latest(changes, like))):
-        latest_sent = max((i for i, change in enumerate(changes) if change.sent), default=-1)
         boundaries = [
             (earlier.end[0] != later.start[0], i == 0, i)
             for i, (earlier, later) in enumerate(pairwise(changes))
-            if earlier.joinable and later.joinable and i != latest_sent
+            if earlier.may_join(later)
         ]
         if not boundaries:
             break

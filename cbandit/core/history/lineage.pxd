@@ -38,6 +38,7 @@ cdef int part_at_fork(Learner policy, bint is_child) except -1
 
 cdef int note_removals(Learner policy, object labels) except -1
 cdef int note_additions(Learner policy, object labels) except -1
+cdef int revive(Learner policy, dict revivals) except -1  # These arms were revived so often.
 cdef int forget_old_removals(Learner policy) except -1
 cdef int refuse_if_shared(Learner policy, str call) except -1
 cdef int revise_shared(

@@ -90,14 +90,13 @@ cdef int rebase(Learner policy, object base) except -1:
     return 0
 
 
-cdef tuple next_steps(Learner policy, bint at_fork):
+cdef object new_change(Learner policy, object tally, bint at_fork):
     """Both sides of a fork seal the same change, each when it next can, so its version must be
     one that was settled before."""
-    writer, version = policy.writer
-    if not at_fork:
-        version = max(version, now())
+    writer, began = policy.writer
+    version = began if at_fork else max(began, now())
     policy.writer = writer, max(version + 1, now())
-    return (Step(writer, version, version),)
+    return Change((Step(writer, version, version),), tally, began)
 
 
 cdef int seal_change(Learner policy, bint at_fork) except -1:
@@ -110,9 +109,13 @@ cdef int seal_change(Learner policy, bint at_fork) except -1:
         learned = held.joined(ledger.base, -1.0)
     if ledger.deferred is not None:
         learned = learned.joined(ledger.deferred)
+    change = new_change(policy, learned, at_fork)
     if unsent and (last := unsent[len(unsent) - 1]).joinable and not (last.copied or last.sent):
-        learned, unsent = learned.joined(last.tally), unsent[:len(unsent) - 1]  # No one saw it.
-    ledger.unsent = (*unsent, Change(next_steps(policy, at_fork), learned.trimmed()))
+        change = Change(change.steps, learned.joined(last.tally), last.began)  # No one has seen it.
+        unsent = unsent[:len(unsent) - 1]
+    if (trimmed := change.tally.trimmed()) is not change.tally:
+        change = change._replace(tally=trimmed)
+    ledger.unsent = (*unsent, change)
     return rebase(policy, held)
 
 
@@ -190,6 +193,14 @@ cdef int note_additions(Learner policy, object labels) except -1:
     return 0
 
 
+cdef int revive(Learner policy, dict revivals) except -1:
+    cdef Ledger ledger = ledger_of(policy)
+    ledger.revivals = revivals | ledger.revivals
+    ledger.base = ledger.base and ledger.base.revived(revivals)
+    ledger.unsent = tuple([change.revived(revivals) for change in ledger.unsent])
+    return 0
+
+
 cdef int refuse_if_shared(Learner policy, str call) except -1:
     if is_shared(policy):
         raise ValueError(
@@ -235,7 +246,7 @@ cdef int set_totals(
     held = tally_of(policy, keys_of(policy), SUMMED)
     if not (len(ledger.unsent) == 1 and ledger.unsent[0].baseline and held.same(ledger.base)):
         name_writer(policy)  # A store that has this writer's later changes need not have this one.
-        ledger.unsent = (Change(next_steps(policy, False), held, baseline=True),)
+        ledger.unsent = (new_change(policy, held, False)._replace(baseline=True),)
     return rebase(policy, held)
 
 

@@ -28,9 +28,6 @@ class Register(NamedTuple):
     versions: dict[int, int]  # By writer, with the one heard from longest ago first.
     horizon: int  # The highest version that has been forgotten.
 
-    def may_have_forgotten(self, writer: int, version: int) -> bool:
-        return version <= self.horizon and writer not in self.versions
-
     def updated(self, places: Iterable[Place], most: int, fewest: int) -> Register:
         versions, horizon, recent = dict(self.versions), self.horizon, now() - RECENT_MICROSECONDS
         for writer, version in places:
@@ -38,7 +35,7 @@ class Register(NamedTuple):
         for writer in list(versions) if len(versions) > fewest else ():
             if len(versions) <= (most if versions[writer] > recent else fewest):
                 break
-            horizon = max(horizon, versions.pop(writer))
+            horizon = max(horizon, min(versions.pop(writer), now()))  # Its clock may be wrong.
         return Register(versions, horizon)
 
 
@@ -50,8 +47,7 @@ class Receipts(NamedTuple):
         return max(self.recent.versions.get(writer, 0), self.copied.versions.get(writer, 0))
 
     def has_or_had(self, writer: int, version: int) -> bool:
-        forgotten = any(register.may_have_forgotten(writer, version) for register in self)
-        return forgotten or self.version(writer) >= version
+        return version <= max(self.version(writer), self.recent.horizon, self.copied.horizon)
 
     def renewed(self, writer: int) -> Receipts:
         """With a copied writer as the latest to be heard from, if it could be forgotten soon."""
@@ -75,16 +71,17 @@ class Receipts(NamedTuple):
         return 0, None
 
     def may_have_forgotten(self, change: Change) -> bool:
-        return (change.copied and self.copied.may_have_forgotten(*change.start)) or (
-            change.sent and self.recent.may_have_forgotten(*change.start)
-        )
+        is_old_copy = change.copied and change.start[1] <= self.copied.horizon
+        return is_old_copy or 0 < change.sent <= self.recent.horizon
 
     def with_changes(self, changes: Iterable[Change]) -> Receipts:
-        recent: list[Place] = []
-        copied: list[Place] = []
+        recent: dict[int, int] = {}
+        copied: dict[int, int] = {}
         for change in changes:
-            (copied if change.copied else recent).extend((s.writer, s.last) for s in change.steps)
-        return self.with_places(recent, copied)
+            for writer, _, last in change.steps:
+                was_copied = change.copied or writer in copied or writer in self.copied.versions
+                (copied if was_copied else recent)[writer] = last
+        return self.with_places(recent.items(), copied.items())
 
     def with_places(self, recent: Iterable[Place], copied: Iterable[Place]) -> Receipts:
         return Receipts(
@@ -94,7 +91,7 @@ class Receipts(NamedTuple):
 
     def include(self, other: Receipts) -> bool:
         return all(
-            self.version(writer) >= version or ours.may_have_forgotten(writer, version)
+            version <= max(self.version(writer), ours.horizon)
             for ours, theirs in zip(self, other, strict=True)
             for writer, version in theirs.versions.items() - ours.versions.items()
         )

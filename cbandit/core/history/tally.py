@@ -57,6 +57,9 @@ class Keys:
             return np.array([key if key in self.arms else -1 for key in keys], np.intp)
         return np.array([self.rows.get(key, -1) for key in keys], np.intp)
 
+    def revived(self, revivals: dict[Any, int]) -> Keys:
+        return Keys([(key, revivals[key]) if key in revivals else key for key in self.arms])
+
     def record(self, usual: Keys | None = None) -> Any:
         """It is None for the `usual` keys, which the reader will have."""
         return None if usual and usual.same(self) else np.frombuffer(self.text, np.uint8)
@@ -113,6 +116,10 @@ class Tally(NamedTuple):
             columns[name] = np.full((len(keys.arms), *cells.shape[1:]), absent)
             columns[name][places[kept]] = cells[kept]
         return Tally(keys, columns, self.scalars, self.spreads)
+
+    def revived(self, revivals: dict[Any, int]) -> Tally:
+        """With the rows of these labels taken to be of arms that were revived this often."""
+        return self._replace(keys=self.keys.revived(revivals))
 
     def trimmed(self) -> Tally:
         """Without its rows of zeros, if they are most of many."""
