@@ -1,5 +1,6 @@
 """The benchmarks run, and their baselines are real bandits. No test here judges a time."""
 
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -50,6 +51,13 @@ def test_section_runs_without_peers_or_data(section, phrases, tmp_path, monkeypa
     command = [sys.executable, "-X", "utf8", "-c", script, section, "--effort", "0.001"]
     output = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8", timeout=300)
     assert [phrase for phrase in phrases if phrase not in output] == []
+
+
+def test_the_fleet_tables(benchmarks, monkeypatch):
+    if shutil.which("redis-server") is None:
+        pytest.skip("redis-server is not installed")
+    monkeypatch.setattr(fleets := benchmarks("fleets"), "BANDITS", 100)
+    assert [len(table.rows) for table in fleets.run(0.001)] == [2, 2, 4]
 
 
 def test_chart_is_written(benchmarks, tmp_path):

@@ -27,7 +27,6 @@ from cbandit.stores.adopting cimport adopt, blank_of
 from cbandit.stores.describing cimport parcel_of
 
 from contextlib import suppress
-from math import inf
 
 from cbandit.core.describe import abridge
 from cbandit.core.history.changes import compacted, latest
@@ -205,6 +204,7 @@ cdef class Exchange:
 
     cdef int check_fit(self, summary) except -1:
         totals, own, seen = summary.view.totals, self.outbox.held, summary.settings.values.scalars
+        bounds = summary.profile.bounds
         cdef double floor = self.policy.traits.min_probability
         cdef Py_ssize_t n_arms = len(totals.keys.arms)
         if floor * n_arms > 1 + 1e-12:
@@ -212,10 +212,9 @@ cdef class Exchange:
                 f"between them, the workers have {n_arms} arms, too many for min_probability="
                 f"{floor}: remove some"
             )
-        low, high = summary.profile.bounds or (-inf, inf)
-        if seen["lowest"] < low or seen["highest"] > high:
+        if bounds and (seen["lowest"] < bounds[0] or seen["highest"] > bounds[1]):
             raise MergeError(
-                f"a worker has reward_range={low, high}, and another has had rewards that may be "
+                f"a worker has reward_range={bounds}, and another has had rewards that may be "
                 "outside it: give this one a store with another name"
             )
         check_spreads(summary.profile, totals, own)

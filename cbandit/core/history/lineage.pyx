@@ -1,6 +1,7 @@
 """Sealing a policy's changes, and handing them on to copies, files and forks. See lineage.pxd."""
 
 cimport cython
+from cpython.time cimport time_ns
 
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.learning cimport revise_reward
@@ -17,7 +18,6 @@ import itertools
 import os
 
 from cbandit.core.history.changes import Change, Step, compacted, read_change
-from cbandit.core.history.receipts import now
 from cbandit.core.history.tally import Keys, Tally
 from cbandit.core.history.view import read_view
 
@@ -26,6 +26,10 @@ cdef enum:
 
 cdef object writers
 cdef long long writers_process = 0
+
+
+cdef inline long long now() noexcept:
+    return time_ns() // 1000
 
 
 cdef int name_writer(Learner policy) except -1:
