@@ -113,6 +113,8 @@ def replay(
         True
     """
     player, level = copy_to_play(policy), checked_level(level)
+    if "half_life" in player.settings or player.lag:
+        raise ValueError("a replayed log has no times, so its policy can have no half_life or lag")
     seed = chosen_seed(seed)
     reward_range = player.settings.get("reward_range")
     allowed = Interval(*reward_range or (-LARGEST_REWARD, LARGEST_REWARD))

@@ -27,7 +27,7 @@ def intervals(
         look. They are infinite while there is no range and no reward but 0.
 
     Raises:
-        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+        ValueError: If the statistics age or have aged, the rewards do not fit the
             range, or totals leave the range unknown.
 
     Example:
@@ -70,7 +70,7 @@ def winner(
             1) if its rewards are seen to lie there.
 
     Raises:
-        ValueError: If a discount or `forget` has aged the statistics, the rewards do not fit the
+        ValueError: If the statistics age or have aged, the rewards do not fit the
             range, or totals leave the range unknown.
 
     Example:
@@ -126,7 +126,7 @@ def _read_evidence(
     counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:
         raise ValueError(
-            "this policy has aged its statistics (discount or forget), so its counts are no longer "
+            "this policy has aged its statistics (half_life, discount or forget), so its counts are no longer "
             "sample sizes; give the same rewards to a cbandit.Fixed policy and ask about that"
         )
     is_assumed = reward_range is None and not snapshot.settings.get("reward_range")

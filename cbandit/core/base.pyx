@@ -4,14 +4,23 @@ from libc.math cimport INFINITY, NAN
 
 cimport cbandit.core.lifecycle as lifecycle
 from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.clock cimport pin_clock
 from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.lateness cimport (
+    age_lateness,
+    mean_lag,
+    recorded_mean,
+    release_all,
+    withhold_all,
+    withholds,
+)
 from cbandit.core.engine.pending cimport pending_array
 from cbandit.core.history.lineage cimport inherit, refuse_if_shared
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of, new_array
 from cbandit.core.inputs.checks cimport real_between
 from cbandit.core.inputs.labels cimport REMOVED, position_of
-from cbandit.core.locking cimport reading, writing
+from cbandit.core.locking cimport lock_without_ageing, reading, unlock_policy, writing
 from cbandit.core.random.rng cimport borrow_rng, rng_reseed
 from cbandit.core.record cimport to_record
 from cbandit.core.state.decay cimport age_by_factor
@@ -21,6 +30,7 @@ from types import GenericAlias
 import numpy as np
 
 from cbandit.core.describe import describe
+from cbandit.core.inputs.times import unix_time
 from cbandit.core.record import unpickle
 from cbandit.files import write_file
 from cbandit.format import encode, encode_parts
@@ -66,9 +76,36 @@ cdef class BasePolicy(Learner):
             if self.traits.evidence != STATISTICS:
                 self.age(retained)
             if retained < 1:
+                release_all(self)
                 age_by_factor(&self.stats, retained)
+                age_lateness(self, retained, 1.0)
+                withhold_all(self)
                 self.absorb(True)
                 invalidate(self)
+
+    def set_time(self, time):
+        """Pin the policy's clock, as for a test. A copy keeps the pin, but a saved file does not.
+
+        Args:
+            time: A time, as in update(), or None to follow the system's clock again.
+
+        Raises:
+            TypeError, ValueError: It is no time, or is beyond the year 5000.
+
+        Example:
+            >>> policy = cb.Thompson(2, half_life=60)
+            >>> policy.set_time(0)
+            >>> policy.update(0, 1.0)
+            >>> policy.set_time(120)
+            >>> policy.counts.tolist()
+            [0.25, 0.0]
+        """
+        cdef double seconds = NAN
+        if time is not None:
+            seconds = real_between("the time, in Unix seconds,", unix_time("time", time), -1e11, 1e11)
+        lock_without_ageing(self)
+        pin_clock(self, seconds)
+        unlock_policy(self)
 
     def add_arm(self, arm, **settings):
         """Add an arm, after the others. One that was removed starts afresh.
@@ -142,9 +179,11 @@ cdef class BasePolicy(Learner):
 
     @property
     def counts(self):
-        """How many rewards each arm has had, after any discount."""
+        """How many rewards each arm has had, after any ageing."""
         with reading(self):
             counts = copy_to_array(self.stats.count, self.stats.n_arms)
+            if withholds(self):
+                counts += copy_to_array(self.stats.withheld, self.stats.n_arms)
             return counts if self.stats.scale == 1 else counts / self.stats.scale
 
     @property
@@ -157,7 +196,7 @@ cdef class BasePolicy(Learner):
             array = new_array(self.stats.n_arms, False)
             out = <double*>data_of(array)
             for arm in range(self.stats.n_arms):
-                mean = self.stats.mean[arm]  # Rounding may have taken it out of the reward range.
+                mean = recorded_mean(&self.stats, arm)  # Rounding may take it out of the range.
                 out[arm] = min(max(mean, low), high) if mean > -INFINITY else NAN
             return array
 
@@ -169,7 +208,7 @@ cdef class BasePolicy(Learner):
 
     @property
     def rounds(self):
-        """How many rewards have been learned, never discounted."""
+        """How many rewards have been learned, which never ages."""
         with reading(self):
             return round(self.stats.rounds)
 
@@ -178,6 +217,12 @@ cdef class BasePolicy(Learner):
         """How many rewards and revisions came for arms that had been removed or never added."""
         with reading(self):
             return round(self.stats.dropped)
+
+    @property
+    def lag(self):
+        """The mean seconds from a selection to the revision of its 0, or None if it is unknown."""
+        with reading(self):
+            return mean_lag(self) or None
 
     @property
     def settings(self):

@@ -3,6 +3,7 @@
 cimport cbandit.core.engine.selecting as selecting
 cimport cbandit.core.locking as locking
 cimport cbandit.core.state.decay as decay
+from cbandit.core.engine.clock cimport keep_time
 from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.engine.learning cimport (
     check_propensity,
@@ -25,16 +26,19 @@ cdef void unlock_policy(Learner policy) noexcept:
 
 
 cdef Py_ssize_t select(Learner policy) except -1 nogil:
+    keep_time(policy)
     return selecting.select_arm(policy)
 
 
 cdef Py_ssize_t choose(Learner policy, double* propensity) except -1 nogil:
+    keep_time(policy)
     return selecting.select_among(policy, NULL, 0, propensity)
 
 
 cdef Py_ssize_t select_among(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity
 ) except -1 nogil:
+    keep_time(policy)
     return selecting.select_among(policy, arms, n, propensity)
 
 
@@ -47,6 +51,7 @@ cdef int refuse_update(Learner policy, Py_ssize_t arm) except -1 nogil:
 cdef inline int check_update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil:
     if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms or policy.traits.evidence == EVERY_ARM):
         return refuse_update(policy, arm)
+    keep_time(policy)
     return check_reward(policy, reward, -1)
 
 

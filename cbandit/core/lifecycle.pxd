@@ -6,7 +6,7 @@ from cbandit.core.engine.contract cimport Learner
 cdef object NO_SUCH_KEYWORD
 cdef int set_up(
     Learner policy, object arms, object seed, object min_probability, object salt,
-    object reward_range, object discount,
+    object reward_range, object discount, object half_life,
 ) except -1
 cdef dict init_keywords(Learner policy)
 cdef dict floor_setting(Learner policy)  # What to add to those for floors that differ by arm.

@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs
 
+from cbandit.core.engine.clock cimport start_clock
 from cbandit.core.engine.contract cimport EACH_REWARD
 from cbandit.core.engine.floors cimport check_floors, floor_column, floor_total
 from cbandit.core.engine.internals cimport labels_of, lock_of, table_of
@@ -14,7 +15,7 @@ from cbandit.core.inputs.labels cimport Labels, checked_label, label_at, make_la
 from cbandit.core.native.doubles cimport overwrite
 from cbandit.core.random.rng cimport rng_reseed
 from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_set_range
-from cbandit.core.state.decay cimport discount_of, set_discount
+from cbandit.core.state.decay cimport discount_of, half_life_of, set_decay
 from cbandit.core.state.lock cimport lock_start
 
 from types import BuiltinFunctionType
@@ -22,6 +23,7 @@ from types import BuiltinFunctionType
 import numpy as np
 
 from cbandit.core.inputs.per_arm import in_order, numbers_in_order
+from cbandit.core.inputs.times import seconds_in
 
 cdef tuple PYTHON_HOOKS = ("weigh", "learn", "amend", "age", "admit", "dismiss")
 NO_SUCH_KEYWORD = object()
@@ -64,7 +66,7 @@ cdef object floors_given(object min_probability, Labels labels, object arms):
 
 cdef int set_up(
     Learner policy, object arms, object seed, object min_probability, object salt,
-    object reward_range, object discount,
+    object reward_range, object discount, object half_life,
 ) except -1:
     cdef double low = -LARGEST_REWARD, high = LARGEST_REWARD, retained = 1.0, floor
     if reward_range is not None and reward_range is not NO_SUCH_KEYWORD:
@@ -75,6 +77,9 @@ cdef int set_up(
             )
     if discount is not NO_SUCH_KEYWORD:
         retained = real_between("discount", discount, 1e-9, 1)
+    cdef double seconds = 0.0 if half_life is None else seconds_in("half_life", half_life)
+    if seconds and retained < 1:
+        raise ValueError("give half_life or discount, not both")
     cdef Labels labels = make_labels(arms)
     floors = None if type(min_probability) is float else floors_given(min_probability, labels, arms)
     floor = real_between("min_probability", min_probability, 0, 1) if floors is None else 0.0
@@ -101,7 +106,9 @@ cdef int set_up(
     if floors is not None:
         overwrite(floor_column(policy), <double*>data_of(floors), labels.n)
     stats_set_range(&policy.stats, low, high)
-    set_discount(&policy.stats, retained)
+    set_decay(&policy.stats, retained, seconds)
+    if seconds:
+        start_clock(policy)
     name_writer(policy)
     lock_start(lock_of(policy))
     return 0
@@ -119,6 +126,8 @@ cdef dict init_keywords(Learner policy):
         keywords["reward_range"] = (policy.stats.low, policy.stats.high) if bounded else None
     if policy.traits.takes_discount:
         keywords["discount"] = discount_of(&policy.stats)
+    if half_life_of(&policy.stats):
+        keywords["half_life"] = half_life_of(&policy.stats)
     return keywords
 
 

@@ -2,6 +2,7 @@
 # share. In the child it also makes the policy a writer of its own, with a random stream of its own
 # unless it has a seed.
 
+from cbandit.core.engine.clock cimport keep_time
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport lock_of
 from cbandit.core.native.intrinsics cimport unlikely
@@ -16,6 +17,12 @@ cdef object reading(Learner policy)  # It is also allowed in a hook, where this 
 
 cdef inline int lock_policy(Learner policy) except -1:
     """Take the policy's lock, with the GIL held. It may be kept through `with nogil`."""
+    lock_without_ageing(policy)
+    keep_time(policy)
+    return 0
+
+
+cdef inline int lock_without_ageing(Learner policy) except -1:
     cdef int side = lock_acquire(lock_of(policy))
     if unlikely(side):
         after_fork(policy, side)

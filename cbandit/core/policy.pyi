@@ -3,6 +3,7 @@ from typing import Any, Protocol, SupportsFloat, SupportsIndex
 
 from numpy.typing import NDArray
 
+from cbandit.core.inputs.times import Duration, Time
 from cbandit.core.base import BasePolicy, _Arm, _Floats, _Seed
 from cbandit.core.choice import Choice
 
@@ -29,6 +30,7 @@ class Policy(BasePolicy[_Arm]):
         min_probability: _Floor = 0.0,
         salt: str | None = None,
         reward_range: _Range | None = (0.0, 1.0),
+        half_life: Duration | None = None,
         discount: float = 1.0,
     ) -> None: ...
     def select(self, among: _Column[_Arm] | None = None, *, key: _Key = None) -> _Arm: ...
@@ -44,13 +46,20 @@ class Policy(BasePolicy[_Arm]):
     def probabilities(self, among: _Column[_Arm] | None = None) -> _Floats: ...
     def allocation(self, n: SupportsIndex) -> dict[_Arm, float]: ...
     def update(
-        self, arm: _Arm, reward: SupportsFloat, propensity: SupportsFloat | None = None
+        self,
+        arm: _Arm,
+        reward: SupportsFloat,
+        propensity: SupportsFloat | None = None,
+        *,
+        at: Time | None = None,
     ) -> None: ...
     def update_many(
         self,
         arms: _Column[_Arm],
         rewards: _Numbers,
         propensities: _Numbers | SupportsFloat | None = None,
+        *,
+        at: _Column[Time] | Time | None = None,
     ) -> None: ...
     def revise(
         self,
@@ -58,12 +67,26 @@ class Policy(BasePolicy[_Arm]):
         old: SupportsFloat,
         new: SupportsFloat,
         propensity: SupportsFloat | None = None,
+        *,
+        at: Time | None = None,
     ) -> None: ...
     def add_totals(
-        self, arms: _Column[_Arm], counts: _ByArm, sums: _ByArm, squares: _ByArm | None = None
+        self,
+        arms: _Column[_Arm],
+        counts: _ByArm,
+        sums: _ByArm,
+        squares: _ByArm | None = None,
+        *,
+        at: _Column[Time] | Time | None = None,
     ) -> None: ...
     def set_totals(
-        self, arms: _Column[_Arm], counts: _ByArm, sums: _ByArm, squares: _ByArm | None = None
+        self,
+        arms: _Column[_Arm],
+        counts: _ByArm,
+        sums: _ByArm,
+        squares: _ByArm | None = None,
+        *,
+        at: _Column[Time] | Time | None = None,
     ) -> None: ...
     @property
     def best_arm(self) -> _Arm | None: ...

@@ -3,12 +3,16 @@
 from libc.math cimport NAN
 
 cimport cbandit.core.serving as serving
+from cbandit.core.engine.clock cimport checked_time
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
+from cbandit.core.engine.internals cimport table_of
+from cbandit.core.engine.lateness cimport add_recorded
 from cbandit.core.engine.learning cimport (
     check_propensity,
     check_reward,
     check_single_rewards,
     learn_reward,
+    learn_reward_at,
 )
 from cbandit.core.engine.pending cimport assumed_propensity, latest_arm
 from cbandit.core.engine.selecting cimport select_among, select_arm
@@ -21,6 +25,7 @@ from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, Labels, label_at, qui
 from cbandit.core.lifecycle cimport clone, set_up
 from cbandit.core.locking cimport lock_policy, reading, unlock_policy, writing
 from cbandit.core.state.decay cimport has_aged
+from cbandit.core.state.schema cimport SUMMED
 from cbandit.core.state.stats cimport ArmStats
 
 cdef enum:
@@ -52,6 +57,7 @@ cdef class Policy(BasePolicy):
             the floors add up to F, each probability p becomes f + (1 - F) p.
         salt: The experiment's name. Different salts make select(key=...) independent.
         reward_range: The lowest and highest reward, by default (0, 1). None allows any.
+        half_life: The time in which evidence loses half its weight, as a timedelta or in seconds.
         discount: Each reward multiplies every arm's statistics by this; by default 1.
 
     Raises:
@@ -69,10 +75,14 @@ cdef class Policy(BasePolicy):
     _calls_python_hooks = True
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None,
-                 reward_range=(0.0, 1.0), discount=1.0):
+                 reward_range=(0.0, 1.0), half_life=None, discount=1.0):
         if <void*>self.weigh == <void*>Learner.weigh and not hasattr(self, "weigh"):
             raise TypeError(f"{type(self).__name__} needs a method weigh(arms) to choose arms")
-        set_up(self, arms, seed, min_probability, salt, reward_range, discount)
+        set_up(self, arms, seed, min_probability, salt, reward_range, discount, half_life)
+        if half_life is not None and self.traits.learns:
+            raise TypeError(
+                f"a half_life ages only the statistics, and {type(self).__name__} learns more"
+            )
 
     def select(self, among=None, *, key=None):
         """The arm to try next. It is pending until its reward comes.
@@ -214,18 +224,21 @@ cdef class Policy(BasePolicy):
             shares = serving.allocation_array(twin, draws)
         return dict(zip(twin.arms, shares.tolist()))
 
-    def update(self, arm, reward, propensity=None):
+    def update(self, arm, reward, propensity=None, *, at=None):
         """Learn from one reward, at any time and in any order.
 
         Args:
             arm: The label that was selected. If it has been removed, the reward is dropped.
             reward: A number, of which higher is better.
             propensity: The one that choose() gave. Exp3 and TsallisINF need it for a late reward.
+            at: When the arm was selected; by default now. It may be Unix seconds, a date, a
+                datetime or a datetime64, and is in UTC if it has no zone.
 
         Raises:
             UnknownArmError: The label has never been an arm. A policy that shares a store holds the
                 reward instead, since another worker may have added the arm.
-            ValueError: The reward is outside reward_range, or the propensity is missing or invalid.
+            ValueError: The reward is outside reward_range, the propensity is missing or invalid, or
+                the time is over a day in the future.
             TypeError: The policy is Hedge, which learns through update_all().
 
         Example:
@@ -233,9 +246,12 @@ cdef class Policy(BasePolicy):
             >>> policy.update(policy.select(), 1.0)
         """
         cdef double value = as_double("reward", reward), chance = given_propensity(propensity)
+        cdef double time = NAN
         cdef Py_ssize_t position
         lock_policy(self)
         try:
+            if at is not None:
+                time = checked_time(self, at)
             if self.traits.evidence == EVERY_ARM:
                 check_single_rewards(self)
             position = quick_position(<Labels>self.labels, arm, latest_arm(self))
@@ -243,62 +259,69 @@ cdef class Policy(BasePolicy):
                 position = look_up_shared(self, arm)
             check_reward(self, value, -1)
             if position < 0:
-                set_aside(self, position, (arm, value, chance, NAN))
+                set_aside(self, position, (arm, value, chance, NAN, time))
                 return
             if propensity is None and self.traits.needs_propensity:
                 chance = assumed_propensity(self, position)
             if serving.learning_can_fail(self):
                 serving.update_or_undo(self, position, value, chance)
-            else:
+            elif at is None:
                 learn_reward(self, position, value, chance)
+            else:
+                learn_reward_at(self, position, value, chance, time)
         finally:
             unlock_policy(self)
 
-    def update_many(self, arms, rewards, propensities=None):
+    def update_many(self, arms, rewards, propensities=None, *, at=None):
         """update() for each row in turn. If a row is bad, the error names it and nothing changes.
 
         Args:
             arms, rewards: Lists, arrays or dataframe columns, of the same length.
-            propensities: Another such column, or one number for all rows.
+            propensities, at: Each another such column, or one value for all rows.
 
         Example:
             >>> cb.UCB(["a", "b"]).update_many(["a", "a", "b"], [1, 0, 1])
         """
         with writing(self):
-            serving.update_from_arrays(self, arms, rewards, propensities)
+            serving.update_from_arrays(self, arms, rewards, propensities, at)
 
-    def revise(self, arm, old, new, propensity=None):
+    def revise(self, arm, old, new, propensity=None, *, at=None):
         """Change a recorded reward without adding a pull: record 0 now, and revise on the click.
 
         Args:
             arm, propensity: As in update(). Exp3 and TsallisINF always need the propensity.
             old, new: The reward that was recorded, and the one to put in its place.
+            at: When the arm was selected, as in update(). It teaches the policy how late clicks
+                are, so that it does not mistake a recent 0 for a miss.
 
         Raises:
             ValueError: The arm has no such reward left to revise, or as in update().
 
         Example:
+            >>> from datetime import UTC, datetime
             >>> policy = cb.Thompson(["a", "b"])
+            >>> shown = datetime.now(UTC)
             >>> policy.update("a", 0.0)
-            >>> policy.revise("a", 0.0, 1.0)
+            >>> policy.revise("a", 0.0, 1.0, at=shown)
         """
         cdef double before = as_double("old", old), after = as_double("new", new)
-        cdef double chance = given_propensity(propensity)
+        cdef double time, chance = given_propensity(propensity)
         cdef Py_ssize_t position
         lock_policy(self)
         try:
             check_single_rewards(self)
+            time = checked_time(self, at)
             position = look_up_shared(self, arm)
             check_reward(self, before, -1)
             check_reward(self, after, -1)
             if position < 0:
-                set_aside(self, position, (arm, after, chance, before))
+                set_aside(self, position, (arm, after, chance, before, time))
             else:
-                revise_shared(self, position, before, after, chance)
+                revise_shared(self, position, before, after, chance, time)
         finally:
             unlock_policy(self)
 
-    def add_totals(self, arms, counts, sums, squares=None):
+    def add_totals(self, arms, counts, sums, squares=None, *, at=None):
         """Learn from aggregates of new rewards, such as the rows of a GROUP BY.
 
         Args:
@@ -306,6 +329,7 @@ cdef class Policy(BasePolicy):
             counts, sums: Each row's number of rewards and their sum, in that order or by label.
             squares: Likewise their sum of squares, which GaussianThompson needs. Without it,
                 Gittins takes each reward to be at one end of reward_range.
+            at: When each row's arms were selected, as in update_many().
 
         Raises:
             ValueError: A row is impossible, or its label is unknown. The message names it.
@@ -315,13 +339,14 @@ cdef class Policy(BasePolicy):
             >>> cb.Thompson(["a", "b"]).add_totals(["a", "b"], counts=[900, 850], sums=[45, 30])
         """
         with writing(self):
-            learn_totals(self, arms, counts, sums, squares, False)
+            learn_totals(self, arms, counts, sums, squares, at, False)
 
-    def set_totals(self, arms, counts, sums, squares=None):
+    def set_totals(self, arms, counts, sums, squares=None, *, at=None):
         """Replace these arms' statistics. Repeating the call changes nothing.
 
         Args:
-            arms, counts, sums, squares: As in add_totals(), but no arm may have two rows.
+            arms, counts, sums, squares, at: As in add_totals(). An arm has one row, or one for each
+                time.
 
         Raises:
             ValueError: The policy shares a store, or as in add_totals().
@@ -330,7 +355,7 @@ cdef class Policy(BasePolicy):
             >>> cb.Thompson(["a", "b"]).set_totals(["a", "b"], counts=[900, 850], sums=[45, 30])
         """
         with writing(self):
-            set_totals(self, arms, counts, sums, squares)
+            set_totals(self, arms, counts, sums, squares, at)
 
     @property
     def best_arm(self):
@@ -345,7 +370,9 @@ cdef class Policy(BasePolicy):
         """Counts, sums, spreads if kept, the extreme rewards seen, and whether any has aged."""
         cdef const ArmStats* stats = &self.stats
         with reading(self):
+            columns, scalars = table_of(self).read(stats.n_arms, SUMMED, False)
+            add_recorded(self, columns, scalars)
             sums, spreads = copy_to_array(stats.total, stats.n_arms) / stats.scale, None
             if stats.spread != NULL:
-                spreads = copy_to_array(stats.spread, stats.n_arms) / stats.scale
+                spreads = columns[table_of(self).name_of(<void*>&stats.spread)] / stats.scale
             return self.counts, sums, spreads, stats.lowest, stats.highest, has_aged(stats)

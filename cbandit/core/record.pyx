@@ -1,6 +1,7 @@
 """A policy as plain data, and back. cbandit.format turns that data into bytes."""
 
 from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.clock cimport restore_clock
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.pending cimport pending_record, restore_pending
 from cbandit.core.history.lineage cimport lineage_record, restore_lineage
@@ -94,6 +95,7 @@ cdef Learner rebuild(dict record, type cls, int version, Py_ssize_t size):
         record = upgrade("policy", record, table_of(policy).schema)
     restore_fields(policy, record)
     restore_pending(policy, record)
+    restore_clock(policy)
     labels_of(policy).removed = {checked_label(label): None for label in record["removed"]} or None
     policy.traits.seeded = record["generator"] is not None
     if policy.traits.seeded:

@@ -11,7 +11,7 @@ cdef tuple select_arrays(
 cdef object probability_array(Learner policy, object among)
 cdef object allocation_array(Learner twin, Py_ssize_t draws)
 cdef int update_from_arrays(
-    Learner policy, object arms, object rewards, object propensities
+    Learner policy, object arms, object rewards, object propensities, object at
 ) except -1
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1
 cdef int update_from_row(Learner policy, object rewards) except -1

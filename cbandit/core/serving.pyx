@@ -3,7 +3,9 @@
 from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport INFINITY, NAN
 
+from cbandit.core.engine.clock cimport checked_times
 from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.lateness cimport recorded_count, recorded_mean
 from cbandit.core.engine.learning cimport (
     check_batch,
     check_propensity,
@@ -135,21 +137,24 @@ cdef object allocation_array(Learner twin, Py_ssize_t draws):
 
 
 cdef int update_from_arrays(
-    Learner policy, object arms, object rewards, object propensities
+    Learner policy, object arms, object rewards, object propensities, object at
 ) except -1:
     check_single_rewards(policy)
     arms = column("arms", arms)
+    times = checked_times(policy, at, len(arms))
     try:
         rows = labels_of(policy).view_many("arms", arms)
     except UnknownArmError as error:
         check_room(policy, 1, error)
         strangers = strangers_among(policy, arms)
         check_room(policy, len(strangers), error)
-        return update_or_hold(policy, arms, rewards, propensities, strangers)
-    return update_rows(policy, rows, rewards, propensities)
+        return update_or_hold(policy, arms, rewards, propensities, times, strangers)
+    return update_rows(policy, rows, rewards, propensities, times)
 
 
-cdef int update_or_hold(Learner policy, arms, rewards, propensities, list strangers) except -1:
+cdef int update_or_hold(
+    Learner policy, arms, rewards, propensities, times, list strangers
+) except -1:
     """The rows of the strangers pass for those of removed arms, so every row is still checked."""
     cdef Positions rows = make_positions(len(arms))
     skipped = set(strangers)
@@ -160,13 +165,17 @@ cdef int update_or_hold(Learner policy, arms, rewards, propensities, list strang
     rewards = float_column("rewards", rewards, rows.n)
     if not (propensities is None or np.isscalar(propensities)):
         propensities = float_column("propensities", propensities, rows.n)
-    update_rows(policy, rows, rewards, propensities)
+    update_rows(policy, rows, rewards, propensities, times)
     policy.stats.dropped -= len(strangers)
     chances = np.broadcast_to(NAN if propensities is None else propensities, rows.n)
-    return hold(policy, [(arms[row], rewards[row], chances[row], NAN) for row in strangers])
+    times = np.broadcast_to(NAN if times is None else times, rows.n)
+    return hold(policy, [(arms[i], rewards[i], chances[i], NAN, times[i]) for i in strangers])
 
 
-cdef int update_rows(Learner policy, Positions rows, object rewards, object propensities) except -1:
+cdef int update_rows(Learner policy, Positions rows, rewards, propensities, times) except -1:
+    if times is not None and len(times) != rows.n:
+        raise RuntimeError("another thread has changed the length of arms")
+    cdef const double* time = NULL if times is None else <double*>data_of(times)
     cdef Numbers reward, chance
     chance.data = NULL
     rewards = open_numbers(&reward, "rewards", rewards, rows.n)
@@ -183,10 +192,10 @@ cdef int update_rows(Learner policy, Positions rows, object rewards, object prop
         before = snapshot_rows(policy, 0, policy.stats.n_arms)
     try:
         if rows.n < LONG_WORK or policy.traits.scripted:
-            learn_batch(policy, rows.items, &reward, &chance, rows.n, before)
+            learn_batch(policy, rows.items, &reward, &chance, time, rows.n, before)
         else:
             with nogil:
-                learn_batch(policy, rows.items, &reward, &chance, rows.n, before)
+                learn_batch(policy, rows.items, &reward, &chance, time, rows.n, before)
     except BaseException:
         if before is not None:
             before.restore()
@@ -237,7 +246,7 @@ cdef object best_label(Learner policy, object values):
     cdef Py_ssize_t arm, best = 0
     cdef double worth, most = -INFINITY, count = 0.0
     for arm in range(stats.n_arms):
-        worth = stats.mean[arm] * value[arm] if value else stats.mean[arm]
-        if unlikely(worth >= most) and (worth > most or stats.count[arm] > count):
-            best, most, count = arm, worth, stats.count[arm]
+        worth = recorded_mean(stats, arm) * (value[arm] if value else 1.0)
+        if unlikely(worth >= most) and (worth > most or recorded_count(stats, arm) > count):
+            best, most, count = arm, worth, recorded_count(stats, arm)
     return label_at(labels_of(policy), best) if count > 0 else None

@@ -63,7 +63,7 @@ cdef class Piecewise(Environment):
         """The sum of the phases' rounds, which is the default horizon."""
         return sum([rounds for rounds, _ in self.phases])
 
-    def _phases(self, horizon):
+    def _phases(self, horizon, duration=None):
         ends, end = [], 0
         for rounds, environment in self.phases:
             end += rounds
@@ -122,7 +122,7 @@ cdef class RewardTable(Environment):
         """The number of rows, which is the default horizon and the longest one."""
         return self.n_rounds
 
-    def _phases(self, horizon):
+    def _phases(self, horizon, duration=None):
         if horizon > self.n_rounds:
             raise ValueError(f"horizon is {horizon:,}, but the table has {self.n_rounds:,} rounds")
         return [(horizon, self)]

@@ -131,7 +131,7 @@ cdef class Environment:
         """The horizon to simulate when none is given, or None."""
         return None
 
-    def _phases(self, horizon):
+    def _phases(self, horizon, duration=None):
         """A list of (end, environment): each is in force until round `end`, up to the horizon."""
         return [(horizon, self)]
 

@@ -22,7 +22,7 @@ cdef class EpsilonFirst(GreedyTournament):
         horizon: The number of rounds to plan for.
         epsilon: The share of them that explore; by default 1 / sqrt(horizon).
         commit: Whether it then keeps that moment's ranking, whatever later rewards say.
-        arms, seed, min_probability, salt, discount: As in Policy.
+        arms, seed, min_probability, salt, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -39,10 +39,10 @@ cdef class EpsilonFirst(GreedyTournament):
     cdef double* frozen  # The ranking at the moment of commitment.
 
     def __init__(self, arms, horizon, epsilon=None, commit=False, *, seed=None,
-                 min_probability=0.0, salt=None, discount=1.0):
+                 min_probability=0.0, salt=None, half_life=None, discount=1.0):
         if horizon is None:
             raise TypeError("EpsilonFirst needs a horizon: the number of rounds to plan for")
-        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount)
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount, half_life)
         self.set_horizon(horizon)
         if epsilon is None:
             epsilon = 1 / sqrt(self.horizon)

@@ -16,7 +16,7 @@ cdef class EpsilonGreedy(GreedyTournament):
     Args:
         epsilon: By default 0.1, or 1 when `power` is set.
         power: How fast exploration fades, from 0 (the default) to 100.
-        arms, seed, min_probability, salt, discount: As in Policy.
+        arms, seed, min_probability, salt, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -31,8 +31,8 @@ cdef class EpsilonGreedy(GreedyTournament):
     cdef double power
 
     def __init__(self, arms, epsilon=None, power=0.0, *, seed=None, min_probability=0.0, salt=None,
-                 discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount)
+                 half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount, half_life)
         self.power = real_between("power", power, 0, 100)
         if epsilon is None:
             epsilon = 1.0 if self.power else 0.1

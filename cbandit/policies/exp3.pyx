@@ -39,7 +39,7 @@ cdef class Exp3(LeasedFavourite):
 
     def __init__(self, arms, horizon=None, learning_rate=None, implicit=False, *, seed=None,
                  min_probability=0.0, salt=None, reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD, None)
         self.set_rate(horizon, learning_rate)
         self.implicit = flag("implicit", implicit)
         self.traits.needs_propensity = self.traits.learn_repairs = True

@@ -30,7 +30,7 @@ cdef class Fixed(EvenSplit):
     cdef double* share
 
     def __init__(self, arms, weights=None, *, seed=None, min_probability=0.0, salt=None):
-        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, NO_SUCH_KEYWORD, None)
         if weights is None:
             return
         weights = numbers_in_order("weights", weights, self.arms, (0, 1e100), source=arms)

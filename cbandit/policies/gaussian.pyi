@@ -1,5 +1,6 @@
 from typing_extensions import disjoint_base
 
+from cbandit.core.inputs.times import Duration
 from cbandit.core.base import _Arm, _Floats, _Seed
 from cbandit.core.policy import Policy, _Arms, _Floor
 
@@ -12,6 +13,7 @@ class GaussianThompson(Policy[_Arm]):
         seed: _Seed = None,
         min_probability: _Floor = 0.0,
         salt: str | None = None,
+        half_life: Duration | None = None,
         discount: float = 1.0,
     ) -> None: ...
     def probability_best(self) -> _Floats: ...

@@ -12,7 +12,7 @@ from libc.math cimport sqrt
 
 from cbandit.core.lifecycle cimport NO_SUCH_KEYWORD
 from cbandit.core.random.samplers cimport student
-from cbandit.core.state.decay cimport discount_of, is_discounted, unscaled
+from cbandit.core.state.decay cimport forgets, forgetting_rate, unscaled
 from cbandit.core.state.schema cimport Schema
 from cbandit.core.state.spread cimport pooled_mean, pooled_variance
 from cbandit.policies.bases.sampling cimport Student
@@ -26,7 +26,7 @@ cdef class GaussianThompson(StudentThinning):
     It plays each arm twice, then the largest draw from the Student-t posteriors of the means.
 
     Args:
-        arms, seed, min_probability, salt, discount: As in Policy.
+        arms, seed, min_probability, salt, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -38,9 +38,10 @@ cdef class GaussianThompson(StudentThinning):
 
     cdef double least_pulls  # A draw is never wider than that of an arm with this many.
 
-    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount)
-        self.traits.trial_pulls = 1.0 if is_discounted(&self.stats) else 2.0
+    def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None,
+                 half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, NO_SUCH_KEYWORD, discount, half_life)
+        self.traits.trial_pulls = 1.0 if forgets(&self.stats) else 2.0
 
     cdef inline Student belief(self, Py_ssize_t arm, double pooled, double least) noexcept nogil:
         """An arm still waiting for its second reward is treated as if it had two; and for its
@@ -78,8 +79,7 @@ cdef class GaussianThompson(StudentThinning):
         """A memory of under 30 rewards an arm cannot pay for relearning every arm that it forgets.
         Draws are then narrowed until the K forgotten arms, whose tails are Cauchy's, together win
         a small share of rounds. The narrowing fades quickly with a longer memory."""
-        cdef double forgetting = 1.0 - discount_of(&self.stats)
-        cdef double crowding = min(30.0 * self.stats.n_arms * forgetting, 1.0)
+        cdef double crowding = min(30.0 * self.stats.n_arms * forgetting_rate(&self.stats), 1.0)
         self.least_pulls = (3.0 * self.stats.n_arms * crowding ** 2) ** 2
         return StudentThinning.refresh(self)
 

@@ -22,7 +22,7 @@ cdef class Gittins(CachedIndices):
     Args:
         values: What a success on each arm is worth, such as a price, in the order of the arms or by
             label. Rewards stay clicks, and the index is multiplied by the value.
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -38,8 +38,8 @@ cdef class Gittins(CachedIndices):
     cdef double has_values, usual_value
 
     def __init__(self, arms, values=None, *, seed=None, min_probability=0.0, salt=None,
-                 reward_range=(0.0, 1.0), discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 reward_range=(0.0, 1.0), half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         self.traits.heeds_pending, self.fitted_arms = True, self.stats.n_arms
         self.traits.evidence = STATISTICS  # Its `learn` only keeps the schedule of fits.
         if values is not None:

@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from typing_extensions import disjoint_base
 
 from cbandit.core.base import _Arm, _Seed
+from cbandit.core.inputs.times import Time
 from cbandit.core.policy import Policy, _Arms, _Floor, _Numbers, _Range
 
 @disjoint_base
@@ -18,4 +19,6 @@ class Hedge(Policy[_Arm]):
         salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
     ) -> None: ...
-    def update_all(self, rewards: _Numbers | Mapping[_Arm, float]) -> None: ...
+    def update_all(
+        self, rewards: _Numbers | Mapping[_Arm, float], *, at: Time | None = None
+    ) -> None: ...

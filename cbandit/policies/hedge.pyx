@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, exp, log, sqrt
 
+from cbandit.core.engine.clock cimport checked_time
 from cbandit.core.engine.caches cimport prepare
 from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.engine.mask cimport scratch_weights
@@ -37,15 +38,16 @@ cdef class Hedge(ExponentialPolicy):
 
     def __init__(self, arms, horizon=None, learning_rate=None, *, seed=None, min_probability=0.0,
                  salt=None, reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD, None)
         self.set_rate(horizon, learning_rate)
         self.traits.evidence = EVERY_ARM
 
-    def update_all(self, rewards):
+    def update_all(self, rewards, *, at=None):
         """Learn from one round.
 
         Args:
             rewards: Every arm's, as a sequence in the order of `arms` or by label.
+            at: As in update(). Hedge has no half-life, so it is only checked.
 
         Raises:
             ValueError: A reward is missing or outside reward_range.
@@ -55,6 +57,7 @@ cdef class Hedge(ExponentialPolicy):
         """
         lock_policy(self)
         try:
+            checked_time(self, at)
             update_from_row(self, rewards)
         finally:
             unlock_policy(self)

@@ -1,3 +1,4 @@
+from cbandit.core.inputs.times import Duration
 from cbandit.core.base import _Arm, _Floats, _Seed
 from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
@@ -10,6 +11,7 @@ class IMED(Policy[_Arm]):
         min_probability: _Floor = 0.0,
         salt: str | None = None,
         reward_range: _Range = (0.0, 1.0),
+        half_life: Duration | None = None,
         discount: float = 1.0,
     ) -> None: ...
     def indices(self) -> _Floats: ...

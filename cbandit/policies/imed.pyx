@@ -13,7 +13,7 @@ cdef class IMED(IMEDDuels):
     Pending selections count in n.
 
     Args:
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -26,8 +26,8 @@ cdef class IMED(IMEDDuels):
     """
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, reward_range=(0.0, 1.0),
-                 discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 
     cdef double common_term(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:

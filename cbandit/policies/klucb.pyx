@@ -16,7 +16,7 @@ cdef class KLUCB(KLBrackets):
 
     Args:
         plus: Whether ln(t / n) takes the place of ln t, which explores less.
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -31,8 +31,8 @@ cdef class KLUCB(KLBrackets):
     cdef bint plus
 
     def __init__(self, arms, plus=False, *, seed=None, min_probability=0.0, salt=None,
-                 reward_range=(0.0, 1.0), discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 reward_range=(0.0, 1.0), half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         self.plus = flag("plus", plus)
         self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 

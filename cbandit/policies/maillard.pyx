@@ -17,7 +17,7 @@ cdef class Maillard(RejectionPolicy):
     Its regret is close to Thompson sampling's, and its propensities have a closed form.
 
     Args:
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -30,8 +30,8 @@ cdef class Maillard(RejectionPolicy):
     """
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, reward_range=(0.0, 1.0),
-                 discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         self.traits.trial_pulls, self.traits.heeds_pending = 1, True
 
     cdef double exponent(self, Py_ssize_t arm, double best) noexcept nogil:

@@ -19,7 +19,7 @@ cdef class Thompson(BetaThinning):
 
     Args:
         prior: The pair (a, b), or a mapping from arm to pair. The default for any arm is (1, 1).
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -35,8 +35,8 @@ cdef class Thompson(BetaThinning):
     cdef double* prior_b
 
     def __init__(self, arms, prior=(1.0, 1.0), *, seed=None, min_probability=0.0, salt=None,
-                 reward_range=(0.0, 1.0), discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 reward_range=(0.0, 1.0), half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         cdef bint by_arm = type(prior) is not tuple and is_by_arm(prior)
         self.common_prior.a, self.common_prior.b = FLAT if by_arm else checked_prior(prior)
         fill(self.prior_a, self.stats.n_arms, self.common_prior.a)

@@ -66,7 +66,7 @@ cdef class TsallisINF(LossPolicy):
     cdef double solved_depth
 
     def __init__(self, arms, *, seed=None, min_probability=0.0, salt=None, reward_range=(0.0, 1.0)):
-        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD)
+        self.set_up(arms, seed, min_probability, salt, reward_range, NO_SUCH_KEYWORD, None)
         self.traits.needs_propensity = True
 
     cdef int declare(self, Schema schema) except -1:

@@ -16,7 +16,7 @@ cdef class UCB(UCBLines):
     Args:
         alpha: How much it explores. The default of 4 is UCB1, and the bounds need more than 2.
         horizon: A number of rounds T, if ln T is to take the place of ln t.
-        arms, seed, min_probability, salt, reward_range, discount: As in Policy.
+        arms, seed, min_probability, salt, reward_range, half_life, discount: As in Policy.
 
     Raises:
         TypeError, ValueError: An argument is invalid, as the message says.
@@ -31,8 +31,8 @@ cdef class UCB(UCBLines):
     cdef double alpha
 
     def __init__(self, arms, alpha=4.0, horizon=None, *, seed=None, min_probability=0.0, salt=None,
-                 reward_range=(0.0, 1.0), discount=1.0):
-        self.set_up(arms, seed, min_probability, salt, reward_range, discount)
+                 reward_range=(0.0, 1.0), half_life=None, discount=1.0):
+        self.set_up(arms, seed, min_probability, salt, reward_range, discount, half_life)
         self.set_horizon(horizon)
         self.alpha = positive("alpha", alpha)
         self.traits.trial_pulls, self.traits.heeds_pending = 1, True

@@ -7,7 +7,7 @@ from cbandit.core.engine.contract cimport Learner
 from cbandit.core.inputs.arrays cimport data_of, float_column
 from cbandit.core.inputs.checks cimport whole
 from cbandit.core.lifecycle cimport clone
-from cbandit.core.locking cimport lock_policy, unlock_policy, writing
+from cbandit.core.locking cimport lock_without_ageing, unlock_policy
 from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
 from cbandit.environments.environment cimport Environment, observes
 from cbandit.simulation.loop cimport play
@@ -126,6 +126,8 @@ cdef class Chunk:
                 with gil:
                     self.enter_phase(phase)
             until = min(self.steps[step], self.phase_end, t + self.report_every)
+            for i in range(n_runs if self.run.tick > 0 else 0):
+                until = min(until, (<Run>runs[i]).follow_time())
             play(<Run>runs[0], <Run>runs[n_runs - 1], until)
             self.unreported += n_runs * (until - t)
             t = until
@@ -169,8 +171,11 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     over runs of reward, of the least-pulled arm's pulls and of greedy rounds.
     """
     cdef Chunk chunk = Chunk.__new__(Chunk)
-    with writing(<Learner?>job.policy):
+    lock_without_ageing(<Learner?>job.policy)  # Every chunk starts from the same statistics.
+    try:
         chunk.template = clone(job.policy)
+    finally:
+        unlock_policy(job.policy)
     cdef Py_ssize_t n_arms = chunk.template.stats.n_arms
     cdef int64_t horizon = whole("horizon", job.horizon, 1, 1_000_000_000_000_000)
     cdef int64_t delay = whole("delay", job.delay, 0, horizon)
@@ -194,9 +199,13 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     cdef const Py_ssize_t* slot = <Py_ssize_t*>data_of(slots)
     values = None if job.values is None else float_column("values", job.values, n_arms)
     cdef const double* value = NULL if values is None else <double*>data_of(values)
-    chunk.run = make_run(clone(chunk.template), slot, value, horizon, delay, batch_size)
-    if n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template):
-        chunk.partner = make_run(clone(chunk.template), slot, value, horizon, delay, batch_size)
+    cdef double duration = job.duration or 0.0, lag = job.lag or 0.0
+    cdef bint pairs = n_runs > 1 and delay + batch_size == 1 and gains_from_pairs(chunk.template)
+    runs = [
+        make_run(clone(chunk.template), slot, value, horizon, delay, batch_size, duration, lag)
+        for _ in range(1 + pairs)
+    ]
+    chunk.run, chunk.partner = runs[0], runs[1] if pairs else None
     # A round may scan every arm or call Python, so the slower that is, the sooner it must report.
     chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])
@@ -205,7 +214,7 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
 
     cdef bint stopped, scripted = chunk.template.traits.scripted
     if scripted:  # its hooks must not add or remove arms under the loop
-        lock_policy(chunk.run.policy)
+        lock_without_ageing(chunk.run.policy)
     try:
         with nogil:
             stopped = chunk.play_runs(n_runs)

@@ -31,7 +31,8 @@ def own_bound(result: Measurements) -> Bound | None:
         k > 1
         and policy.rounds == 0
         and result.values is None
-        and (result.delay, result.batch_size) == (0, 1)
+        and (result.delay, result.batch_size, result.lag) == (0, 1, None)
+        and "half_life" not in settings
         and settings.get("min_probability", 0) == 0
         and settings.get("discount", 1) == 1
     )

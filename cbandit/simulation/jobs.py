@@ -38,6 +38,8 @@ class Job:
     seed: int
     delay: int
     batch_size: int
+    duration: float | None  # In seconds, like the lag.
+    lag: float | None
     values: NDArray[np.float64] | None = None  # of the environment's arms, to score in
 
     def chunks(self) -> list[tuple[int, int]]:
@@ -68,6 +70,18 @@ def copy_to_play(policy: Policy) -> Policy:
     return policy.copy()
 
 
+def check_time(policy: Policy, duration: float | None, lag: float | None) -> None:
+    name = type(policy).__name__
+    if duration is None and (lag or policy.lag or "half_life" in policy.settings):
+        what = "a lag" if lag or policy.lag else "a half_life"
+        raise ValueError(f"with {what}, give duration: the time that the horizon spans")
+    if lag and hasattr(policy, "update_all"):
+        raise TypeError(f"{name} cannot revise rewards, so it cannot have a lag: use delay")
+    low, high = policy.settings.get("reward_range") or (0, 0)
+    if lag and not low <= 0 <= high:
+        raise ValueError(f"with a lag, {name} first records a 0, which is outside its reward_range")
+
+
 def make_job(
     policy: Policy,
     environment: Environment,
@@ -76,17 +90,33 @@ def make_job(
     seed: int,
     delay: int,
     batch_size: int,
+    duration: float | None,
+    lag: float | None,
 ) -> Job:
     template = copy_to_play(policy)
+    check_time(template, duration, lag)
     slots = environment._slots(template)
     cells = runs * len(slots)
     if cells > MAX_PULL_CELLS:
         raise ValueError(f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {cells:,}")
-    phases, steps = environment._phases(horizon), recorded_steps(horizon)
+    phases, steps = environment._phases(horizon, duration), recorded_steps(horizon)
     best_totals = environment._best_totals(steps)
     # At these limits no reward arrives within the run, so larger values would only waste memory.
     delay, batch_size = min(delay, horizon), min(batch_size, horizon + 1)
-    return Job(template, phases, slots, steps, best_totals, horizon, runs, seed, delay, batch_size)
+    return Job(
+        template,
+        phases,
+        slots,
+        steps,
+        best_totals,
+        horizon,
+        runs,
+        seed,
+        delay,
+        batch_size,
+        duration,
+        lag,
+    )
 
 
 def with_common_values(jobs: dict[str, Job]) -> dict[str, Job]:
@@ -125,6 +155,8 @@ def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) 
         seed=job.seed,
         delay=job.delay,
         batch_size=job.batch_size,
+        duration=job.duration,
+        lag=job.lag,
         values=job.values,
         steps=job.steps.copy(),
         regret=regret,

@@ -3,14 +3,24 @@
 from libc.string cimport memcpy
 
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
-from cbandit.core.engine.learning cimport check_reward, learn_every_arm, learn_in_turn, learn_reward
+from cbandit.core.engine.learning cimport (
+    check_reward,
+    learn_every_arm,
+    learn_in_turn,
+    learn_reward,
+    learn_reward_at,
+    revise_reward,
+)
 from cbandit.core.engine.pending cimport latest_propensity
 from cbandit.core.engine.selecting cimport select_arm
 from cbandit.core.engine.streak cimport is_leased, plays_in_turn, select_in_turn
 from cbandit.core.native.intrinsics cimport likely
 from cbandit.core.random.rng cimport Rng
+from cbandit.core.random.samplers cimport exponential
+from cbandit.core.state.decay cimport is_timed
 from cbandit.core.structures.running_max cimport running_max_value
 from cbandit.environments.environment cimport flip
+from cbandit.simulation.revisions cimport Revision, pop_revision, push_revision, revision_is_due
 from cbandit.simulation.run cimport ArmScore, Run, keep_score, mean_changed
 from cbandit.simulation.streaks cimport play_streak
 
@@ -69,8 +79,37 @@ cdef inline double* delayed_round(Run run, int64_t t) noexcept nogil:
     return run.delayed + run.delayed_width * place
 
 
+cdef int deliver(Run run, const double* outcome) except -1 nogil:
+    """With a lag, the policy records a 0 now, and any other reward comes later as a revision."""
+    cdef Py_ssize_t arm = <Py_ssize_t>outcome[0]
+    cdef double due, reward = outcome[1], selected = run.delivered * run.tick
+    if run.lag > 0 and reward != 0:
+        due = selected + run.lag * exponential(&run.lag_rng)
+        push_revision(&run.revisions, Revision(due, selected, reward, outcome[2], arm))
+        reward = 0.0
+    if is_timed(&run.policy.stats):
+        learn_reward_at(run.policy, arm, reward, outcome[2], selected)
+    else:
+        learn_reward(run.policy, arm, reward, outcome[2])
+    mean_changed(run, arm)
+    return 0
+
+
+cdef int revise_those_due(Run run) except -1 nogil:
+    """Revisions make the policy's steps shorter, so its clock moves with every round."""
+    cdef Revision late
+    run.follow_time()
+    while revision_is_due(&run.revisions, run.t * run.tick):
+        late = pop_revision(&run.revisions)
+        revise_reward(run.policy, late.arm, 0.0, late.reward, late.propensity, late.selected, False)
+        mean_changed(run, late.arm)
+    return 0
+
+
 cdef int full_round(Run run) except -1 nogil:
     """The reward of round t is due after round t + delay, and comes when a batch is due."""
+    if run.lag > 0:
+        revise_those_due(run)
     cdef Py_ssize_t arm = select_arm(run.policy), n_arms = run.policy.stats.n_arms
     cdef bint learns_all = run.policy.traits.evidence == EVERY_ARM
     cdef double scale, reward = 0.0
@@ -94,8 +133,7 @@ cdef int full_round(Run run) except -1 nogil:
         if learns_all:
             learn_every_arm(run.policy, outcome if run.delayed_rounds > 1 else run.row)
         else:
-            learn_reward(run.policy, <Py_ssize_t>outcome[0], outcome[1], outcome[2])
-            mean_changed(run, <Py_ssize_t>outcome[0])
+            deliver(run, outcome)
         if learns_all or run.policy.stats.scale < scale:  # any mean may have changed
             run.rank_means()
         run.delivered += 1

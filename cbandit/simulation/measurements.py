@@ -29,6 +29,8 @@ class Measurements:
     final_regret: NDArray[np.float64]
     realized_regret: NDArray[np.float64]
     pulls: NDArray[np.int64]
+    duration: float | None = None
+    lag: float | None = None
     values: NDArray[np.float64] | None = None
 
     @cached_property
@@ -43,7 +45,7 @@ class Measurements:
         Where the arms' means are known, it is the best mean less the rise in regret, which leaves
         out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
         """
-        ends, phases = zip(*self.environment._phases(self.horizon), strict=True)
+        ends, phases = zip(*self.environment._phases(self.horizon, self.duration), strict=True)
         if phases[0].means is None:
             earned = self.reward_per_round * self.steps
         else:

@@ -49,6 +49,7 @@ class Result(Measurements):
 
     Attributes:
         policy, environment, horizon, runs, seed, delay, batch_size: What was simulated.
+        duration, lag: Likewise, in seconds; or None.
         steps: The numbers of rounds at which the curves are recorded, up to the horizon.
         regret: The curve of pseudo-regret so far.
         regret_stderr: Its standard error, which is NaN for a single run.
@@ -108,6 +109,8 @@ class Result(Measurements):
             "runs": self.runs,
             "seed": self.seed,
             "delay": self.delay,
+            "duration": self.duration,
+            "lag": self.lag,
             "batch_size": self.batch_size,
             "mean_regret": _plain(self.regret[-1]),
             "mean_regret_stderr": _plain(self.regret_stderr[-1]),

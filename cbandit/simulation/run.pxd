@@ -6,6 +6,7 @@ from cbandit.core.engine.contract cimport Learner
 from cbandit.core.random.rng cimport Rng
 from cbandit.core.structures.running_max cimport RunningMax, running_max_changed
 from cbandit.environments.environment cimport Environment
+from cbandit.simulation.revisions cimport Revisions
 
 
 ctypedef struct ArmScore:  # in the policy's order of arms
@@ -43,16 +44,22 @@ cdef class Run:
     cdef double* delayed  # a ring of the rounds whose rewards are on their way
     cdef Py_ssize_t delayed_rounds, delayed_width
 
+    cdef double tick  # The seconds that a round takes, or 0 if time stands still.
+    cdef double lag  # The mean seconds until a recorded 0 is revised, or 0 for no revisions.
+    cdef Rng lag_rng
+    cdef Revisions revisions
+
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1
     cdef int leave_phase(self, int64_t length) except -1 nogil
     cdef int rank_means(self) except -1 nogil  # after any of them may have changed
+    cdef int64_t follow_time(self) except -1 nogil  # Returns the round of the policy's next step.
     cdef double best_total(self) noexcept nogil
     cdef int64_t min_pulls(self) noexcept nogil
 
 cdef Run make_run(
     Learner policy, const Py_ssize_t* slots, const double* values, int64_t horizon, int64_t delay,
-    int64_t batch_size,
+    int64_t batch_size, double duration, double lag,
 )
 
 

@@ -1,9 +1,10 @@
 """Starting a run, changing its environment, and reading its score."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, ceil
 from libc.stdint cimport INT64_MAX
 
+from cbandit.core.engine.clock cimport next_step, pin_clock, reset_clock
 from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.engine.storage cimport copy_state
 from cbandit.core.native.memory cimport free_block, resize_block
@@ -17,12 +18,13 @@ cdef enum:
 
 cdef Run make_run(
     Learner policy, const Py_ssize_t* slots, const double* values, int64_t horizon, int64_t delay,
-    int64_t batch_size,
+    int64_t batch_size, double duration, double lag,
 ):
     """`values` are in the environment's order, or NULL."""
     cdef Run run = Run.__new__(Run)
     cdef Py_ssize_t arm, n_arms = policy.stats.n_arms
     run.policy, run.delay, run.batch_size = policy, delay, batch_size
+    run.tick, run.lag = duration / horizon, lag
     # Each delayed round keeps its (arm, reward, propensity), or every arm's reward.
     run.delayed_width = n_arms if policy.traits.evidence == EVERY_ARM else 3
     run.delayed_rounds = delay + batch_size if delay + batch_size <= horizon else 1
@@ -49,6 +51,7 @@ cdef class Run:
         free_block(self.row)
         free_block(self.worth)
         free_block(self.delayed)
+        free_block(self.revisions.heap)
         running_max_free(&self.best_mean)
 
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil:
@@ -57,12 +60,23 @@ cdef class Run:
         rng_seed_stream(&self.policy.rng, seed, 3 * number)
         rng_seed_stream(&self.reward_rng, seed, 3 * number + 1)
         rng_seed_stream(&self.row_rng, seed, 3 * number + 2)
+        rng_seed_stream(&self.lag_rng, ~seed, number)
+        reset_clock(self.policy, 0.0)  # What it has learned is as old as it was.
+        pin_clock(self.policy, 0.0)
+        self.revisions.n = 0
         self.t = self.delivered = self.greedy_rounds = self.least_pulled = self.least_pulls = 0
         self.regret = self.received = 0.0
         for arm in range(n_arms):
             self.arms[arm].earned = 0.0
             self.arms[arm].pulls = self.earlier_pulls[arm] = 0
         return self.rank_means()
+
+    cdef int64_t follow_time(self) except -1 nogil:
+        cdef bint is_due = self.t * self.tick >= next_step(self.policy)
+        pin_clock(self.policy, self.t * self.tick)
+        if is_due:
+            self.rank_means()
+        return max(<int64_t>min(ceil(next_step(self.policy) / self.tick), 1e18), self.t + 1)
 
     cdef int rank_means(self) except -1 nogil:
         cdef double* means = self.policy.stats.mean
@@ -88,7 +102,7 @@ cdef class Run:
             self.keeps_reward_stream or hindsight_known
         )
         self.plain = not (
-            self.sees_all or self.tells_environment or self.delay or self.batch_size > 1
+            self.sees_all or self.tells_environment or self.delay or self.batch_size > 1 or self.lag
         )
         cdef const double* mean = environment.mean
         cdef double best = -INFINITY

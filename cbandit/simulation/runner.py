@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from cbandit.core.inputs.checks import whole
+from cbandit.core.inputs.times import Duration, seconds_in
 from cbandit.core.policy import Policy
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import Control, run_chunk, uses_python
@@ -42,6 +43,8 @@ def simulate(
     seed: int | None = None,
     delay: int = 0,
     batch_size: int = 1,
+    duration: Duration | None = None,
+    lag: Duration | None = None,
     threads: int | None = None,
     progress: Progress = None,
     executor: Executor | None = None,
@@ -59,6 +62,10 @@ def simulate(
             drawn and recorded in the result. A policy's own seed plays no part.
         delay: The reward of round t is due after round t + `delay`.
         batch_size: Rewards are learned this many at a time, once all of them are due.
+        duration: The time that the horizon spans, as a timedelta or in seconds. A `half_life`, a
+            `lag` and a `Drifting` environment need it.
+        lag: The mean time until a click. Each reward is recorded as 0, and any other is revised
+            after an exponential wait, with `at=`.
         threads: By default every core, or one if Python hooks hold the GIL.
         progress: True or False for a bar, or a function of (rounds played, rounds in all). By
             default a bar appears after a second in a terminal or notebook.
@@ -85,6 +92,8 @@ def simulate(
         seed=seed,
         delay=delay,
         batch_size=batch_size,
+        duration=duration,
+        lag=lag,
         threads=threads,
         progress=progress,
         executor=executor,
@@ -100,6 +109,8 @@ def compare(
     seed: int | None = None,
     delay: int = 0,
     batch_size: int = 1,
+    duration: Duration | None = None,
+    lag: Duration | None = None,
     threads: int | None = None,
     progress: Progress = None,
     executor: Executor | None = None,
@@ -117,6 +128,10 @@ def compare(
             drawn and recorded in the result. A policy's own seed plays no part.
         delay: The reward of round t is due after round t + `delay`.
         batch_size: Rewards are learned this many at a time, once all of them are due.
+        duration: The time that the horizon spans, as a timedelta or in seconds. A `half_life`, a
+            `lag` and a `Drifting` environment need it.
+        lag: The mean time until a click. Each reward is recorded as 0, and any other is revised
+            after an exponential wait, with `at=`.
         threads: By default every core, or one if Python hooks hold the GIL.
         progress: True or False for a bar, or a function of (rounds played, rounds in all). By
             default a bar appears after a second in a terminal or notebook.
@@ -148,6 +163,8 @@ def compare(
         chosen_seed(seed),
         whole("delay", delay, 0, MAX_ROUNDS),
         whole("batch_size", batch_size, 1, MAX_ROUNDS),
+        None if duration is None else seconds_in("duration", duration),
+        seconds_in("lag", lag) if lag else None,
     )
     if threads is not None:
         threads = whole("threads", threads, 1, 4096)

@@ -1,7 +1,9 @@
 """Giving a policy the arms, settings and evidence that a store holds."""
 
 from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.clock cimport hasten_step, start_clock, step_time
 from cbandit.core.engine.internals cimport labels_of, table_of
+from cbandit.core.engine.lateness cimport can_withhold, release_all, withhold_all
 from cbandit.core.engine.pending cimport count_latest, wait_for_pending
 from cbandit.core.engine.storage cimport append_row, retire_rows
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all
@@ -17,6 +19,7 @@ from cbandit.core.inputs.positions cimport Positions, make_positions
 from cbandit.core.lifecycle cimport admit_plainly, make_blank
 from cbandit.core.record cimport class_named
 from cbandit.core.state.accumulate cimport stats_clear, stats_find_means, stats_pool
+from cbandit.core.state.decay cimport is_timed
 from cbandit.core.state.schema cimport HIGHEST, LOWEST, SETTING, SUMMED
 from cbandit.core.state.stats cimport ArmStats
 
@@ -136,12 +139,19 @@ cdef bint adopt(
     count_latest(policy)
     bounds, totals = summary.profile.bounds, summary.view.totals.on(now)
     totals = widened(totals, ledger.base or tally_of(policy, now, SUMMED), bounds)
+    if totals.clock and totals.clock.lag and can_withhold(policy):
+        start_clock(policy)
+    if totals.clock and is_timed(&policy.stats):
+        totals = totals.at(totals.clock._replace(time=step_time(policy)))
     for change in later:
-        totals = added(totals, change.tally, bounds)
+        totals = added(totals, change.tally.at(totals.clock), bounds)
+    release_all(policy)
     table_of(policy).write(policy.stats.n_arms, totals.columns, totals.scalars)
     take_settings(policy, summary.settings, settings, now, old)
     table_of(policy).clip_negatives(policy.stats.n_arms)
     settle(&policy.stats)
+    withhold_all(policy)
+    hasten_step(policy)
     wait_for_pending(policy, max(policy.stats.rounds - before, 0.0))
     policy.absorb(policy.stats.rounds != before)
     invalidate(policy)

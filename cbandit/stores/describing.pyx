@@ -7,7 +7,7 @@ from cbandit.core.history.lineage cimport Ledger, keys_of, ledger_of, tally_of
 from cbandit.core.lifecycle cimport init_keywords
 from cbandit.core.record cimport saved_name
 from cbandit.core.state.accumulate cimport LARGEST_REWARD
-from cbandit.core.state.decay cimport has_aged, is_discounted
+from cbandit.core.state.decay cimport has_aged_alone, is_discounted
 from cbandit.core.state.schema cimport HIGHEST, LOWEST, SETTING
 
 import json
@@ -26,8 +26,8 @@ cdef object NO_REMOVALS = Removals()
 cdef str obstacle(Learner policy):
     """Why this policy cannot be merged with others, or None."""
     if is_discounted(&policy.stats):
-        return "a discount weighs rewards by their order, which workers do not share"
-    if has_aged(&policy.stats):
+        return "a discount weighs rewards by their order, which workers do not share: use half_life"
+    if has_aged_alone(&policy.stats):
         return "forget() has aged its rewards, and not those of the other workers"
     for hook in "learn", "admit", "dismiss":
         if policy.traits.scripted and hasattr(policy, hook):

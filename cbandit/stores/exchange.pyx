@@ -6,11 +6,14 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
+from cbandit.core.engine.clock cimport reset_clock
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.history.held cimport settle_held
 from cbandit.core.history.lineage cimport (
     Ledger,
+    base_of,
+    clock_of,
     has_news,
     is_shared,
     keys_of,
@@ -21,7 +24,7 @@ from cbandit.core.history.lineage cimport (
 )
 from cbandit.core.inputs.labels cimport checked_label
 from cbandit.core.locking cimport writing
-from cbandit.core.state.decay cimport has_aged
+from cbandit.core.state.decay cimport has_aged_alone
 from cbandit.core.state.schema cimport SUMMED
 from cbandit.stores.adopting cimport adopt, blank_of
 from cbandit.stores.describing cimport parcel_of
@@ -31,10 +34,11 @@ from contextlib import suppress
 from cbandit.core.describe import abridge
 from cbandit.core.history.changes import compacted, latest
 from cbandit.core.history.removals import Removals
-from cbandit.core.history.tally import label_of, revivals_of
+from cbandit.core.history.tally import UNSURE, label_of, revivals_of
 from cbandit.core.history.view import View
 from cbandit.format import decode
 from cbandit.stores import version1
+from cbandit.stores.eras import check_half_life, facing
 from cbandit.stores.errors import MergeError, StoreError, StoreResetError
 from cbandit.stores.merging import check_spreads, merged
 from cbandit.stores.outbox import Outbox, log, moved, packed, revived
@@ -92,7 +96,13 @@ def policy_of(summary, str name):
     cdef Ledger ledger = ledger_of(policy)
     ledger.revivals = {label_of(key): key[1] for key in summary.keys.arms if revivals_of(key)}
     ledger.place = name
-    adopt(policy, summary, summary.keys, parcel_of(policy, None).settings, (), True)
+    settings = parcel_of(policy, None).settings
+    own, stored = clock_of(policy), summary.view.totals.clock
+    if own and stored and stored.time > own.time:  # The latest writer's clock may be wrong.
+        summary = facing(summary, own)
+    if own and stored:  # Like a policy from a file, it ages at its first use.
+        reset_clock(policy, summary.view.totals.clock.time)
+    adopt(policy, summary, summary.keys, settings, (), True)
     return policy
 
 
@@ -107,7 +117,7 @@ cdef class Exchange:
     cdef Learner policy
     cdef bint rejoin, brings_news
     cdef bint is_outdated  # The stored summary is not all that the store holds, in today's format.
-    cdef object outbox, view, summary, parcel
+    cdef object outbox, view, summary, parcel, clock
     cdef tuple before, sending  # The ledger's unsent changes, and as they were left for this sync.
     cdef dict removals  # Those of its removals that are sent.
     cdef dict revivals  # Those of the store's arms that a new policy knows only by their labels.
@@ -127,7 +137,7 @@ cdef class Exchange:
             if ledger.synced is not None and ledger.place == name:
                 self.stamp, self.summary, self.outbox = ledger.synced
                 self.is_idle = not (has_news(self.policy) or ledger.unsent or ledger.held)
-            self.view, self.removals = ledger.view, {}
+            self.view, self.removals, self.clock = ledger.view, {}, clock_of(self.policy)
             if not self.is_idle:
                 self.pack(self.policy, ledger)
 
@@ -143,7 +153,7 @@ cdef class Exchange:
         # Each new try ends in a new version, whose receipt cannot have been forgotten yet.
         ledger.edited |= any([change.sent for change in ledger.unsent])
         seal(policy)
-        held = ledger.base or tally_of(policy, keys_of(policy), SUMMED)
+        held = base_of(policy) or tally_of(policy, keys_of(policy), SUMMED)
         if any([change.boundary for change in ledger.unsent]):
             ledger.unsent = compacted(ledger.unsent, held)
         if self.origin is None:
@@ -169,7 +179,11 @@ cdef class Exchange:
 
     def merge(self, fetch):
         """Add what the store lacks. Returns whether there is anything to write."""
-        outbox, stored = self.outbox, self.summary
+        outbox, stored = self.outbox, facing(self.summary, self.clock)
+        if outbox.parcel.profile.recipe and not self.rejoin:
+            check_half_life(self.name, stored.view.totals.clock, self.clock)
+        if self.clock:
+            outbox = outbox._replace(parcel=outbox.parcel._replace(clock=self.clock))
         if self.removals:
             parcel = outbox.parcel._replace(removals=Removals.of(self.removals))
             outbox = outbox._replace(parcel=parcel)
@@ -219,7 +233,7 @@ cdef class Exchange:
             )
         check_spreads(summary.profile, totals, own)
         for name, cells in totals.columns.items():
-            if name not in own.columns and name not in totals.spreads:
+            if name not in own.columns and name not in totals.spreads and name != UNSURE:
                 raise ValueError(f"this policy has no field {name!r}")
             if cells.shape[1:] != own.columns.get(name, cells).shape[1:]:
                 raise ValueError(f"the field {name!r} has another width")
@@ -251,7 +265,7 @@ cdef class Exchange:
         with writing(policy):
             ledger = ledger_of(policy)
             # Other threads may have gone on learning, changing arms and syncing meanwhile.
-            if ledger.view is not self.view or has_aged(&policy.stats):
+            if ledger.view is not self.view or has_aged_alone(&policy.stats):
                 return False
             seal(policy)
             received, partly = self.summary.view.receipts.count_received(ledger.unsent)

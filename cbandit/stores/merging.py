@@ -10,6 +10,7 @@ from cbandit.core.history.changes import SMALL_CELLS, Change
 from cbandit.core.history.receipts import Receipts, Register, now
 from cbandit.core.history.tally import Keys, Record, Tally
 from cbandit.core.history.view import View
+from cbandit.stores.eras import dated, facing, half_life_of, with_half_life
 from cbandit.stores.errors import MergeError
 from cbandit.stores.records import STATISTICS, Mark, Parcel, Profile, Settings, Summary
 from cbandit.stores.roster import LEARNED, with_arms, with_settings
@@ -22,9 +23,12 @@ MOST_MARKS = 8
 
 def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
     """All of the parcel, or nothing and a MergeError. With no news, it is the same summary."""
-    profile, view = _agreed(summary.profile, parcel), summary.view
+    summary = facing(summary, parcel.clock)
+    profile, view, other_era = _agreed(summary.profile, parcel), summary.view, summary.other_era
     if parcel.view is not None and not view.includes(parcel.view):
-        view = refilled(view, parcel.view, profile.bounds)
+        view, other_era = refilled(view, parcel.view, profile.bounds), None
+    if parcel.profile.recipe and half_life_of(parcel.clock) != half_life_of(view.totals.clock):
+        view, other_era = view._replace(totals=with_half_life(view.totals, parcel.clock)), None
     removals = view.removals.joined(parcel.removals)
     keys = summary.keys
     if parcel.added.arms or removals is not summary.view.removals:
@@ -39,9 +43,13 @@ def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
         settings = _levelled(summary, settings, level)
     if keys is not view.totals.keys or removals is not view.removals:
         view = view._replace(totals=view.totals.on(keys)._replace(keys=keys), removals=removals)
+    if other_era is not None:
+        other_era = _with_changes(view._replace(totals=other_era.on(keys)), parcel, profile.bounds)[
+            0
+        ]
     view = _with_changes(view, parcel, profile.bounds)
     marks = _with_mark(summary.marks, parcel.mark, view.totals) if parcel.mark else summary.marks
-    parts = Summary(profile, view, settings, marks)
+    parts = Summary(profile, view, settings, marks, other_era)
     return summary if all(map(is_, parts, summary, strict=True)) else parts
 
 
@@ -123,10 +131,10 @@ def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
         if is_outdated(change, parcel, view):
             continue
         if change.baseline:
-            totals = _raised_to(totals, change.tally, bounds)
+            totals = _raised_to(totals, dated(change, parcel.clock, totals), bounds)
             receipts = receipts.with_places((), [(BASELINE, 1)])
         else:
-            totals = added(totals, change.tally, bounds)
+            totals = added(totals, dated(change, parcel.clock, totals), bounds)
     if parcel.after and parcel.profile.recipe:  # Workers may start from one file for years.
         receipts = receipts.renewed(parcel.after[0])
     if not changes and receipts is view.receipts:
@@ -136,7 +144,8 @@ def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
 
 def _raised_to(totals: Tally, baseline: Tally, bounds: Bounds) -> Tally:
     """Both may be totals of the same traffic, so each arm keeps the row with more rewards."""
-    totals = widened(totals, baseline, bounds)
+    totals = added(totals, baseline.zeroed(), bounds)  # This gives it the later time.
+    baseline = baseline.at(totals.clock)
     theirs = widened(baseline, totals, bounds).on(totals.keys).columns
     gain = np.maximum(theirs["count"] - totals.columns["count"], 0.0)
     columns = {name: cells.copy() for name, cells in totals.columns.items()}
@@ -181,7 +190,7 @@ def afresh(summary: Summary) -> Summary:
     """The same arms, with no evidence. The receipts stay, so that no old file brings any back."""
     view = summary.view
     view = view._replace(totals=view.totals.zeroed(), since=max(now(), view.since + 1))
-    return summary._replace(view=view, settings=_unlearned(summary.settings))
+    return summary._replace(view=view, settings=_unlearned(summary.settings), other_era=None)
 
 
 def _unlearned(settings: Settings) -> Settings:

@@ -95,6 +95,7 @@ def packed(outbox: Outbox, summary: Summary, rejoin: bool) -> Parcel:
         after,
         (*lacking,),
         mark,
+        parcel.clock,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cbandit.core.history.changes import Change, Place, read_change
 from cbandit.core.history.removals import Removals, read_removals
-from cbandit.core.history.tally import Keys, Record, Tally, read_tally
+from cbandit.core.history.tally import Clock, Keys, Record, Tally, read_clock, read_tally
 from cbandit.core.history.view import View, read_view
 from cbandit.core.inputs.checks import pair
 from cbandit.format import VERSION, FormatError, decode, encode_parts
@@ -83,6 +83,7 @@ class Summary(NamedTuple):
     view: View
     settings: Settings = NO_SETTINGS  # On the view's keys.
     marks: tuple[Mark, ...] = ()
+    other_era: Tally | None = None  # The same evidence by another clock. See eras.py.
 
     @property
     def keys(self) -> Keys:
@@ -95,6 +96,7 @@ class Summary(NamedTuple):
                 "view": self.view.record(),
                 "settings": self.settings.record(self.keys),
                 "marks": [mark.record(self.keys) for mark in self.marks],
+                "other_era": self.other_era and self.other_era.record(self.keys),
             }
         )
 
@@ -105,8 +107,9 @@ def read_summary(data: bytes, usual: Keys) -> Summary:
     keys = view.totals.keys
     settings = read_settings(record["settings"], size, keys)
     marks = tuple(read_mark(mark, size, keys) for mark in record["marks"])
+    other_era = record["other_era"] and read_tally(record["other_era"], size, keys)
     settings = settings._replace(values=settings.values.on(keys, np.nan))
-    return Summary(read_profile(record["profile"]), view, settings, marks)
+    return Summary(read_profile(record["profile"]), view, settings, marks, other_era)
 
 
 class Parcel(NamedTuple):
@@ -123,6 +126,7 @@ class Parcel(NamedTuple):
     after: Place | None = None  # The store must have this before it takes the changes.
     changes: tuple[Change, ...] = ()
     mark: Mark | None = None
+    clock: Clock | None = None  # The worker's, if its evidence ages by one.
 
     def sealed(self) -> bytes:
         """Most parcels have only changes, so what is empty is left out."""
@@ -138,6 +142,7 @@ class Parcel(NamedTuple):
             "after": self.after and [*self.after],
             "changes": [change.record(keys) for change in self.changes],
             "mark": self.mark and self.mark.record(keys),
+            "clock": self.clock and [*self.clock],
         }
         return _seal({name: part for name, part in record.items() if part is not None})
 
@@ -155,6 +160,7 @@ def read_parcel(data: bytes, usual: Keys) -> Parcel:
         record.get("after"),
         tuple(read_change(change, size, keys) for change in record["changes"]),
         read_mark(record["mark"], size, keys) if "mark" in record else None,
+        read_clock(record),
     )
 
 

@@ -15,7 +15,7 @@ cdef enum Evidence:
     EVERY_ARM  # It sees every arm's reward each round, in `learn_all`.
 
 cdef enum:
-    ENGINE_WORDS = 48
+    ENGINE_WORDS = 64
 
 
 ctypedef struct Traits:
@@ -32,7 +32,7 @@ ctypedef struct Traits:
     bint scripted  # It is a Python class, with attributes to copy and perhaps hooks to call.
     bint learns  # It overrides `learn`.
     bint learn_repairs  # Its `learn` also repairs its caches, unless they are stale.
-    bint takes_range, takes_discount  # Its __init__ has these keywords.
+    bint takes_range, takes_discount  # Its __init__ has these keywords, and so half_life.
     bint seeded
 
 

@@ -9,6 +9,17 @@ from cbandit.core.state.table cimport Table
 from cbandit.core.structures.sumtree cimport SumTree
 
 
+ctypedef struct Clock:  # In Unix seconds.
+    double time, due  # Of the current step, and of the next.
+    double latest  # The furthest that it has been, which is ahead if it has stepped back.
+    double pinned  # Or NaN.
+    double kept, kept_unsure
+
+ctypedef struct Lateness:  # All of these age with the evidence.
+    double* unsure  # Each arm's u.
+    double revised, seconds  # How many zeros have been revised, and the sum of their ages.
+    double prompt  # How many other rewards have come since the first of those.
+
 ctypedef struct Engine:
     Lock lock
 
@@ -25,6 +36,9 @@ ctypedef struct Engine:
     # untried
     Py_ssize_t n_untried  # It is -1 if they must be counted again.
     SumTree untried
+
+    Clock clock
+    Lateness lateness
 
     # floors
     double* floor  # These columns are NULL unless traits.floors_by_arm.

@@ -1,9 +1,12 @@
 # Learning, for every policy and every caller. Nothing here locks. The `check_` functions raise
 # on bad input, naming `row` unless it is negative; the others assume that it has passed them.
 
+from libc.math cimport NAN
+
 from cbandit.core.engine.caches cimport end_lease, is_stale
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport engine_of
+from cbandit.core.engine.lateness cimport withholds
 from cbandit.core.engine.lease cimport Lease, lease_holds
 from cbandit.core.engine.pending cimport answer_one
 from cbandit.core.engine.undo cimport Snapshot
@@ -23,15 +26,21 @@ cdef int check_batch(
 cdef int check_single_rewards(Learner policy) except -1
 
 # Rows whose arm is REMOVED, or any other non-position, are dropped and counted. Given a
-# snapshot to go back to, the batch can be interrupted.
+# snapshot to go back to, the batch can be interrupted. A time of NaN stands for now, as does NULL.
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    Py_ssize_t n, Snapshot before,
+    const double* times, Py_ssize_t n, Snapshot before,
 ) except -1 nogil
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil
 cdef int revise_reward(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity, bint shared
-) except -1
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, double time,
+    bint shared,
+) except -1 nogil
+cdef void learn_lag(Learner policy, double old, double time) noexcept nogil
+cdef int learn_reward_at(
+    Learner policy, Py_ssize_t arm, double reward, double propensity, double time
+) except -1 nogil
+cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time) noexcept nogil
 cdef void discount_by(Learner policy, double rewards) noexcept nogil
 
 
@@ -52,6 +61,9 @@ cdef inline int learn_reward(
 ) except -1 nogil:
     """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
     answer_one(policy, arm)
+    if unlikely(withholds(policy)):
+        learn_timed(policy, arm, reward, NAN)
+        return 0
     if unlikely(is_discounted(&policy.stats)):
         discount_by(policy, 1.0)
     if engine_of(policy).lease.arm != arm:

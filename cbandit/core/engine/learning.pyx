@@ -3,7 +3,17 @@
 from libc.math cimport fabs, isnan
 
 from cbandit.core.engine.caches cimport arm_changed, invalidate
+from cbandit.core.engine.clock cimport hasten_step, read_clock, start_clock, step_time, weight_at
 from cbandit.core.engine.contract cimport EVERY_ARM, STATISTICS
+from cbandit.core.engine.lateness cimport (
+    can_withhold,
+    note_prompt_reward,
+    note_revision,
+    note_zeros,
+    recorded_count,
+    release,
+    withhold,
+)
 from cbandit.core.engine.pending cimport (
     answer_all_pending,
     assumed_propensity,
@@ -14,8 +24,14 @@ from cbandit.core.engine.pending cimport (
 from cbandit.core.inputs.labels cimport REMOVED
 from cbandit.core.inputs.numbers cimport BLOCK, read_numbers
 from cbandit.core.native.pacing cimport Pacer, signals_are_due, start_pacer
-from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_revise
-from cbandit.core.state.decay cimport age_by_rewards, aged_revision, has_aged
+from cbandit.core.state.accumulate cimport LARGEST_REWARD, stats_add_weighted, stats_revise
+from cbandit.core.state.decay cimport (
+    age_by_rewards,
+    aged_revision,
+    has_aged,
+    has_aged_alone,
+    is_timed,
+)
 from cbandit.core.state.stats cimport ArmStats
 
 
@@ -85,7 +101,7 @@ cdef int check_batch(
 
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    Py_ssize_t n, Snapshot before,
+    const double* times, Py_ssize_t n, Snapshot before,
 ) except -1 nogil:
     cdef double[BLOCK] reward_buffer, propensity_buffer
     cdef Py_ssize_t start = 0, size
@@ -101,7 +117,8 @@ cdef int learn_batch(
         size = min(n - start, <Py_ssize_t>BLOCK, pacer.stride if polls else n)
         learn_block(
             policy, arms + start, read_numbers(rewards, start, size, reward_buffer),
-            read_numbers(propensities, start, size, propensity_buffer), size, in_bulk,
+            read_numbers(propensities, start, size, propensity_buffer),
+            times + start if times and is_timed(&policy.stats) else NULL, size, in_bulk,
         )
         start += size
     return 0
@@ -109,7 +126,7 @@ cdef int learn_batch(
 
 cdef int learn_block(
     Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
-    Py_ssize_t n, bint in_bulk,
+    const double* times, Py_ssize_t n, bint in_bulk,
 ) except -1 nogil:
     cdef Py_ssize_t arm, plain, row = 0
     cdef double assumed = latest_propensity(policy)
@@ -117,6 +134,8 @@ cdef int learn_block(
         arm = arms[row]
         if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
             policy.stats.dropped += 1.0
+        elif times:
+            learn_reward_at(policy, arm, rewards[row], NAN, times[row])
         elif in_bulk and (plain := plain_rows(policy, n - row)):
             row += add_rewards(&policy.stats, arms + row, rewards + row, plain)
             continue
@@ -128,7 +147,7 @@ cdef int learn_block(
 
 cdef inline Py_ssize_t plain_rows(Learner policy, Py_ssize_t n) noexcept nogil:
     """How many of the next n rows would change nothing but the statistics."""
-    if policy.traits.evidence != STATISTICS or awaits_rewards(policy):
+    if policy.traits.evidence != STATISTICS or awaits_rewards(policy) or withholds(policy):
         return 0
     return 0 if is_discounted(&policy.stats) else <Py_ssize_t>min(policy.unheeded_rewards(), n)
 
@@ -165,27 +184,75 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     return 0
 
 
-cdef int revise_reward(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity, bint shared
-) except -1:
-    """If the policy is `shared`, the old reward may be with another worker."""
-    cdef ArmStats* stats = &policy.stats
-    cdef double count = stats.count[arm], total = stats.total[arm] + (new - old)
-    cdef double slack = 1e-9 * count * (stats.high - stats.low)
-    cdef bint fits = count > 0 and count * stats.low - slack <= total <= count * stats.high + slack
-    if not (fits or shared or has_aged(stats)):
+cdef int learn_reward_at(
+    Learner policy, Py_ssize_t arm, double reward, double propensity, double time
+) except -1 nogil:
+    if not is_timed(&policy.stats) or (weight_at(policy, time) == 1 and not withholds(policy)):
+        return learn_reward(policy, arm, reward, propensity)
+    answer_one(policy, arm)
+    learn_timed(policy, arm, reward, time)
+    return 0
+
+
+cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time) noexcept nogil:
+    """For a policy that needs only its statistics, once the selection has been answered."""
+    cdef double weight = weight_at(policy, time)
+    end_lease(policy)
+    release(policy, arm)
+    if weight > 0:
+        stats_add_weighted(&policy.stats, arm, reward, weight)
+    else:
+        policy.stats.rounds += 1.0
+    if reward == 0:
+        note_zeros(policy, arm, weight, step_time(policy) - time)
+    else:
+        note_prompt_reward(policy, weight)
+    withhold(policy, arm)
+    policy.absorb(False)
+    arm_changed(policy, arm)
+
+
+cdef int refuse_revision(double old) except -1 nogil:
+    with gil:
         raise ValueError(
             f"this arm has no reward of {old} left to revise: record it with update() first, "
             "and revise it once"
         )
+
+
+cdef int revise_reward(
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, double time,
+    bint shared,
+) except -1 nogil:
+    """If the policy is `shared`, the old reward may be with another worker."""
+    cdef ArmStats* stats = &policy.stats
+    cdef double count = recorded_count(stats, arm), total = stats.total[arm] + (new - old)
+    cdef double slack = 1e-9 * count * (stats.high - stats.low), weight = weight_at(policy, time)
+    cdef bint fits = count > 0 and count * stats.low - slack <= total <= count * stats.high + slack
+    if not (fits or shared or has_aged(stats)):
+        refuse_revision(old)
     if policy.traits.needs_propensity and isnan(propensity):
         demand_propensity(policy)
     if policy.traits.evidence != STATISTICS:
-        policy.amend(arm, old, new, propensity)
+        with gil:
+            policy.amend(arm, old, new, propensity)
+    end_lease(policy)
+    release(policy, arm)
+    if count > 0 and not shared and (isnan(time) or has_aged_alone(stats)):
+        new = aged_revision(stats, arm, old, new)
     if count > 0 or shared:
-        stats_revise(stats, arm, old, aged_revision(stats, arm, old, new))
+        stats_revise(stats, arm, old, new, weight)
+    withhold(policy, arm)
+    learn_lag(policy, old, time)
     arm_changed(policy, arm)
     return 0
+
+
+cdef void learn_lag(Learner policy, double old, double time) noexcept nogil:
+    if old == 0 and not isnan(time) and can_withhold(policy):
+        start_clock(policy)
+        note_revision(policy, read_clock(policy) - time)
+        hasten_step(policy)
 
 
 cdef void discount_by(Learner policy, double rewards) noexcept nogil:

@@ -10,6 +10,7 @@ from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport engine_of
 from cbandit.core.native.intrinsics cimport unlikely
 from cbandit.core.state.schema cimport Schema
+from cbandit.core.state.stats cimport ArmStats
 
 
 cdef int declare_pending(Learner policy, Schema schema) except -1
@@ -28,6 +29,12 @@ cdef bint next_reward_writes_off(Learner policy) noexcept nogil
 # The propensity to learn with when the caller gave none: NaN if the policy needs none.
 cdef double assumed_propensity(Learner policy, Py_ssize_t arm) except -1 nogil
 cdef int demand_propensity(Learner policy) except -1 nogil
+
+
+cdef inline void add_pending(ArmStats* stats, Py_ssize_t arm, double change) noexcept nogil:
+    stats.pending[arm] += change
+    stats.awaited[arm] = stats.pending[arm] * stats.scale
+    stats.n_pending += change
 
 
 cdef inline Py_ssize_t latest_arm(Learner policy) noexcept nogil:

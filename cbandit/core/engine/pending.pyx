@@ -9,7 +9,6 @@ from cbandit.core.inputs.arrays cimport copy_to_array
 from cbandit.core.inputs.checks cimport flag, whole
 from cbandit.core.native.doubles cimport sum_of
 from cbandit.core.state.schema cimport DERIVED, LOCAL, NON_NEGATIVE
-from cbandit.core.state.stats cimport ArmStats
 
 import numpy as np
 
@@ -35,7 +34,7 @@ cdef int restore_pending(Learner policy, dict record) except -1:
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm
     for arm in range(stats.n_arms):
-        if stats.overdue[arm] > stats.pending[arm]:
+        if stats.overdue[arm] > selections_pending(stats, arm):
             raise ValueError("more selections are overdue than pending")
     stats.n_pending = sum_of(stats.pending, stats.n_arms)
     if stats.n_pending > 1e100:
@@ -46,16 +45,18 @@ cdef int restore_pending(Learner policy, dict record) except -1:
 
 
 cdef object pending_array(Learner policy):
-    pending = copy_to_array(policy.stats.pending, policy.stats.n_arms).astype(np.int64)
+    pending = copy_to_array(policy.stats.pending, policy.stats.n_arms)
+    if policy.stats.withheld:
+        pending -= copy_to_array(policy.stats.withheld, policy.stats.n_arms)
+    pending = pending.astype(np.int64)
     if latest_arm(policy) >= 0 and not engine_of(policy).latest_is_pending:
         pending[latest_arm(policy)] += 1
     return pending
 
 
-cdef inline void add_pending(ArmStats* stats, Py_ssize_t arm, double change) noexcept nogil:
-    stats.pending[arm] += change
-    stats.awaited[arm] = stats.pending[arm] * stats.scale
-    stats.n_pending += change
+cdef inline double selections_pending(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    """`pending` also counts withheld zeros, which no reward answers and which are never overdue."""
+    return stats.pending[arm] - (stats.withheld[arm] if stats.withheld else 0.0)
 
 
 cdef void count_latest(Learner policy) noexcept nogil:
@@ -79,7 +80,7 @@ cdef void answer_pending(Learner policy, Py_ssize_t arm, double rewards) noexcep
     if arm == latest_arm(policy):
         engine_of(policy).latest = -1
     stats.overdue[arm] = max(stats.overdue[arm] - rewards, 0.0)
-    add_pending(stats, arm, -min(stats.pending[arm], rewards))
+    add_pending(stats, arm, -min(selections_pending(stats, arm), rewards))
 
 
 cdef void answer_all_pending(Learner policy) noexcept nogil:
@@ -130,6 +131,7 @@ cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
     cdef Engine* engine = engine_of(policy)
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm
+    cdef double awaited = 0.0
     engine.waited = engine.waited + rewards if stats.n_pending > 0 else 0.0
     if engine.waited < write_off_margin(policy):
         return
@@ -137,8 +139,9 @@ cdef void wait_for_pending(Learner policy, double rewards) noexcept nogil:
         if stats.overdue[arm] > 0:
             add_pending(stats, arm, -stats.overdue[arm])
             invalidate(policy)
-        stats.overdue[arm] = stats.pending[arm]
-    engine.waited = -stats.n_pending
+        stats.overdue[arm] = selections_pending(stats, arm)
+        awaited += stats.overdue[arm]
+    engine.waited = -awaited
 
 
 cdef int demand_propensity(Learner policy) except -1 nogil:

@@ -1,8 +1,10 @@
 """Making, adding, removing and copying a policy's rows."""
 
 from cbandit.core.engine.caches cimport invalidate
+from cbandit.core.engine.clock cimport declare_clock
 from cbandit.core.engine.floors cimport declare_floors
 from cbandit.core.engine.internals cimport Engine, engine_of, labels_of, table_of
+from cbandit.core.engine.lateness cimport declare_lateness
 from cbandit.core.engine.pending cimport declare_pending, retire_pending
 from cbandit.core.state.accumulate cimport stats_declare, stats_pool
 from cbandit.core.state.decay cimport declare_decay
@@ -18,6 +20,9 @@ cdef int start_storage(Learner policy, Labels labels, type compiled) except -1:
     declare_decay(&policy.stats, schema)
     declare_pending(policy, schema)
     declare_floors(policy, schema)
+    declare_clock(policy, schema)
+    if policy.traits.takes_discount:
+        declare_lateness(policy, schema)
     policy.declare(schema)
     policy.table = make_table(schema.shared(compiled), <void*>policy, labels.n)
     policy.labels, policy.stats.n_arms = labels, labels.n

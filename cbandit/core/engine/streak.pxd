@@ -5,6 +5,7 @@
 from cbandit.core.engine.caches cimport end_lease
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport engine_of
+from cbandit.core.engine.lateness cimport withholds
 from cbandit.core.engine.lease cimport Lease, draws_within_lease, lease_holds
 from cbandit.core.engine.selecting cimport lease_decides, pick_by_rule, rule_decides
 from cbandit.core.native.intrinsics cimport unlikely
@@ -25,7 +26,8 @@ ctypedef struct Streak:
 cdef inline bint plays_in_turn(Learner policy) noexcept nogil:
     """Whether select_in_turn and learn_in_turn are all that a round needs, now and from now on.
     The caller then adds to stats.selections itself."""
-    return rule_decides(policy) and policy.stats.n_pending == 0 and not is_discounted(&policy.stats)
+    cdef bint is_plain = not (is_discounted(&policy.stats) or withholds(policy))
+    return rule_decides(policy) and policy.stats.n_pending == 0 and is_plain
 
 
 cdef inline Py_ssize_t select_in_turn(Learner policy) except -1 nogil:

@@ -3,8 +3,16 @@
 from libc.math cimport INFINITY, ceil, fabs
 
 from cbandit.core.engine.caches cimport REPAIR_COST, arm_changed, end_lease, invalidate
+from cbandit.core.engine.clock cimport checked_times, step_time, weight_at
 from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.lateness cimport (
+    forget_zeros,
+    note_zeros,
+    release_all,
+    withhold_all,
+    withholds,
+)
 from cbandit.core.engine.learning cimport discount_by
 from cbandit.core.engine.pending cimport (
     answer_pending,
@@ -15,10 +23,18 @@ from cbandit.core.engine.pending cimport (
 )
 from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.labels cimport REMOVED, Positions
-from cbandit.core.state.accumulate cimport LARGEST_REWARD, mean_of, stats_add_to_pool, stats_pool
-from cbandit.core.state.decay cimport is_discounted, unscaled
+from cbandit.core.state.accumulate cimport (
+    LARGEST_REWARD,
+    mean_of,
+    stats_add_to_pool,
+    stats_clear,
+    stats_pool,
+)
+from cbandit.core.state.decay cimport half_life_of, is_discounted, is_timed, unscaled
 from cbandit.core.state.spread cimport joining_adds, spread_of
 from cbandit.core.state.stats cimport ArmStats
+
+import numpy as np
 
 from cbandit.core.inputs.per_arm import columns_in_order
 
@@ -29,6 +45,7 @@ ctypedef struct Rows:
     const double* count
     const double* total
     const double* squares  # Or NULL.
+    const double* times  # Likewise.
 
 ctypedef struct Survey:  # Of the rows whose arms have not been removed.
     double count
@@ -75,20 +92,30 @@ cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
         arm = rows.arms[row]
         if arm < n_arms:
             if seen[arm]:
-                raise ValueError(f"row {row} repeats an arm: set_totals takes one row for each")
+                raise ValueError(f"row {row} repeats an arm: without at=, each may have one row")
             seen[arm] = True
     return 0
 
 
+cdef int check_distinct_times(const Rows* rows, object times) except -1:
+    arms = np.array([rows.arms[row] for row in range(rows.n)], np.intp)
+    order = np.lexsort((times, arms))
+    repeats = (np.diff(arms[order]) == 0) & (np.diff(times[order]) == 0)
+    if len(repeated := order[1:][repeats & (arms[order[1:]] != REMOVED)]):
+        raise ValueError(f"row {repeated.min()} repeats an arm and its time: each may have one row")
+    return 0
+
+
 cdef inline double write_row(
-    const ArmStats* stats, Py_ssize_t arm, const Rows* rows, Py_ssize_t row, bint replace
+    const ArmStats* stats, Py_ssize_t arm, const Rows* rows, Py_ssize_t row, double weight,
+    bint replace,
 ) noexcept:
     """Add the row to the arm's columns, or put it in their place. Returns the row's own spread."""
-    cdef double count = stats.scale * rows.count[row], total = stats.scale * rows.total[row]
+    cdef double count = weight * rows.count[row], total = weight * rows.total[row]
     cdef double spread = 0.0, squares
     if stats.spread != NULL:
         if rows.squares:
-            squares = stats.scale * rows.squares[row]
+            squares = weight * rows.squares[row]
         else:  # They vary as much as they can: each is at one end of the range, like a click.
             squares = (stats.low + stats.high) * total - stats.low * stats.high * count
         spread = spread_of(count, total, squares)
@@ -120,8 +147,27 @@ cdef void write_in_bulk(Learner policy, Rows rows, bint replace) noexcept:
     for row in range(rows.n):
         arm = rows.arms[row]
         if 0 <= arm < stats.n_arms:
-            write_row(&stats, arm, &rows, row, replace)
+            write_row(&stats, arm, &rows, row, stats.scale, replace)
     stats_pool(&policy.stats)
+    invalidate(policy)
+
+
+cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept:
+    """Each row weighs by its time, and an arm may have many. Rows without times are settled."""
+    cdef ArmStats* stats = &policy.stats
+    cdef Py_ssize_t row, arm
+    cdef double weight
+    for row in range(rows.n if replace else 0):
+        if 0 <= (arm := rows.arms[row]) < stats.n_arms:
+            stats_clear(stats, arm)
+            forget_zeros(policy, arm)
+    for row in range(rows.n):
+        if 0 <= (arm := rows.arms[row]) < stats.n_arms:
+            weight = weight_at(policy, rows.times[row]) if rows.times else 1.0
+            write_row(stats, arm, rows, row, weight * stats.scale, False)
+            if rows.times:
+                note_zeros(policy, arm, weight * rows.count[row], step_time(policy) - rows.times[row])
+    stats_pool(stats)
     invalidate(policy)
 
 
@@ -133,7 +179,7 @@ cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
     for row in range(rows.n):
         arm, count = rows.arms[row], rows.count[row]
         if 0 <= arm < stats.n_arms:
-            stats.pooled_spread += write_row(stats, arm, rows, row, False)
+            stats.pooled_spread += write_row(stats, arm, rows, row, stats.scale, False)
             if stats.spread != NULL and count > 0:
                 stats_add_to_pool(stats, stats.scale * count, rows.total[row] / count)
             stats.weight += stats.scale * count
@@ -142,6 +188,7 @@ cdef void add_in_turn(Learner policy, const Rows* rows) noexcept:
 
 cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replace) noexcept:
     cdef ArmStats* stats = &policy.stats
+    release_all(policy)
     cdef double weight = stats.weight, arrived = found.count
     count_latest(policy)  # Before any ageing, so that an earlier read makes no difference.
     end_lease(policy)
@@ -157,19 +204,24 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
             discount_by(policy, arrived)
     if awaits_rewards(policy):
         answer_rows(policy, rows, replace)
-    if replace or rows.n * REPAIR_COST > stats.n_arms:
+    if withholds(policy) or (rows.times and (replace or is_timed(stats))):
+        write_in_time(policy, rows, replace)
+    elif replace or rows.n * REPAIR_COST > stats.n_arms:
         write_in_bulk(policy, rows[0], replace)
     else:
         add_in_turn(policy, rows)
     if replace:
         arrived = unscaled(stats, stats.weight - weight)
-    stats.rounds = max(stats.rounds + arrived, 0.0)
+    # Rows that have aged add less weight than they had rewards.
+    stats.rounds = max(stats.rounds + arrived, found.count if half_life_of(stats) else 0.0)
+    withhold_all(policy)
     wait_for_pending(policy, max(arrived, 0.0))
     policy.absorb(replace)
 
 
 cdef int learn_totals(
-    Learner policy, object arms, object counts, object sums, object squares, bint replace
+    Learner policy, object arms, object counts, object sums, object squares, object at,
+    bint replace,
 ) except -1:
     """Check every row, then add them to the statistics or put them in their place."""
     cdef ArmStats* stats = &policy.stats
@@ -191,13 +243,17 @@ cdef int learn_totals(
             {"counts": counts, "sums": sums, "squares": squares}, listed, arms
         )
     counts, sums = float_column("counts", counts, n), float_column("sums", sums, n)
-    cdef Rows rows = Rows(n, positions.items, NULL, NULL, NULL)
+    cdef Rows rows = Rows(n, positions.items, NULL, NULL, NULL, NULL)
     rows.count, rows.total = <double*>data_of(counts), <double*>data_of(sums)
     if squares is not None:
         squares = float_column("squares", squares, n)
         rows.squares = <double*>data_of(squares)
     cdef Survey found = check_rows(stats, &rows)
-    if replace:
+    if (times := checked_times(policy, at, n)) is not None:
+        rows.times = <double*>data_of(times)
+        if replace:
+            check_distinct_times(&rows, times)
+    elif replace:
         check_distinct(&rows, stats.n_arms)
     learn_rows(policy, &rows, found, replace)
     return 0

@@ -3,7 +3,7 @@
 from libc.math cimport isnan
 
 from cbandit.core.engine.internals cimport labels_of
-from cbandit.core.engine.learning cimport learn_reward
+from cbandit.core.engine.learning cimport learn_reward_at
 from cbandit.core.engine.pending cimport demand_propensity
 from cbandit.core.history.lineage cimport Ledger, is_shared, ledger_of, revise_shared
 from cbandit.core.inputs.labels cimport Labels, checked_label
@@ -60,11 +60,11 @@ cdef list settle_held(Learner policy):
     cdef list rows = ledger.held, lost = []
     ledger.held, overdue = [], monotonic() - PATIENCE
     for row, removals in zip(rows, ledger.view.removals.times_of([row[0] for row in rows])):
-        label, reward, propensity, old, since = row
+        label, reward, propensity, old, time, since = row
         if labels.has(label) and isnan(old):
-            learn_reward(policy, labels.look_up(label), reward, propensity)
+            learn_reward_at(policy, labels.look_up(label), reward, propensity, time)
         elif labels.has(label):
-            revise_shared(policy, labels.look_up(label), old, reward, propensity)
+            revise_shared(policy, labels.look_up(label), old, reward, propensity, time)
         elif removals or since <= overdue:
             policy.stats.dropped += 1.0
             if not removals:

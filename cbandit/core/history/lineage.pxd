@@ -30,6 +30,8 @@ cdef int name_writer(Learner policy) except -1
 cdef Ledger ledger_of(Learner policy)
 cdef object keys_of(Learner policy)
 cdef object tally_of(Learner policy, object keys, int roles)
+cdef object clock_of(Learner policy)
+cdef object base_of(Learner policy)
 cdef bint has_news(Learner policy) noexcept
 cdef int seal(Learner policy) except -1
 cdef int rebase(Learner policy, object base) except -1
@@ -42,10 +44,10 @@ cdef int revive(Learner policy, dict revivals) except -1  # These arms were revi
 cdef int forget_old_removals(Learner policy) except -1
 cdef int refuse_if_shared(Learner policy, str call) except -1
 cdef int revise_shared(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, double time
 ) except -1
 cdef int set_totals(
-    Learner policy, object arms, object counts, object sums, object squares
+    Learner policy, object arms, object counts, object sums, object squares, object at
 ) except -1
 
 cdef dict lineage_record(Learner policy)

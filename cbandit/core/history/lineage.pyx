@@ -3,12 +3,14 @@
 cimport cython
 from cpython.time cimport time_ns
 
+from cbandit.core.engine.clock cimport ageing_so_far, reset_ageing, step_time, weight_at
 from cbandit.core.engine.internals cimport labels_of, table_of
-from cbandit.core.engine.learning cimport revise_reward
+from cbandit.core.engine.lateness cimport add_recorded, mean_lag, recorded_count, recorded_spread
+from cbandit.core.engine.learning cimport learn_lag, revise_reward
 from cbandit.core.engine.totals cimport learn_totals
 from cbandit.core.inputs.checks cimport flag, whole
 from cbandit.core.inputs.labels cimport Labels, checked_label, counts_up
-from cbandit.core.state.decay cimport has_aged
+from cbandit.core.state.decay cimport half_life_of, has_aged_alone, is_timed
 from cbandit.core.state.lock cimport this_process
 from cbandit.core.state.schema cimport SUMMED
 from cbandit.core.state.spread cimport revising_adds
@@ -18,7 +20,7 @@ import itertools
 import os
 
 from cbandit.core.history.changes import Change, Step, compacted, read_change
-from cbandit.core.history.tally import Keys, Tally
+from cbandit.core.history.tally import Clock, Keys, Tally
 from cbandit.core.history.view import read_view
 
 cdef enum:
@@ -74,7 +76,27 @@ cdef object keys_of(Learner policy):
 
 cdef object tally_of(Learner policy, object keys, int roles):
     columns, scalars = table_of(policy).read(policy.stats.n_arms, roles, False)
-    return Tally(keys, columns, scalars, table_of(policy).schema.spreads if roles == SUMMED else {})
+    if roles != SUMMED:
+        return Tally(keys, columns, scalars, {})
+    add_recorded(policy, columns, scalars)
+    return Tally(keys, columns, scalars, table_of(policy).schema.spreads, clock_of(policy))
+
+
+cdef object clock_of(Learner policy):
+    if not is_timed(&policy.stats):
+        return None
+    return Clock(step_time(policy), half_life_of(&policy.stats), mean_lag(policy))
+
+
+cdef object base_of(Learner policy):
+    """The statistics at the latest seal, or None. They age by the very factors that the policy has,
+    whatever its clock has done, so that the difference is only what it has learned."""
+    cdef double kept, kept_unsure
+    base = ledger_of(policy).base
+    kept, kept_unsure = ageing_so_far(policy)
+    if base is None or not is_timed(&policy.stats):
+        return base
+    return base.scaled(kept, kept_unsure, clock_of(policy))
 
 
 cdef inline double events(Learner policy) noexcept:
@@ -91,6 +113,7 @@ cdef bint has_news(Learner policy) noexcept:
 cdef int rebase(Learner policy, object base) except -1:
     cdef Ledger ledger = ledger_of(policy)
     ledger.base, ledger.deferred, ledger.counted, ledger.edited = base, None, events(policy), False
+    reset_ageing(policy)
     return 0
 
 
@@ -104,18 +127,19 @@ cdef object new_change(Learner policy, object tally, bint at_fork):
 
 
 cdef int seal_change(Learner policy, bint at_fork) except -1:
-    if not has_news(policy) or has_aged(&policy.stats):  # Aged evidence can never be shared.
+    if not has_news(policy) or has_aged_alone(&policy.stats):  # Aged evidence can never be shared.
         return 0
     cdef Ledger ledger = ledger_of(policy)
     cdef tuple unsent = ledger.unsent
     learned = held = tally_of(policy, keys_of(policy), SUMMED)
     if ledger.base is not None:
-        learned = held.joined(ledger.base, -1.0)
+        learned = held.joined(base_of(policy), -1.0)
     if ledger.deferred is not None:
-        learned = learned.joined(ledger.deferred)
+        learned = learned.joined(ledger.deferred.at(held.clock))
     change = new_change(policy, learned, at_fork)
     if unsent and (last := unsent[len(unsent) - 1]).joinable and not (last.copied or last.sent):
-        change = Change(change.steps, learned.joined(last.tally), last.began)  # No one has seen it.
+        # No one has seen that change, so it can grow.
+        change = Change(change.steps, learned.joined(last.tally.at(held.clock)), last.began)
         unsent = unsent[:len(unsent) - 1]
     if (trimmed := change.tally.trimmed()) is not change.tally:
         change = change._replace(tally=trimmed)
@@ -131,7 +155,7 @@ cdef bint seal_for_copy(Learner policy, bint at_fork) except -1:
     """Returns False if the policy has nothing to hand on."""
     seal_change(policy, at_fork)
     cdef Ledger ledger = policy.ledger
-    if ledger is not None and has_aged(&policy.stats):
+    if ledger is not None and has_aged_alone(&policy.stats):
         ledger.unsent, ledger.base = (), None
     elif ledger is not None and ledger.unsent:
         copied = [each if each.copied else each._replace(copied=True) for each in ledger.unsent]
@@ -146,7 +170,7 @@ cdef int inherit(Learner heir, Learner source) except -1:
         new.unsent, new.shared, new.epoch = old.unsent, old.shared, old.epoch
         new.view, new.place = old.view, old.place
         new.revivals, new.removals = dict(old.revivals), dict(old.removals)
-        rebase(heir, old.base)
+        rebase(heir, base_of(source))
     return 0
 
 
@@ -214,41 +238,49 @@ cdef int refuse_if_shared(Learner policy, str call) except -1:
     return 0
 
 
+cdef bint fits_spread(Learner policy, Py_ssize_t arm, double change, double old_plus_new) noexcept:
+    cdef ArmStats* stats = &policy.stats
+    cdef double count = recorded_count(stats, arm), total = stats.total[arm]
+    return count > 0 and (
+        recorded_spread(stats, arm) + revising_adds(count, total, change, old_plus_new) >= 0
+    )
+
+
 cdef int revise_shared(
-    Learner policy, Py_ssize_t arm, double old, double new, double propensity
+    Learner policy, Py_ssize_t arm, double old, double new, double propensity, double time
 ) except -1:
     """revise_reward, counted. If the old reward is with another worker, the arm's spread here may
     be too small to take the change, which then waits for the next sync."""
     cdef ArmStats* stats = &policy.stats
-    cdef double count = stats.count[arm], change = new - old
+    cdef double change = weight_at(policy, time) * (new - old)
     cdef Ledger ledger = policy.ledger
-    if is_shared(policy) and stats.spread != NULL and (
-        count == 0
-        or stats.spread[arm] + revising_adds(count, stats.total[arm], change, old + new) < 0
-    ):
+    if is_shared(policy) and stats.spread != NULL and not fits_spread(policy, arm, change, old + new):
         revision = tally_of(policy, keys_of(policy), SUMMED).zeroed()
         revision.columns[table_of(policy).name_of(&stats.total)][arm] = change
         revision.columns[table_of(policy).name_of(&stats.spread)][arm] = change * (old + new)
-        ledger.deferred = revision if ledger.deferred is None else revision.joined(ledger.deferred)
+        if ledger.deferred is not None:
+            revision = revision.joined(ledger.deferred.at(revision.clock))
+        ledger.deferred = revision
         stats.lowest, stats.highest = min(stats.lowest, old, new), max(stats.highest, old, new)
+        learn_lag(policy, old, time)
     else:
-        revise_reward(policy, arm, old, new, propensity, is_shared(policy))
+        revise_reward(policy, arm, old, new, propensity, time, is_shared(policy))
     if ledger is not None:
         ledger.edited = True
     return 0
 
 
 cdef int set_totals(
-    Learner policy, object arms, object counts, object sums, object squares
+    Learner policy, object arms, object counts, object sums, object squares, object at
 ) except -1:
     """Afterwards no one can say who learned what, so all that it holds is one baseline."""
     refuse_if_shared(policy, "set_totals()")
-    learn_totals(policy, arms, counts, sums, squares, True)
-    if has_aged(&policy.stats):
+    learn_totals(policy, arms, counts, sums, squares, at, True)
+    if has_aged_alone(&policy.stats):
         return 0
     cdef Ledger ledger = ledger_of(policy)
     held = tally_of(policy, keys_of(policy), SUMMED)
-    if not (len(ledger.unsent) == 1 and ledger.unsent[0].baseline and held.same(ledger.base)):
+    if not (len(ledger.unsent) == 1 and ledger.unsent[0].baseline and held.same(base_of(policy))):
         name_writer(policy)  # A store that has this writer's later changes need not have this one.
         ledger.unsent = (new_change(policy, held, False)._replace(baseline=True),)
     return rebase(policy, held)
@@ -294,7 +326,7 @@ cdef int restore_lineage(Learner policy, dict record, Py_ssize_t size) except -1
     cdef list unsent = []
     for saved in reversed(record["unsent"][:64]):
         unsent.append(read_change(saved, size, keys, None if saved["tally"] else rest))
-        rest = rest.joined(unsent[len(unsent) - 1].tally.widened(held, None), -1.0)
+        rest = rest.joined(unsent[len(unsent) - 1].tally.widened(held, None).at(held.clock), -1.0)
     ledger.unsent = tuple(reversed(unsent))
     if record["view"] is not None:
         view = read_view(record["view"], size, keys)

@@ -13,11 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cbandit.core.engine.clock import kept_share
 from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.labels import checked_label
 from cbandit.core.state.spread import spread_between
 
 Record = dict[str, Any]
+UNSURE = "unsure_zeros"  # See engine/lateness.pxd.
+AGELESS = frozenset({"rounds", "selections"})
 SIZE = attrgetter("size")
 FEW_ARMS = 64  # With no more arms than this, leaving rows out saves less than it costs.
 
@@ -82,6 +85,14 @@ def _checked_key(key: Any) -> Any:
     return checked_label(label), whole("revivals", revivals, 1, 2**32)
 
 
+class Clock(NamedTuple):
+    """The time that evidence refers to, and how it ages from there, in seconds; 0 for not at all."""
+
+    time: float
+    half_life: float
+    lag: float
+
+
 class Tally(NamedTuple):
     """Some of a policy's fields, by name. Those that it lacks count as 0."""
 
@@ -89,6 +100,7 @@ class Tally(NamedTuple):
     columns: dict[str, Any]
     scalars: dict[str, float]
     spreads: dict[str, Any]  # For each column that is a spread, the names of its count and total.
+    clock: Clock | None = None
 
     @property
     def size(self) -> int:
@@ -104,7 +116,7 @@ class Tally(NamedTuple):
 
     def zeroed(self) -> Tally:
         columns = {name: np.zeros_like(cells) for name, cells in self.columns.items()}
-        return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.spreads)
+        return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.spreads, self.clock)
 
     def on(self, keys: Keys, absent: float = 0.0) -> Tally:
         """With a row for each of these keys and no other. New rows are filled with `absent`."""
@@ -115,7 +127,7 @@ class Tally(NamedTuple):
         for name, cells in self.columns.items():
             columns[name] = np.full((len(keys.arms), *cells.shape[1:]), absent)
             columns[name][places[kept]] = cells[kept]
-        return Tally(keys, columns, self.scalars, self.spreads)
+        return Tally(keys, columns, self.scalars, self.spreads, self.clock)
 
     def revived(self, revivals: dict[Any, int]) -> Tally:
         """With the rows of these labels taken to be of arms that were revived this often."""
@@ -132,10 +144,32 @@ class Tally(NamedTuple):
             return self
         keys = Keys([self.keys.arms[row] for row in rows.tolist()])
         columns = {name: cells[rows] for name, cells in self.columns.items()}
-        return Tally(keys, columns, self.scalars, self.spreads)
+        return Tally(keys, columns, self.scalars, self.spreads, self.clock)
+
+    def scaled(self, kept: float, kept_unsure: float, clock: Clock | None) -> Tally:
+        """Once it has aged by this factor, and its unsure zeros by the second besides."""
+        if kept == 1 and (kept_unsure == 1 or UNSURE not in self.columns):
+            return self if clock == self.clock else self._replace(clock=clock)
+        columns = {
+            name: cells * (kept * kept_unsure if name == UNSURE else kept)
+            for name, cells in self.columns.items()
+        }
+        scalars = {name: x if name in AGELESS else x * kept for name, x in self.scalars.items()}
+        return Tally(self.keys, columns, scalars, self.spreads, clock)
+
+    def at(self, clock: Clock | None) -> Tally:
+        """Aged by that clock's rules, to its time. Going back in time changes only the date."""
+        if clock is None or self.clock is None:
+            return self.scaled(1.0, 1.0, clock or self.clock)
+        kept = kept_share(clock.half_life, self.clock.time, clock.time)
+        seconds = max(clock.time - self.clock.time, 0.0)
+        return self.scaled(kept, math.exp(-seconds / clock.lag) if clock.lag else 1.0, clock)
 
     def joined(self, other: Tally, sign: float = 1.0) -> Tally:
         """The evidence of both, or with a sign of -1 this without the other; on these keys."""
+        if self.clock != other.clock:
+            clock = _later(self.clock, other.clock)
+            return self.at(clock).joined(other.at(clock), sign)
         theirs = other.on(self.keys).columns
         if sign < 0:
             theirs = {name: -cells for name, cells in theirs.items()}
@@ -144,7 +178,7 @@ class Tally(NamedTuple):
             sides = [side[moment] for side in (self.columns, theirs) for moment in moments]
             columns[name] += spread_between(*sides)
         scalars = {name: x + sign * other.scalars.get(name, 0) for name, x in self.scalars.items()}
-        return Tally(self.keys, columns, scalars, self.spreads)
+        return Tally(self.keys, columns, scalars, self.spreads, self.clock)
 
     def widened(self, other: Tally, bounds: Sequence[float] | None) -> Tally:
         """With the fields of the other too. A spread that was not kept is taken to be the largest
@@ -158,11 +192,23 @@ class Tally(NamedTuple):
                     mean = np.divide(total, count, out=columns[name], where=count != 0)
                     columns[name] = (low + high - mean) * total - low * high * count
         scalars = dict.fromkeys(other.scalars, 0.0) | self.scalars
-        return Tally(self.keys, columns, scalars, other.spreads | self.spreads)
+        return Tally(self.keys, columns, scalars, other.spreads | self.spreads, self.clock)
 
     def record(self, usual: Keys | None = None) -> Record:
         record = {"keys": self.keys.record(usual), "columns": self.columns, "scalars": self.scalars}
-        return record | {"spreads": self.spreads} if self.spreads else record
+        if self.spreads:
+            record["spreads"] = self.spreads
+        if self.clock:
+            record["clock"] = [*self.clock]
+        return record
+
+
+def _later(ours: Clock | None, theirs: Clock | None) -> Clock | None:
+    """The later time and its lag, with our half-life."""
+    if ours is None or theirs is None:
+        return ours or theirs
+    later = max(theirs, ours)
+    return Clock(later.time, ours.half_life, later.lag or ours.lag or theirs.lag)
 
 
 def read_tally(record: Record, size: int, usual: Keys, gaps: bool = False) -> Tally:
@@ -179,4 +225,11 @@ def read_tally(record: Record, size: int, usual: Keys, gaps: bool = False) -> Ta
     for name, (count, total) in spreads.items():
         if not columns[name].ndim == columns[count].ndim == columns[total].ndim == 1:
             raise ValueError(f"the spread {name!r} has the wrong shape")
-    return Tally(keys, columns, scalars, spreads)
+    return Tally(keys, columns, scalars, spreads, read_clock(record))
+
+
+def read_clock(record: Record) -> Clock | None:
+    clock = Clock(*map(float, record["clock"])) if "clock" in record else None
+    if clock and not (all(map(math.isfinite, clock)) and min(clock[1:]) >= 0):
+        raise ValueError("a clock is impossible")
+    return clock

@@ -10,7 +10,9 @@ from cbandit.core.state.stats cimport ArmStats
 
 cdef int stats_declare(ArmStats* stats, Schema schema) except -1
 cdef void stats_set_range(ArmStats* stats, double low, double high) noexcept nogil
-cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil
+cdef void stats_revise(
+    ArmStats* stats, Py_ssize_t arm, double old, double new, double weight
+) noexcept nogil
 cdef void stats_clear(ArmStats* stats, Py_ssize_t arm) noexcept nogil
 cdef void stats_find_means(ArmStats* stats) noexcept nogil
 cdef void stats_pool(ArmStats* stats) noexcept nogil  # Recompute the sums over arms.
@@ -44,7 +46,12 @@ cdef inline void stats_add_spread(
 
 cdef inline void stats_add(ArmStats* stats, Py_ssize_t arm, double reward) noexcept nogil:
     """Record one reward. Under a discount, age the others first."""
-    cdef double weight = stats.scale
+    stats_add_weighted(stats, arm, reward, stats.scale)
+
+
+cdef inline void stats_add_weighted(
+    ArmStats* stats, Py_ssize_t arm, double reward, double weight
+) noexcept nogil:
     stats.lowest = min(stats.lowest, reward)
     stats.highest = max(stats.highest, reward)
     if unlikely(stats.spread != NULL):

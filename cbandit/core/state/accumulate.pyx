@@ -44,8 +44,10 @@ cdef inline double revised_spread(
     return max(spread + revising_adds(count, total, change, old_plus_new), 0.0)
 
 
-cdef void stats_revise(ArmStats* stats, Py_ssize_t arm, double old, double new) noexcept nogil:
-    cdef double change = stats.scale * (new - old)
+cdef void stats_revise(
+    ArmStats* stats, Py_ssize_t arm, double old, double new, double weight
+) noexcept nogil:
+    cdef double change = weight * stats.scale * (new - old)
     stats.lowest = min(stats.lowest, new)
     stats.highest = max(stats.highest, new)
     if stats.spread != NULL:

@@ -1,11 +1,11 @@
-"""The discount and forget(). See decay.pxd for the idea."""
+"""The discount, forget() and the half-life. See decay.pxd for the idea."""
 
 from libc.math cimport pow
 from libc.stdint cimport uint64_t
 
 from cbandit.core.native.doubles cimport bits_of
 from cbandit.core.state.accumulate cimport mean_of, stats_clear, stats_pool
-from cbandit.core.state.schema cimport LOCAL
+from cbandit.core.state.schema cimport DERIVED, LOCAL, NON_NEGATIVE
 
 # Rescaling by a power of two is exact. With rewards up to 1e100, squares stay finite.
 cdef double LARGEST_SCALE = 2.0 ** 256
@@ -14,11 +14,13 @@ cdef double LEAST_COUNT = 1e-100  # A smaller count has underflowed, and the arm
 
 cdef int declare_decay(ArmStats* stats, Schema schema) except -1:
     schema.scalar(&stats.scale, "scale", LOCAL, 1.0)
+    schema.scalar(&stats.timed, "is_timed", DERIVED)
+    schema.scalar(&stats.forgetting, "forgetting_rate", LOCAL | NON_NEGATIVE)
     return schema.scalar(&stats.aged, "aged", LOCAL)
 
 
-cdef void set_discount(ArmStats* stats, double discount) noexcept nogil:
-    stats.discount, stats.growth = discount, 1.0 / discount
+cdef void set_decay(ArmStats* stats, double discount, double half_life) noexcept nogil:
+    stats.discount, stats.growth, stats.half_life = discount, 1.0 / discount, half_life
 
 
 cdef int check_decay(const ArmStats* stats) except -1:
@@ -51,6 +53,13 @@ cdef void multiply(ArmStats* stats, double factor) noexcept nogil:
 cdef void age_by_factor(ArmStats* stats, double factor) noexcept nogil:
     multiply(stats, factor)
     stats.aged = True
+
+
+cdef void age_by_clock(ArmStats* stats, double factor) noexcept nogil:
+    """In a steady state, one of the `weight` rewards that it remembers goes as each comes."""
+    multiply(stats, factor)
+    cdef double forgotten = 1.0 - stats.weight / stats.rounds if stats.rounds > 0 else 0.0
+    stats.forgetting = max(forgotten, 0.0) / max(stats.weight, 1.0)
 
 
 cdef bint next_reward_rescales(const ArmStats* stats) noexcept nogil:

@@ -25,7 +25,8 @@ ctypedef struct ArmStats:
     # The spread of all rewards together. Next to pooled_total, gcc would update the two as one
     # vector, and each sum would have to wait for the other.
     double pooled_spread
-    double discount, growth, aged  # These are private to decay.
+    double discount, growth, aged, half_life, timed, forgetting  # These are private to decay.
+    double* withheld  # Zeros that are in `pending` instead of `count` for now. It may be NULL.
 
 
 cdef inline double to_unit(const ArmStats* stats, double reward) noexcept nogil:

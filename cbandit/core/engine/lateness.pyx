@@ -1,0 +1,150 @@
+"""Learning how late rewards are, and withholding the zeros that may yet be revised."""
+
+from libc.math cimport exp, floor
+
+from cbandit.core.engine.contract cimport STATISTICS
+from cbandit.core.engine.internals cimport Lateness, table_of
+from cbandit.core.engine.pending cimport add_pending
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of
+from cbandit.core.state.accumulate cimport mean_of, stats_pool
+from cbandit.core.state.decay cimport is_discounted
+from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE
+from cbandit.core.state.spread cimport joining_adds
+
+cdef double GRAIN = 2.0 ** -16  # Multiples of this leave whole counts exact when they return.
+
+
+cdef inline Lateness* lateness_of(Learner policy) noexcept nogil:
+    return &engine_of(policy).lateness
+
+
+cdef int declare_lateness(Learner policy, Schema schema) except -1:
+    cdef Lateness* late = lateness_of(policy)
+    schema.column(&late.unsure, "unsure_zeros", LOCAL | NON_NEGATIVE)
+    schema.column(&policy.stats.withheld, "withheld_zeros", LOCAL | NON_NEGATIVE)
+    schema.scalar(&late.revised, "lag_revisions", LOCAL | NON_NEGATIVE)
+    schema.scalar(&late.seconds, "lag_seconds", LOCAL | NON_NEGATIVE)
+    return schema.scalar(&late.prompt, "prompt_rewards", LOCAL | NON_NEGATIVE)
+
+
+cdef bint can_withhold(Learner policy) noexcept nogil:
+    cdef bint has_fields = policy.stats.withheld != NULL
+    return has_fields and policy.traits.evidence == STATISTICS and not is_discounted(&policy.stats)
+
+
+cdef void note_revision(Learner policy, double age) noexcept nogil:
+    """One time that is wrong by years must not decide the mean."""
+    lateness_of(policy).seconds += min(max(age, 0.0), max(20.0 * mean_lag(policy), 86_400.0))
+    lateness_of(policy).revised += 1.0
+
+
+cdef void note_zeros(Learner policy, Py_ssize_t arm, double weight, double age) noexcept nogil:
+    """A zero hides only those successes that come by revision, which may be a part of all."""
+    cdef Lateness* late = lateness_of(policy)
+    if withholds(policy):
+        weight *= late.revised / (late.revised + late.prompt)
+        late.unsure[arm] += weight * exp(-age / mean_lag(policy)) if age > 0 else weight
+
+
+cdef void note_prompt_reward(Learner policy, double weight) noexcept nogil:
+    if withholds(policy):
+        lateness_of(policy).prompt += weight
+
+
+cdef void forget_zeros(Learner policy, Py_ssize_t arm) noexcept nogil:
+    if withholds(policy):
+        lateness_of(policy).unsure[arm] = 0.0
+
+
+cdef void age_lateness(Learner policy, double kept, double kept_unsure) noexcept nogil:
+    cdef Lateness* late = lateness_of(policy)
+    cdef Py_ssize_t arm
+    if withholds(policy):
+        for arm in range(policy.stats.n_arms):
+            late.unsure[arm] *= kept * kept_unsure if late.unsure[arm] > 1e-100 else 0.0
+        kept = kept if late.revised * kept > 1e-100 else 0.0
+        late.revised, late.seconds = late.revised * kept, late.seconds * kept
+        late.prompt *= kept
+
+
+cdef inline double spread_with(double count, double total, double spread, double zeros) noexcept nogil:
+    """A sample's spread once this many zeros have joined it, or left it if that is negative."""
+    if count + zeros <= 0:
+        return 0.0
+    return max(spread + joining_adds(count, total / count, zeros, 0.0), 0.0)
+
+
+cdef double recorded_spread(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
+    if stats.withheld and stats.withheld[arm] > 0:
+        return spread_with(stats.count[arm], stats.total[arm], stats.spread[arm], stats.withheld[arm])
+    return stats.spread[arm]
+
+
+cdef inline void add_zeros(ArmStats* stats, Py_ssize_t arm, double zeros) noexcept nogil:
+    """They come from the withheld ones, or go there."""
+    if stats.spread != NULL:
+        stats.spread[arm] = spread_with(stats.count[arm], stats.total[arm], stats.spread[arm], zeros)
+        stats.pooled_spread = spread_with(
+            stats.weight, stats.pooled_total, stats.pooled_spread, zeros
+        )
+    stats.count[arm] += zeros
+    stats.mean[arm] = mean_of(stats.count[arm], stats.total[arm])
+    stats.weight = max(stats.weight + zeros, 0.0)
+    stats.withheld[arm] -= zeros
+    add_pending(stats, arm, -zeros)
+
+
+cdef void release(Learner policy, Py_ssize_t arm) noexcept nogil:
+    if withholds(policy) and policy.stats.withheld[arm] > 0:
+        add_zeros(&policy.stats, arm, policy.stats.withheld[arm])
+
+
+cdef void withhold(Learner policy, Py_ssize_t arm) noexcept nogil:
+    """Enough pulls stay to account for the arm's sum S, and for its squares Q if those are kept:
+    S over the extreme reward, and S^2 / Q. For clicks, both are the number of clicks."""
+    if not withholds(policy):
+        return
+    cdef ArmStats* stats = &policy.stats
+    cdef double count = stats.count[arm], total = stats.total[arm], least = 0.0
+    if total != 0 and count > 0:
+        least = total / (stats.highest if total > 0 else stats.lowest)
+        if stats.spread != NULL:
+            least = max(least, total / (stats.spread[arm] / total + total / count))
+    cdef double zeros = floor(min(lateness_of(policy).unsure[arm], count - least) / GRAIN) * GRAIN
+    if zeros > 0 and least >= 0:
+        add_zeros(stats, arm, -zeros)
+
+
+cdef void release_all(Learner policy) noexcept nogil:
+    cdef Py_ssize_t arm
+    if withholds(policy):
+        for arm in range(policy.stats.n_arms):
+            release(policy, arm)
+
+
+cdef void withhold_all(Learner policy) noexcept nogil:
+    cdef Py_ssize_t arm
+    if withholds(policy):
+        for arm in range(policy.stats.n_arms):
+            withhold(policy, arm)
+        stats_pool(&policy.stats)
+
+
+cdef int add_recorded(Learner policy, dict columns, dict scalars) except -1:
+    if not withholds(policy):
+        return 0
+    cdef ArmStats* stats = &policy.stats
+    cdef Lateness* late = lateness_of(policy)
+    cdef double* spread
+    cdef Py_ssize_t arm
+    table = table_of(policy)
+    columns[table.name_of(&stats.count)] += copy_to_array(stats.withheld, stats.n_arms)
+    if stats.spread != NULL:
+        spread = <double*>data_of(columns[table.name_of(&stats.spread)])
+        for arm in range(stats.n_arms):
+            spread[arm] = recorded_spread(stats, arm)
+    columns[table.name_of(&late.unsure)] = copy_to_array(late.unsure, stats.n_arms)
+    scalars[table.name_of(&late.revised)] = late.revised
+    scalars[table.name_of(&late.seconds)] = late.seconds
+    scalars[table.name_of(&late.prompt)] = late.prompt
+    return 0
