@@ -18,6 +18,7 @@ SECTIONS = {
     "analysis": "off-policy estimates and replay",
     "stores": "a sync through SQLite and Redis, and regret against the sync interval",
     "fleets": "many bandits in one sync, and stores after restarts and turnover",
+    "drift": "half-lives and late clicks: their cost, and what they earn",
     "embedding": "a round in other Cython code, import time and size",
 }
 PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "redis")

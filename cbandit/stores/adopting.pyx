@@ -90,7 +90,7 @@ cdef Py_ssize_t change_arms(Learner policy, object now, object wanted) except -1
 cdef int take_settings(Learner policy, object stored, object rules, keys, Py_ssize_t old) except -1:
     """The first `old` arms keep the settings that are each worker's own."""
     values, schema = stored.values, table_of(policy).schema
-    _, columns, scalars, _ = tally_of(policy, keys, SETTING | LOWEST | HIGHEST)
+    columns, scalars = tally_of(policy, keys, SETTING | LOWEST | HIGHEST)[1:3]
     theirs = values.on(keys, np.nan).columns if values.columns else {}
     for name, cells in columns.items():
         rule = rules.column_rules[name]

@@ -76,7 +76,7 @@ cdef object settings_of(Learner policy, object keys, object last):
             column_rules["min_probability"] = roster.OWN
     else:
         _, column_rules, scalar_rules = last
-    _, columns, scalars, _ = tally_of(policy, keys, SETTING | LOWEST | HIGHEST)
+    columns, scalars = tally_of(policy, keys, SETTING | LOWEST | HIGHEST)[1:3]
     # A prior that all arms share is not given, so that a worker uses its own for a new arm.
     has_own = columns and (not policy.traits.built_in or any(policy._arm_settings().values()))
     for name, cells in columns.items():

@@ -32,9 +32,10 @@ from cbandit.stores.describing cimport parcel_of
 from contextlib import suppress
 
 from cbandit.core.describe import abridge
+from cbandit.core.engine.lateness import UNSURE
 from cbandit.core.history.changes import compacted, latest
 from cbandit.core.history.removals import Removals
-from cbandit.core.history.tally import UNSURE, label_of, revivals_of
+from cbandit.core.history.tally import label_of, revivals_of
 from cbandit.core.history.view import View
 from cbandit.format import decode
 from cbandit.stores import version1

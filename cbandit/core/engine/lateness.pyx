@@ -11,6 +11,8 @@ from cbandit.core.state.decay cimport is_discounted
 from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE
 from cbandit.core.state.spread cimport joining_adds
 
+UNSURE = "unsure_zeros"
+cdef str REVISED = "lag_revisions", SECONDS = "lag_seconds", PROMPT = "prompt_rewards"
 cdef double GRAIN = 2.0 ** -16  # Multiples of this leave whole counts exact when they return.
 
 
@@ -20,11 +22,11 @@ cdef inline Lateness* lateness_of(Learner policy) noexcept nogil:
 
 cdef int declare_lateness(Learner policy, Schema schema) except -1:
     cdef Lateness* late = lateness_of(policy)
-    schema.column(&late.unsure, "unsure_zeros", LOCAL | NON_NEGATIVE)
+    schema.column(&late.unsure, UNSURE, LOCAL | NON_NEGATIVE)
     schema.column(&policy.stats.withheld, "withheld_zeros", LOCAL | NON_NEGATIVE)
-    schema.scalar(&late.revised, "lag_revisions", LOCAL | NON_NEGATIVE)
-    schema.scalar(&late.seconds, "lag_seconds", LOCAL | NON_NEGATIVE)
-    return schema.scalar(&late.prompt, "prompt_rewards", LOCAL | NON_NEGATIVE)
+    schema.scalar(&late.revised, REVISED, LOCAL | NON_NEGATIVE)
+    schema.scalar(&late.seconds, SECONDS, LOCAL | NON_NEGATIVE)
+    return schema.scalar(&late.prompt, PROMPT, LOCAL | NON_NEGATIVE)
 
 
 cdef bint can_withhold(Learner policy) noexcept nogil:
@@ -143,8 +145,6 @@ cdef int add_recorded(Learner policy, dict columns, dict scalars) except -1:
         spread = <double*>data_of(columns[table.name_of(&stats.spread)])
         for arm in range(stats.n_arms):
             spread[arm] = recorded_spread(stats, arm)
-    columns[table.name_of(&late.unsure)] = copy_to_array(late.unsure, stats.n_arms)
-    scalars[table.name_of(&late.revised)] = late.revised
-    scalars[table.name_of(&late.seconds)] = late.seconds
-    scalars[table.name_of(&late.prompt)] = late.prompt
+    columns[UNSURE] = copy_to_array(late.unsure, stats.n_arms)
+    scalars |= {REVISED: late.revised, SECONDS: late.seconds, PROMPT: late.prompt}
     return 0

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbandit.core.engine.clock import kept_share
+from cbandit.core.engine.lateness import UNSURE
 from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.labels import checked_label
 from cbandit.core.state.spread import spread_between
 
 Record = dict[str, Any]
-UNSURE = "unsure_zeros"  # See engine/lateness.pxd.
 AGELESS = frozenset({"rounds", "selections"})
 SIZE = attrgetter("size")
 FEW_ARMS = 64  # With no more arms than this, leaving rows out saves less than it costs.
