@@ -2,7 +2,7 @@
 # only the names listed here are public. Arms are positions, from 0 to policy.stats.n_arms - 1.
 #
 # Who locks: you do, between lock_policy and unlock_policy. Hooks are called with the lock held.
-# Who checks: update and update_with check their arguments. Nothing else here does.
+# Who checks: update, update_with and update_at check their arguments. Nothing else here does.
 
 cimport cbandit.core.abi  # first, so that a stale module is told to rebuild before all else
 
@@ -21,6 +21,7 @@ from cbandit.core.embedding cimport (
     unlock_policy,
     update,
     update_all,
+    update_at,
     update_with,
 )
 

@@ -2,7 +2,7 @@
 
     python examples/nightly.py FOLDER
 
-It plays a week of made-up traffic into a SQLite table, which stands in for the warehouse, and
+It plays the last week's made-up traffic into a SQLite table, which stands in for the warehouse, and
 publishes FOLDER/weights.json each night. The job keeps no state, so it is safe to run twice.
 """
 
@@ -10,6 +10,7 @@ import json
 import sqlite3
 import sys
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -19,21 +20,19 @@ import cbandit as cb
 CONVERSION_RATES = {"one page": 0.050, "two steps": 0.040, "wizard": 0.030, "express": 0.065}
 DAILY_VISITORS = 5000
 TOTALS = """
-    SELECT variant, COUNT(*), SUM(converted) FROM visits
-    WHERE day > :today - 28  -- a window forgets old behaviour
-    GROUP BY variant
+    SELECT variant, COUNT(*), SUM(converted), CAST(strftime('%s', day) AS INTEGER) FROM visits
+    WHERE day > date('now', '-70 days')  -- After ten half-lives, a row weighs next to nothing.
+    GROUP BY variant, day
 """
 
 
-def nightly_job(
-    warehouse: sqlite3.Connection, today: int, variants: list[str], path: Path
-) -> dict[str, float]:
+def nightly_job(warehouse: sqlite3.Connection, variants: list[str], path: Path) -> dict[str, float]:
     """Publish a weight for each live variant. One with no visits yet gets a generous share."""
-    policy = cb.Thompson(variants, min_probability=0.02)
-    rows = [row for row in warehouse.execute(TOTALS, {"today": today}) if row[0] in variants]
+    policy = cb.Thompson(variants, min_probability=0.02, half_life=timedelta(weeks=1))
+    rows = [row for row in warehouse.execute(TOTALS) if row[0] in variants]
     if rows:
-        live, visits, conversions = zip(*rows, strict=True)
-        policy.set_totals(live, visits, conversions)
+        live, visits, conversions, days = zip(*rows, strict=True)
+        policy.set_totals(live, visits, conversions, at=days)
     weights = policy.allocation(DAILY_VISITORS)
     draft = path.with_suffix(".tmp")
     draft.write_text(json.dumps(weights, indent=2), encoding="utf-8")
@@ -46,9 +45,10 @@ def serve_a_day(warehouse: sqlite3.Connection, day: int, path: Path) -> None:
     rng = np.random.default_rng(day)
     weights = json.loads(path.read_text(encoding="utf-8"))
     shown = rng.choice(list(weights), DAILY_VISITORS, p=list(weights.values())).tolist()
+    when = str(date.today() + timedelta(days=day - 7))
     warehouse.executemany(
         "INSERT INTO visits VALUES (?, ?, ?)",
-        [(day, variant, rng.random() < CONVERSION_RATES[variant]) for variant in shown],
+        [(when, variant, rng.random() < CONVERSION_RATES[variant]) for variant in shown],
     )
 
 
@@ -56,11 +56,11 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "weights.json"
     with closing(sqlite3.connect(":memory:")) as warehouse:
-        warehouse.execute("CREATE TABLE visits (day INTEGER, variant TEXT, converted INTEGER)")
+        warehouse.execute("CREATE TABLE visits (day TEXT, variant TEXT, converted INTEGER)")
         for day in range(1, 8):
             # On day 4, "express" is launched and "wizard" is retired.
             variants = ["one page", "two steps", "wizard" if day < 4 else "express"]
-            weights = nightly_job(warehouse, day, variants, path)
+            weights = nightly_job(warehouse, variants, path)
             print(f"day {day}:", ", ".join(f"{name} {w:.0%}" for name, w in weights.items()))
             serve_a_day(warehouse, day, path)
 

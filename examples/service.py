@@ -41,6 +41,7 @@ class Visit(BaseModel):
     id: UUID
     banner: str
     propensity: float
+    shown: float  # in Unix seconds
 
 
 class SQLiteMemory:
@@ -106,11 +107,12 @@ def show(visitor: Visitor, request: Request) -> dict[str, object]:
     key, mine = f"banners:visitor:{visitor}", None
     if (stored := memory.get(key)) is None:
         banner, propensity = policy.choose(among=BANNERS)  # The store may know of older banners.
-        mine = Visit(id=uuid4(), banner=banner, propensity=propensity).model_dump_json()
+        visit = Visit(id=uuid4(), banner=banner, propensity=propensity, shown=time.time())
+        mine = visit.model_dump_json()
         stored = memory.claim(key, mine)  # Another worker may have just met the same visitor.
     visit = Visit.model_validate_json(stored)
     if counted := stored == mine:
-        policy.update(visit.banner, 0.0, visit.propensity)  # No event will tell of a non-click.
+        policy.update(visit.banner, 0.0, visit.propensity, at=visit.shown)  # A non-click is silent.
         log.info("shown %s", stored)
     return {"banner": visit.banner, "propensity": visit.propensity, "counted": counted}
 
@@ -123,7 +125,7 @@ def click(visitor: Visitor, request: Request) -> dict[str, bool]:
         return {"counted": False}
     visit, mine = Visit.model_validate_json(stored), uuid4().hex
     if counted := memory.claim(f"banners:click:{visit.id}", mine) == mine:
-        policy.revise(visit.banner, 0.0, 1.0, visit.propensity)
+        policy.revise(visit.banner, 0.0, 1.0, visit.propensity, at=visit.shown)
         log.info("clicked %s", stored)
     return {"counted": counted}
 

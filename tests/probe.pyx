@@ -33,6 +33,7 @@ from cbandit cimport (
     unlock_policy,
     update,
     update_all,
+    update_at,
     update_with,
 )
 from cbandit.core.native.atomics cimport atomic_load, atomic_store
@@ -185,6 +186,8 @@ def call(Policy policy, str name, Py_ssize_t arm=0, double reward=0.0, double pr
             arm = select_among(policy, among, 2, &propensity)
         elif name == "update":
             update(policy, arm, reward)
+        elif name == "update_at":
+            update_at(policy, arm, reward, propensity, -60.0)
         elif name == "update_with":
             update_with(policy, arm, reward, propensity)
         else:

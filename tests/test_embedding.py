@@ -352,3 +352,12 @@ def test_a_module_built_for_another_version_asks_to_be_rebuilt(folder, module):
     script = f"import cbandit.core.abi as abi; abi.VERSION += 1; import {module}"
     imported = run_python("-c", script, cwd=folder / "mybandits")
     assert re.search(r"^ImportError: .* rebuild the module", imported.stderr, re.MULTILINE)
+
+
+def test_update_at(probe):
+    policy = cb.UCB(2, half_life=60)
+    with pytest.raises(ValueError, match="30 years"):
+        probe.call(policy, "update_at", 1, 1.0, 0.5)
+    policy.set_time(60)
+    probe.call(policy, "update_at", 1, 1.0, 0.5)
+    assert policy.counts.tolist() == [0, 0.25]

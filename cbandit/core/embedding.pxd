@@ -20,6 +20,9 @@ cdef int update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil
 cdef int update_with(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil
+cdef int update_at(
+    Learner policy, Py_ssize_t arm, double reward, double propensity, double time
+) except -1 nogil
 cdef int update_all(Learner policy, const double* rewards) except -1 nogil
 cdef double elapsed(const ArmStats* stats) noexcept nogil
 

@@ -3,7 +3,7 @@
 cimport cbandit.core.engine.selecting as selecting
 cimport cbandit.core.locking as locking
 cimport cbandit.core.state.decay as decay
-from cbandit.core.engine.clock cimport keep_time
+from cbandit.core.engine.clock cimport check_time, keep_time, read_clock
 from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.engine.learning cimport (
     check_propensity,
@@ -11,6 +11,7 @@ from cbandit.core.engine.learning cimport (
     check_single_rewards,
     learn_every_arm,
     learn_reward,
+    learn_reward_at,
 )
 from cbandit.core.engine.pending cimport assumed_propensity, latest_propensity
 from cbandit.core.native.intrinsics cimport unlikely
@@ -69,6 +70,15 @@ cdef int update_with(
     check_update(policy, arm, reward)
     check_propensity(propensity, -1)
     return learn_reward(policy, arm, reward, propensity)
+
+
+cdef int update_at(
+    Learner policy, Py_ssize_t arm, double reward, double propensity, double time
+) except -1 nogil:
+    check_update(policy, arm, reward)
+    check_propensity(propensity, -1)
+    check_time(policy, time, read_clock(policy), -1)
+    return learn_reward_at(policy, arm, reward, propensity, time)
 
 
 cdef int update_all(Learner policy, const double* rewards) except -1 nogil:

@@ -153,7 +153,10 @@ def test_after_long_idleness_it_learns_afresh(make, days):
 
 
 def test_gaussian_thompson_learns_with_a_short_memory_for_many_arms():
-    policy, world = pinned(cb.GaussianThompson, 200, half_life=300, seed=0), np.random.default_rng(0)
+    policy, world = (
+        pinned(cb.GaussianThompson, 200, half_life=300, seed=0),
+        np.random.default_rng(0),
+    )
     means, earned = np.linspace(0, 1, 200), 0.0
     for step in range(20_000):
         policy.set_time(T + step)
@@ -282,3 +285,22 @@ def test_analysis_refuses_what_it_would_get_wrong():
         cb.winner(pinned())
     with pytest.raises(ValueError, match="no times"):
         cb.replay(pinned(), [0, 1], [1, 0], [0.5, 0.5])
+
+
+def test_labelled_times_go_with_their_rows():
+    table = pd.DataFrame({"views": [8, 16], "clicks": [1, 1], "day": [NOON, YESTERDAY]}, ["b", "a"])
+    policy = pinned(arms=["a", "b"])
+    policy.set_totals(["a", "b"], table.views, table.clicks, at=table.day)
+    assert policy.counts.tolist() == [8, 8]
+    with pytest.raises(ValueError, match="labels to both"):
+        policy.set_totals(["a", "b"], table.views, table.clicks, at=[NOON, YESTERDAY])
+
+
+def test_the_rows_of_a_group_by():
+    log = pd.DataFrame({"arm": [*"abab"], "day": [NOON, NOON, YESTERDAY, YESTERDAY], "click": 1})
+    grouped, policy = log.groupby(["arm", "day"]).click.agg(["size", "sum"]), pinned(arms=[*"ab"])
+    arms, days = map(grouped.index.get_level_values, ("arm", "day"))
+    policy.add_totals(arms, grouped["size"], grouped["sum"], at=days)
+    rows = grouped.reset_index().sample(frac=1, random_state=0)
+    policy.add_totals(rows.arm, rows["size"], rows["sum"], at=rows.day)
+    assert policy.counts.tolist() == [3, 3]

@@ -117,7 +117,10 @@ def test_totals_are_settled_unless_they_have_times():
 @pytest.mark.parametrize("n_arms", [4, 80])
 @pytest.mark.parametrize("half_life", [None, 2000])
 def test_shortcuts_stay_exact_and_loading_changes_nothing(make, n_arms, half_life):
-    policy, world = with_lag(make, n_arms, 300, seed=0, half_life=half_life), np.random.default_rng(1)
+    policy, world = (
+        with_lag(make, n_arms, 300, seed=0, half_life=half_life),
+        np.random.default_rng(1),
+    )
     means, due = np.linspace(0.05, 0.6, n_arms), defaultdict(list)
     for step in range(2500):
         policy.set_time(step)

@@ -31,6 +31,7 @@ cdef (double, double) ageing_so_far(Learner policy) noexcept
 cdef void reset_ageing(Learner policy) noexcept
 
 cdef double weight_at(Learner policy, double time) noexcept nogil  # NaN stands for now.
+cdef int check_time(Learner policy, double time, double now, Py_ssize_t row) except -1 nogil
 cdef double checked_time(Learner policy, object at) except? -1  # None gives NaN.
 cdef object checked_times(Learner policy, object at, Py_ssize_t rows)  # None, or a float array.
 

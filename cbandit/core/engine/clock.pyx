@@ -145,19 +145,20 @@ cdef double weight_at(Learner policy, double time) noexcept nogil:
     return weight if weight > 1e-100 else 0.0
 
 
-cdef int check_time(Learner policy, double time, double now, Py_ssize_t row) except -1:
+cdef int check_time(Learner policy, double time, double now, Py_ssize_t row) except -1 nogil:
     """Today's date may be 14 hours ahead of UTC. A pinned clock may have any past."""
     cdef bint is_ancient = time < now - THIRTY_YEARS and isnan(clock_of(policy).pinned)
     if -INFINITY < time <= now + DAY and not is_ancient:
         return 0
-    name = "at" if row < 0 else f"row {row} of at"
-    if isnan(time):
-        raise ValueError(f"{name} is missing")
-    where = "over a day in the future" if time > now else "over 30 years ago"
-    raise ValueError(
-        f"{name} is {time:.0f} in Unix seconds, which is {where}: it is now {now:.0f}. "
-        "Milliseconds and other units must be converted"
-    )
+    with gil:
+        name = "at" if row < 0 else f"row {row} of at"
+        if isnan(time):
+            raise ValueError(f"{name} is missing")
+        where = "over a day in the future" if time > now else "over 30 years ago"
+        raise ValueError(
+            f"{name} is {time:.0f} in Unix seconds, which is {where}: it is now {now:.0f}. "
+            "Milliseconds and other units must be converted"
+        )
 
 
 cdef double checked_time(Learner policy, object at) except? -1:
