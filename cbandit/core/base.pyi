@@ -6,8 +6,8 @@ from typing import Any, Generic, Self, SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cbandit.core.inputs.times import Time
 from cbandit.core.engine.contract import Learner
+from cbandit.core.inputs.times import Time
 
 # The type of a policy's labels. A bare `Policy` stands for a policy with labels of any type.
 _Arm = TypeVar("_Arm", default=Any)

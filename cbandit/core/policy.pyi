@@ -3,9 +3,9 @@ from typing import Any, Protocol, SupportsFloat, SupportsIndex
 
 from numpy.typing import NDArray
 
-from cbandit.core.inputs.times import Duration, Time
 from cbandit.core.base import BasePolicy, _Arm, _Floats, _Seed
 from cbandit.core.choice import Choice
+from cbandit.core.inputs.times import Duration, Time
 
 class _Count[Item](Protocol):  # lets a checker infer int labels from a number of arms
     def __index__(self) -> Item: ...

@@ -1,5 +1,5 @@
-from cbandit.core.inputs.times import Duration
 from cbandit.core.base import _Arm, _Seed
+from cbandit.core.inputs.times import Duration
 from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 class Maillard(Policy[_Arm]):

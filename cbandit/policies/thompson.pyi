@@ -2,8 +2,8 @@ from collections.abc import Mapping
 
 from typing_extensions import disjoint_base
 
-from cbandit.core.inputs.times import Duration
 from cbandit.core.base import _Arm, _Floats, _Seed
+from cbandit.core.inputs.times import Duration
 from cbandit.core.policy import Policy, _Arms, _Floor, _Range
 
 @disjoint_base
