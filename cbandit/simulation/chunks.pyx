@@ -3,12 +3,14 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
+from cbandit.core.engine.clock cimport pin_clock, read_clock
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.inputs.arrays cimport data_of, float_column
 from cbandit.core.inputs.checks cimport whole
 from cbandit.core.lifecycle cimport clone
 from cbandit.core.locking cimport lock_without_ageing, unlock_policy
 from cbandit.core.native.atomics cimport atomic_add, atomic_load, atomic_store
+from cbandit.core.state.decay cimport is_timed
 from cbandit.environments.environment cimport Environment, observes
 from cbandit.simulation.loop cimport play
 from cbandit.simulation.run cimport Run, make_run
@@ -47,6 +49,15 @@ def uses_python(Learner policy not None, list phases):
     parts = [policy, *[environment for _, environment in phases]]
     hooks = "weigh", "learn", "reward", "observe"
     return any([hasattr(part, hook) for part in parts for hook in hooks])
+
+
+def with_clock_stopped(Learner policy not None):
+    """The policy, or a copy if it would age with real time, as it does whenever it is pickled."""
+    if not is_timed(&policy.stats):
+        return policy
+    cdef Learner twin = policy.copy()
+    pin_clock(twin, read_clock(twin))
+    return twin
 
 
 cdef object increasing(str name, object values, int64_t last):

@@ -5,13 +5,14 @@ from __future__ import annotations  # help() must not look up names that only ch
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.times import Duration, seconds_in
 from cbandit.core.policy import Policy
 from cbandit.environments import Environment
-from cbandit.simulation.chunks import Control, run_chunk, uses_python
+from cbandit.simulation.chunks import Control, run_chunk, uses_python, with_clock_stopped
 from cbandit.simulation.jobs import (
     ChunkResult,
     Job,
@@ -173,7 +174,8 @@ def compare(
     jobs = {name: make_job(policy, environment, *plan) for name, policy in _named(policies).items()}
     jobs = with_common_values(jobs)
     splits = {name: job.chunks() for name, job in jobs.items()}
-    tasks = [(jobs[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
+    sent = {name: replace(job, policy=with_clock_stopped(job.policy)) for name, job in jobs.items()}
+    tasks = [(sent[name], *chunk) for name, chunks in splits.items() for chunk in chunks]
     done = iter(_run(tasks, threads, progress, executor))
     return Comparison(
         {
