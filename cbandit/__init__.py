@@ -23,6 +23,7 @@ from cbandit.core.record import from_bytes, load
 from cbandit.environments import (
     Bernoulli,
     Categorical,
+    Drifting,
     Environment,
     Gaussian,
     Piecewise,
@@ -59,6 +60,7 @@ __all__ = [
     "Categorical",
     "Choice",
     "Comparison",
+    "Drifting",
     "Environment",
     "EpsilonFirst",
     "EpsilonGreedy",

@@ -1,21 +1,23 @@
 """`cbandit simulate`: compare policies on arms with known means."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from typer import Argument, Option
 
 from cbandit.cli.arms import Means, parse_means, read_means, read_rates
+from cbandit.cli.durations import parse_duration
 from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
 from cbandit.cli.specs import SPEC_HELP, make_policies
-from cbandit.environments import Bernoulli, Gaussian
-from cbandit.simulation.results import PANELS, check_panels
+from cbandit.environments import Bernoulli, Drifting, Environment, Gaussian
+from cbandit.simulation.results import PANELS, check_panels, in_words
 from cbandit.simulation.runner import compare
 
 DEFAULT_POLICIES = ["gittins", "thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
 DEFAULT_UNBOUNDED_POLICIES = ["gaussian-thompson", "epsilon-greedy", "epsilon-first"]
+DRIFT_SETTINGS = ("drift", "timescale", "weekly", "seed")
 
 
 def _column(description: str) -> object:
@@ -24,6 +26,14 @@ def _column(description: str) -> object:
 
 def _whole(description: str, least: int) -> object:
     return Option(metavar="N", min=least, help=description)
+
+
+def _time(description: str) -> object:
+    return Option(metavar="TIME", help=description)
+
+
+def _number(description: str) -> object:
+    return Option(metavar="NUMBER", help=description)
 
 
 def simulate(
@@ -40,9 +50,22 @@ def simulate(
     successes: Annotated[str | None, _column("With --trials, in place of --mean.")] = None,
     trials: Annotated[str | None, _column("What --successes is out of.")] = None,
     sd: Annotated[
-        float | None,
-        Option(metavar="NUMBER", help="Gaussian rewards with this standard deviation, not 0 or 1."),
+        float | None, _number("Gaussian rewards with this standard deviation, not 0 or 1.")
     ] = None,
+    drift: Annotated[
+        float | None,
+        _number(
+            "Rates wander by this standard deviation in log-odds, such as 0.3. To follow them, "
+            "give a policy a half-life: --policy thompson:half_life=1w."
+        ),
+    ] = None,
+    drift_timescale: Annotated[
+        str | None, _time("How long a rate takes to wander somewhere new. Default: 4w.")
+    ] = None,
+    drift_weekly: Annotated[
+        float | None, _number("The shared weekly cycle's amplitude in log-odds. Default: 0.2.")
+    ] = None,
+    drift_seed: Annotated[int | None, _whole("Fixes the rates' path. Default: 0.", 0)] = None,
     policy: Annotated[
         list[str] | None,
         Option(metavar="SPEC", help=f"{SPEC_HELP} Default: {', '.join(DEFAULT_POLICIES)}."),
@@ -51,6 +74,12 @@ def simulate(
     runs: Annotated[int, _whole("Independent runs to average.", 1)] = 200,
     delay: Annotated[int, _whole("Rounds by which each reward is late.", 0)] = 0,
     batch_size: Annotated[int, _whole("Rewards that arrive together.", 1)] = 1,
+    duration: Annotated[
+        str | None, _time("The time that the horizon spans, such as 8w. Units: s, m, h, d, w.")
+    ] = None,
+    lag: Annotated[
+        str | None, _time("The mean time from a recorded 0 to its click, such as 24h.")
+    ] = None,
     seed: Annotated[int | None, _whole("Default: a fresh one, which is printed.", 0)] = None,
     threads: Annotated[int | None, _whole("Default: every core.", 1)] = None,
     plot: Annotated[
@@ -67,6 +96,7 @@ def simulate(
     \b
     cbandit simulate --means 0.9,0.8 --policy ucb:alpha=1 --policy exp3 --plot regret.png
     cbandit simulate arms.csv --arm headline --successes clicks --trials impressions
+    cbandit simulate --means 0.05,0.04 --drift 0.3 --duration 8w --policy thompson:half_life=1w
     """
     with reported_errors():
         check_plot_path(plot)
@@ -76,10 +106,25 @@ def simulate(
             raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
 
         arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
-        environment = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
+        stationary = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
+        if drift is not None and sd is not None:
+            raise ValueError("--drift moves the rates of rewards of 0 or 1, so it cannot have --sd")
+        drifting = _drifting(arms, drift, drift_timescale, drift_weekly, drift_seed)
+        environment: Environment = drifting or stationary
         specs = policy or (DEFAULT_POLICIES if sd is None else DEFAULT_UNBOUNDED_POLICIES)
+        policies = make_policies(specs, len(arms), horizon)
+        span = None if duration is None else parse_duration("--duration", duration)
+        wait = None if lag is None else parse_duration("--lag", lag)
+        needs_time = {"--drift": drifting, "--lag": wait} | {
+            f"--policy {spec}": made.settings.get("half_life") for spec, made in policies.items()
+        }
+        for option, value in needs_time.items():
+            if value and span is None:
+                raise ValueError(
+                    f"{option} needs the time that the horizon spans, such as --duration 8w"
+                )
         comparison = compare(
-            make_policies(specs, len(arms), horizon),
+            policies,
             environment,
             horizon=horizon,
             runs=runs,
@@ -87,13 +132,23 @@ def simulate(
             threads=threads,
             delay=delay,
             batch_size=batch_size,
+            duration=span,
+            lag=wait,
         )
 
         if json:
-            results = comparison.to_dict(per_run=False)
-            print_json({"means": environment.means.tolist(), "policies": results})
+            document: dict[str, Any] = {"means": stationary.means.tolist()}
+            if drifting:
+                document["drifting"] = {name: getattr(drifting, name) for name in DRIFT_SETTINGS}
+            print_json(document | {"policies": comparison.to_dict(per_run=False)})
         else:
             notes = [_describe(arms, comparison[specs[0]].values)]
+            if drifting:
+                notes.append(
+                    f"Rates drift around those means by {drifting.drift:g} in log-odds over "
+                    f"{in_words(drifting.timescale)}, with a weekly cycle of {drifting.weekly:g} "
+                    f"and drift seed {drifting.seed}."
+                )
             if horizon < 10 * len(arms):
                 notes.append(
                     "Under 10 rounds per arm leaves little to learn from: raise --horizon."
@@ -130,6 +185,19 @@ def _arms(
     raise ValueError(
         f"name the columns of {file}: --mean COLUMN, or --successes COLUMN and --trials COLUMN"
     )
+
+
+def _drifting(
+    arms: Means, drift: float | None, timescale: str | None, weekly: float | None, seed: int | None
+) -> Drifting | None:
+    seconds = None if timescale is None else parse_duration("--drift-timescale", timescale)
+    options: dict[str, Any] = {"timescale": seconds, "weekly": weekly, "seed": seed}
+    given = {name: value for name, value in options.items() if value is not None}
+    if drift is not None:
+        return Drifting(arms, drift=drift, **given)
+    if given:
+        raise ValueError(f"--drift-{next(iter(given))} needs --drift, such as --drift 0.3")
+    return None
 
 
 def _describe(arms: Means, values: NDArray[np.float64] | None) -> str:

@@ -1,10 +1,11 @@
-"""Policies from their command-line form, such as `ucb` or `thompson:prior=1,99,discount=0.999`."""
+"""Policies from their command-line form, such as `ucb` or `thompson:prior=1,99,half_life=2d`."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from cbandit import policies
+from cbandit.cli.durations import parse_duration
 from cbandit.core.policy import Policy
 
 Entry = tuple[type[Policy], dict[str, Any]]  # a class, and the settings that its name implies
@@ -51,7 +52,9 @@ def _make_policy(spec: str, arms: int | Sequence[str | float], horizon: int) -> 
     if policy_class is policies.EpsilonFirst:
         implied = {"horizon": horizon}
     settings = parse_settings(text)
-    known = policy_class(1, **implied).settings
+    known = list(policy_class(1, **implied).settings)
+    if "discount" in known:  # These can forget, and list a half-life only once they have one.
+        known.insert(known.index("discount"), "half_life")
     for key in settings:
         if key not in known:
             raise ValueError(f"there is no setting {key!r}; this policy takes {', '.join(known)}")
@@ -84,6 +87,8 @@ def parse_settings(text: str) -> dict[str, Any]:
 
 
 def _parse_value(key: str, text: str) -> float | None:
+    if key == "half_life" and text.lower() != "none":
+        return parse_duration(key, text)
     if text.lower() in WORDS:
         return WORDS[text.lower()]
     try:

@@ -44,7 +44,7 @@ def draw(
     handles = [Line2D([], [], linewidth=2, **style) for _, style in series]
     if ax is None:
         figure, axes = _new_figure(len(panels), use_pyplot=path is None)
-        figure.suptitle(caption, fontsize="medium", color=GREY)
+        figure.suptitle(caption, fontsize="medium", color=GREY, wrap=True)
         # An inch holds about 12 characters, and a legend entry's sample line is as wide as 8.
         per_row = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 8))
         rows = math.ceil(len(names) / max(1, per_row))

@@ -39,6 +39,7 @@ PANELS = (
     "greedy_share",
 )
 HEADER = ("policy", "regret", "std err", "median", "95th pct", "reward/round")
+SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -216,6 +217,10 @@ class Comparison(Mapping[str, Result]):
             _with_plural(result.pulls.shape[1], "arm"),
             f"{_with_plural(result.runs, 'run')} of {_with_plural(result.horizon, 'round')}",
         ]
+        if result.duration:
+            parts[-1] += f" over {in_words(result.duration)}"
+        if result.lag:
+            parts.append(f"mean lag {in_words(result.lag)}")
         if result.delay:
             parts.append(f"rewards {_with_plural(result.delay, 'round')} late")
         if result.batch_size > 1:
@@ -274,6 +279,15 @@ def check_panels(panels: Sequence[str]) -> None:
 def printable(text: object) -> str:
     """Escape the control characters in `text`, which a terminal would otherwise act on."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def in_words(seconds: float) -> str:
+    """Such as "36 hours". If no unit gives a short whole number, it is the largest that fits."""
+    counts = [(seconds / size, unit) for unit, size in SECONDS_IN.items() if seconds >= size]
+    whole = [(count, unit) for count, unit in counts if count.is_integer() and count < 1000]
+    count, unit = (whole or counts or [(seconds, "second")])[0]
+    number = f"{round(count, 3):,g}"
+    return f"{number} {unit}{'' if number == '1' else 's'}"
 
 
 def _with_plural(number: int, noun: str) -> str:

@@ -57,6 +57,33 @@ def test_json_is_what_the_library_computes(arms):
     assert result["regret"] == expected.regret.tolist()
 
 
+def test_times_and_drift_reach_the_library():
+    spec = "thompson:half_life=2d"
+    drift = "--drift 0.5 --drift-timescale 10d --drift-weekly 0 --drift-seed 4"
+    arguments = f"--means 0.6,0.5 {QUICK} --duration 8w --lag 24h {drift} --policy {spec}"
+    settings = {"drift": 0.5, "timescale": 864_000, "weekly": 0, "seed": 4}
+    policy, world = cb.Thompson(2, half_life=172_800), cb.Drifting([0.6, 0.5], **settings)
+    expected = cb.simulate(policy, world, 300, 5, seed=1, duration=4_838_400, lag=86_400)
+    document = json.loads(printed(f"{arguments} --json"))
+    result = document.pop("policies")[spec]
+    assert document == {"means": [0.6, 0.5], "drifting": settings}
+    assert (result["duration"], result["lag"]) == (4_838_400, 86_400)
+    assert result["regret"] == expected.regret.tolist()
+    table = printed(f"{arguments} --plot drift.png")
+    assert table.startswith("2 arms, 5 runs of 300 rounds over 8 weeks, mean lag 1 day, seed 1\n")
+    assert "by 0.5 in log-odds over 10 days" in table
+    assert Path("drift.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_a_spec_takes_a_half_life_if_its_class_does(name):
+    spec = f"{name}:half_life=90m"
+    if POLICIES[name][0] in (cb.Exp3, cb.TsallisINF, cb.Hedge, cb.Fixed):
+        assert "no setting 'half_life'" in refusal(f"--means 0.9,0.8 --policy {spec}")
+    else:
+        assert make_policies([spec], 2, horizon=50)[spec].settings["half_life"] == 5400
+
+
 def test_the_table_ranks_the_default_set_and_its_seed_repeats_it():
     arguments = "--means 0.9,0.5 --horizon 300 --runs 5"
     table = printed(arguments)
@@ -97,6 +124,9 @@ def test_gaussian_arms_get_policies_for_unbounded_rewards():
         ("epsilon-first:commit=True", lambda: cb.EpsilonFirst(2, horizon=50, commit=True)),
         ("epsilon_first:horizon=1e3", lambda: cb.EpsilonFirst(2, horizon=1000)),
         ("thompson:prior=1,9,discount=.5", lambda: cb.Thompson(2, prior=(1, 9), discount=0.5)),
+        ("ucb:half-life=1.5h,alpha=1", lambda: cb.UCB(2, alpha=1, half_life=5400)),
+        ("ucb:half_life=1e3s", lambda: cb.UCB(2, half_life=1000)),
+        ("ucb:half_life=none", lambda: cb.UCB(2)),
         ("ucb: reward_range=(-1, 5)", lambda: cb.UCB(2, reward_range=(-1, 5))),
     ],
 )
@@ -123,6 +153,18 @@ def test_specs(spec, expected):
         ("--means 0.9,0.8 --policy ucb:alpha=big", "alpha takes a number"),
         ("--means 0.9,0.8 --policy ucb:alpha=-1", "--policy ucb:alpha=-1: .*alpha"),
         ("--means 0.9,0.8 --policy ucb --policy ucb", "given twice"),
+        ("--means 0.9,0.8 --duration 8", "--duration takes a positive number and a unit"),
+        ("--means 0.9,0.8 --duration 3M", r"m \(minutes\)"),
+        ("--means 0.9,0.8 --duration 0d", "duration, in seconds, must be"),
+        ("--means 0.9,0.8 --duration 8w --lag=-1h", "--lag takes a positive number"),
+        ("--means 0.9,0.8 --duration 8w --lag 1h --policy hedge", "Hedge cannot revise"),
+        ("--means 0.9,0.8 --duration 8w --policy ucb:half_life=2", "half_life takes .* a unit"),
+        ("--means 0.9,0.8 --policy ucb:half_life=2d", "half_life=2d needs .* --duration 8w"),
+        ("--means 0.9,0.8 --lag 1h", "--lag needs .* --duration 8w"),
+        ("--means 0.9,0.8 --drift 0", "--drift needs .* --duration 8w"),
+        ("--means 0.9,0.8 --duration 8w --drift=-1", "drift must be"),
+        ("--means 0.9,0.8 --duration 8w --drift 0.3 --sd 1", "cannot have --sd"),
+        ("--means 0.9,0.8 --duration 8w --drift-weekly 0", "--drift-weekly needs --drift"),
         ("--means 0.9,0.8 --plot regret.doc", r"\.png"),
         ("--means 0.9,0.8 --plot absent/regret.png", "does not exist"),
         ("--means 0.9,0.8 --plot regret.png --panel pie", "no panel 'pie'"),
