@@ -70,7 +70,7 @@ def weekly_rates(worlds: int, n_arms: int = 5) -> list[list[Any]]:
 def half_lives(worlds: int) -> Table:
     days = None, 1, 2, 3.5, 7, 35
     table = Table(
-        f"Share of the best reward on five arms that are reshuffled weekly: mean of {worlds} worlds",
+        f"Share of the best reward on five arms, reshuffled weekly: mean of {worlds} worlds",
         ["policy", "visits a week", *(f"{life} days" if life else "none" for life in days)],
     )
     for make in POLICIES:

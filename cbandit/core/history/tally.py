@@ -86,7 +86,7 @@ def _checked_key(key: Any) -> Any:
 
 
 class Clock(NamedTuple):
-    """The time that evidence refers to, and how it ages from there, in seconds; 0 for not at all."""
+    """The time that evidence refers to, and how it ages from there. All in seconds; 0 for none."""
 
     time: float
     half_life: float
