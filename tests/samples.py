@@ -70,7 +70,8 @@ def environment_state(environment):
     """Its rewards show the parameters that it has no attribute for."""
     turns = np.eye(len(environment.arms))
     runs = [
-        cb.simulate(cb.Fixed(len(turns), weights=turn), environment, 6, 2, seed=0) for turn in turns
+        cb.simulate(cb.Fixed(len(turns), weights=turn), environment, 6, 2, seed=0, duration=86_400)
+        for turn in turns
     ]
     state = {name: getattr(environment, name) for name in ("arms", "means", "rounds")}
     return state | {"rewards": [run.reward_per_round for run in runs]}

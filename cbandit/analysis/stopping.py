@@ -126,8 +126,9 @@ def _read_evidence(
     counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
     if aged:
         raise ValueError(
-            "this policy has aged its statistics (half_life, discount or forget), so its counts are no longer "
-            "sample sizes; give the same rewards to a cbandit.Fixed policy and ask about that"
+            "this policy has aged its statistics (half_life, discount or forget), so its counts "
+            "are no longer sample sizes; give the same rewards to a cbandit.Fixed policy and ask "
+            "about that"
         )
     is_assumed = reward_range is None and not snapshot.settings.get("reward_range")
     means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)

@@ -102,7 +102,7 @@ cdef class BasePolicy(Learner):
         """
         cdef double seconds = NAN
         if time is not None:
-            seconds = real_between("the time, in Unix seconds,", unix_time("time", time), -1e11, 1e11)
+            seconds = real_between("time, in Unix seconds,", unix_time("time", time), -1e11, 1e11)
         lock_without_ageing(self)
         pin_clock(self, seconds)
         unlock_policy(self)

@@ -1,8 +1,8 @@
 """Keeping a store whole when a worker's clock leaps.
 
 A store cannot tell a year of idleness from a clock that is a year ahead, and in the first case its
-evidence must age to nothing. So after a leap it keeps two totals, one for each era. Every change goes
-into both, and each worker takes the one that fits its own clock.
+evidence must age to nothing. So after a leap it keeps two totals, one for each era. Every change
+goes into both, and each worker takes the one that fits its own clock.
 """
 
 from datetime import timedelta

@@ -69,7 +69,9 @@ cdef void age_lateness(Learner policy, double kept, double kept_unsure) noexcept
         late.prompt *= kept
 
 
-cdef inline double spread_with(double count, double total, double spread, double zeros) noexcept nogil:
+cdef inline double spread_with(
+    double count, double total, double spread, double zeros
+) noexcept nogil:
     """A sample's spread once this many zeros have joined it, or left it if that is negative."""
     if count + zeros <= 0:
         return 0.0
@@ -77,15 +79,16 @@ cdef inline double spread_with(double count, double total, double spread, double
 
 
 cdef double recorded_spread(const ArmStats* stats, Py_ssize_t arm) noexcept nogil:
-    if stats.withheld and stats.withheld[arm] > 0:
-        return spread_with(stats.count[arm], stats.total[arm], stats.spread[arm], stats.withheld[arm])
-    return stats.spread[arm]
+    cdef double zeros = stats.withheld[arm] if stats.withheld else 0.0, spread = stats.spread[arm]
+    return spread_with(stats.count[arm], stats.total[arm], spread, zeros) if zeros > 0 else spread
 
 
 cdef inline void add_zeros(ArmStats* stats, Py_ssize_t arm, double zeros) noexcept nogil:
     """They come from the withheld ones, or go there."""
     if stats.spread != NULL:
-        stats.spread[arm] = spread_with(stats.count[arm], stats.total[arm], stats.spread[arm], zeros)
+        stats.spread[arm] = spread_with(
+            stats.count[arm], stats.total[arm], stats.spread[arm], zeros
+        )
         stats.pooled_spread = spread_with(
             stats.weight, stats.pooled_total, stats.pooled_spread, zeros
         )

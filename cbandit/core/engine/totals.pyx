@@ -156,7 +156,7 @@ cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept
     """Each row weighs by its time, and an arm may have many. Rows without times are settled."""
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t row, arm
-    cdef double weight
+    cdef double weight, age
     for row in range(rows.n if replace else 0):
         if 0 <= (arm := rows.arms[row]) < stats.n_arms:
             stats_clear(stats, arm)
@@ -166,7 +166,8 @@ cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept
             weight = weight_at(policy, rows.times[row]) if rows.times else 1.0
             write_row(stats, arm, rows, row, weight * stats.scale, False)
             if rows.times:
-                note_zeros(policy, arm, weight * rows.count[row], step_time(policy) - rows.times[row])
+                age = step_time(policy) - rows.times[row]
+                note_zeros(policy, arm, weight * rows.count[row], age)
     stats_pool(stats)
     invalidate(policy)
 

@@ -241,9 +241,9 @@ cdef int refuse_if_shared(Learner policy, str call) except -1:
 cdef bint fits_spread(Learner policy, Py_ssize_t arm, double change, double old_plus_new) noexcept:
     cdef ArmStats* stats = &policy.stats
     cdef double count = recorded_count(stats, arm), total = stats.total[arm]
-    return count > 0 and (
-        recorded_spread(stats, arm) + revising_adds(count, total, change, old_plus_new) >= 0
-    )
+    if stats.spread == NULL or count == 0:
+        return stats.spread == NULL
+    return recorded_spread(stats, arm) + revising_adds(count, total, change, old_plus_new) >= 0
 
 
 cdef int revise_shared(
@@ -254,7 +254,7 @@ cdef int revise_shared(
     cdef ArmStats* stats = &policy.stats
     cdef double change = weight_at(policy, time) * (new - old)
     cdef Ledger ledger = policy.ledger
-    if is_shared(policy) and stats.spread != NULL and not fits_spread(policy, arm, change, old + new):
+    if is_shared(policy) and not fits_spread(policy, arm, change, old + new):
         revision = tally_of(policy, keys_of(policy), SUMMED).zeroed()
         revision.columns[table_of(policy).name_of(&stats.total)][arm] = change
         revision.columns[table_of(policy).name_of(&stats.spread)][arm] = change * (old + new)
