@@ -38,6 +38,7 @@ def benchmarks(monkeypatch):
         ("simulation", ["100,000 rounds", "missing", "two threads", "no peer"]),
         ("calls", ["missing", "empty pair", "by number of arms"]),
         ("serving", ["update_many", "afresh", "Saving and loading", "not run, because"]),
+        ("drift", ["100,000 arms", "reshuffled", "eight workers", "log-normal", "2.5 days"]),
         ("wide", ["remove_arm", "lines of NumPy", "RewardTable", "a file of 10 arms"]),
         (
             "ranking",

@@ -27,6 +27,8 @@ def seconds_in(name: str, duration: Any) -> float:
 
 def unix_time(name: str, time: Any) -> float:
     """It is NaN for a time that is missing."""
+    if type(time) is datetime and time.tzinfo is UTC:
+        return time.timestamp()
     if isinstance(time, datetime):
         if time != time:  # It is pandas.NaT.
             return np.nan
