@@ -1,16 +1,19 @@
 """Keeping a store whole when a worker's clock leaps.
 
 A store cannot tell a year of idleness from a clock that is a year ahead, and in the first case its
-evidence must age to nothing. So after a leap it keeps two totals, one for each era. Every change
-goes into both, and each worker takes the one that fits its own clock.
+evidence must age to nothing. So after a leap it keeps a total for each era. Every change goes into
+all of them, and each worker takes the one that fits its own clock.
 """
 
 from datetime import timedelta
+from math import inf
 
 from cbandit.core.history.changes import Change
 from cbandit.core.history.tally import Clock, Tally
 from cbandit.stores.errors import MergeError
 from cbandit.stores.records import Summary
+
+MOST_OTHER_ERAS = 3
 
 
 def _leap(clock: Clock) -> float:
@@ -18,22 +21,41 @@ def _leap(clock: Clock) -> float:
     return clock.half_life or 86_400.0
 
 
+def _time(totals: Tally) -> float:
+    return totals.clock.time if totals.clock else 0.0
+
+
+def is_before_all(summary: Summary, clock: Clock) -> bool:
+    eras = summary.view.totals, *summary.other_eras
+    return all(era.clock and era.clock.time > clock.time + _leap(era.clock) for era in eras)
+
+
 def facing(summary: Summary, clock: Clock | None) -> Summary:
-    """With the total for this worker's era in its view. A new era replaces the one less recently
-    written, and starts from the latest that is not in its future."""
-    recent = summary.view.totals
-    if clock is None or recent.clock is None:
+    """With the total for this worker's era in its view. A new era starts from the latest before it,
+    or else from the earliest."""
+    if clock is None or (rules := summary.view.totals.clock) is None:
         return summary
-    leap = _leap(recent.clock)
-    eras = sorted([(t.clock, t is recent) for t in (recent, summary.other_era) if t and t.clock])
-    fitting = [era for era in eras if era[0].time <= clock.time + leap]
-    start, is_recent = fitting[-1] if fitting else eras[0]
-    totals = recent if is_recent or summary.other_era is None else summary.other_era
-    if abs(clock.time - start.time) > leap:
-        totals = totals.at(start._replace(time=clock.time))
-    if totals is recent:
+    eras, leap = [summary.view.totals, *summary.other_eras], _leap(rules)
+    others = [era for era in eras if abs(_time(era) - clock.time) > leap]
+    if len(others) < len(eras):  # Of those that fit, the one that was written last stands.
+        totals = next(era for era in eras if abs(_time(era) - clock.time) <= leap)
+    else:
+        earlier = [era for era in eras if _time(era) < clock.time]
+        totals = max(earlier, key=_time) if earlier else min(eras, key=_time)
+        totals = totals.at(rules._replace(time=clock.time))
+    if totals is eras[0] and len(others) == len(summary.other_eras):
         return summary
-    return summary._replace(view=summary.view._replace(totals=totals), other_era=recent)
+    if len(others) > MOST_OTHER_ERAS:
+        del others[_least_needed(others, clock.time)]
+    return summary._replace(view=summary.view._replace(totals=totals), other_eras=tuple(others))
+
+
+def _least_needed(eras: list[Tally], now: float) -> int:
+    """The era that the next one follows most closely, since that leap is the least likely to have
+    been wrong. The first was written last, and stays."""
+    times = [now, *map(_time, eras)]
+    gaps = [min((t - _time(era) for t in times if t > _time(era)), default=inf) for era in eras]
+    return min(range(1, len(eras)), key=gaps.__getitem__)
 
 
 def dated(change: Change, clock: Clock | None, totals: Tally) -> Tally:

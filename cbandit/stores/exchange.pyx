@@ -6,7 +6,7 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
-from cbandit.core.engine.clock cimport reset_clock
+from cbandit.core.engine.clock cimport ageing_so_far, reset_clock, step_time
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.history.held cimport settle_held
@@ -41,7 +41,7 @@ from cbandit.format import decode
 from cbandit.stores import version1
 from cbandit.stores.eras import check_half_life, facing
 from cbandit.stores.errors import MergeError, StoreError, StoreResetError
-from cbandit.stores.merging import check_spreads, merged
+from cbandit.stores.merging import as_seen_by, check_spreads, merged
 from cbandit.stores.outbox import Outbox, log, moved, packed, revived
 from cbandit.stores.records import (
     MALFORMED,
@@ -139,7 +139,8 @@ cdef class Exchange:
                 self.stamp, self.summary, self.outbox = ledger.synced
                 self.is_idle = not (has_news(self.policy) or ledger.unsent or ledger.held)
             self.view, self.removals, self.clock = ledger.view, {}, clock_of(self.policy)
-            if not self.is_idle:
+            if not self.is_idle or has_leapt(self.policy, self.outbox.held.clock):
+                self.is_idle = False
                 self.pack(self.policy, ledger)
 
     cdef int pack(self, Learner policy, Ledger ledger) except -1:
@@ -180,7 +181,8 @@ cdef class Exchange:
 
     def merge(self, fetch):
         """Add what the store lacks. Returns whether there is anything to write."""
-        outbox, stored = self.outbox, facing(self.summary, self.clock)
+        outbox = self.outbox
+        stored = as_seen_by(self.summary, self.clock, None if self.origin else self.view)
         if outbox.parcel.profile.recipe and not self.rejoin:
             check_half_life(self.name, stored.view.totals.clock, self.clock)
         if self.clock:
@@ -295,6 +297,11 @@ cdef class Exchange:
                     self.name, abridge(list(dict.fromkeys(lost))), len(lost),
                 )
             return len(ledger.held) + len(lost) < rewards
+
+
+cdef bint has_leapt(Learner policy, clock) except -1:
+    """Whether it may be in another era than it was by that clock, or may have been since."""
+    return clock is not None and (ageing_so_far(policy)[0] < 0.5 or step_time(policy) < clock.time)
 
 
 cdef tuple as_sent(tuple changes):

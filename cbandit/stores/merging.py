@@ -8,9 +8,9 @@ import numpy as np
 
 from cbandit.core.history.changes import SMALL_CELLS, Change
 from cbandit.core.history.receipts import Receipts, Register, now
-from cbandit.core.history.tally import Keys, Record, Tally
+from cbandit.core.history.tally import Clock, Keys, Record, Tally
 from cbandit.core.history.view import View
-from cbandit.stores.eras import dated, facing, half_life_of, with_half_life
+from cbandit.stores.eras import dated, facing, half_life_of, is_before_all, with_half_life
 from cbandit.stores.errors import MergeError
 from cbandit.stores.records import STATISTICS, Mark, Parcel, Profile, Settings, Summary
 from cbandit.stores.roster import LEARNED, with_arms, with_settings
@@ -24,11 +24,11 @@ MOST_MARKS = 8
 def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
     """All of the parcel, or nothing and a MergeError. With no news, it is the same summary."""
     summary = facing(summary, parcel.clock)
-    profile, view, other_era = _agreed(summary.profile, parcel), summary.view, summary.other_era
+    profile, view, eras = _agreed(summary.profile, parcel), summary.view, summary.other_eras
     if parcel.view is not None and not view.includes(parcel.view):
-        view, other_era = refilled(view, parcel.view, profile.bounds), None
+        view, eras = refilled(view, parcel.view, profile.bounds), ()
     if parcel.profile.recipe and half_life_of(parcel.clock) != half_life_of(view.totals.clock):
-        view, other_era = view._replace(totals=with_half_life(view.totals, parcel.clock)), None
+        view, eras = view._replace(totals=with_half_life(view.totals, parcel.clock)), ()
     removals = view.removals.joined(parcel.removals)
     keys = summary.keys
     if parcel.added.arms or removals is not summary.view.removals:
@@ -43,14 +43,25 @@ def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
         settings = _levelled(summary, settings, level)
     if keys is not view.totals.keys or removals is not view.removals:
         view = view._replace(totals=view.totals.on(keys)._replace(keys=keys), removals=removals)
-    if other_era is not None:
-        other_era = _with_changes(view._replace(totals=other_era.on(keys)), parcel, profile.bounds)[
-            0
-        ]
+    if parcel.changes or keys is not summary.keys:
+        views = [view._replace(totals=era.on(keys)) for era in eras]
+        eras = tuple([_with_changes(each, parcel, profile.bounds).totals for each in views])
     view = _with_changes(view, parcel, profile.bounds)
     marks = _with_mark(summary.marks, parcel.mark, view.totals) if parcel.mark else summary.marks
-    parts = Summary(profile, view, settings, marks, other_era)
+    parts = Summary(profile, view, settings, marks, eras)
     return summary if all(map(is_, parts, summary, strict=True)) else parts
+
+
+def as_seen_by(summary: Summary, clock: Clock | None, seen: View | None) -> Summary:
+    """For a worker with this clock and view. If the store has lost its era, as when a worker whose
+    clock is ahead has refilled it, that view is a better start than the total of a later era."""
+    faced = facing(summary, clock)
+    if not (clock and seen and seen.since == summary.view.since and is_before_all(summary, clock)):
+        return faced
+    totals = faced.view.totals
+    raised = _raised_to(totals, seen.totals.at(totals.clock), summary.profile.bounds)
+    raised.scalars["rounds"] = totals.scalars["rounds"]
+    return faced._replace(view=faced.view._replace(totals=raised))
 
 
 def _agreed(stored: Profile, parcel: Parcel) -> Profile:
@@ -190,7 +201,7 @@ def afresh(summary: Summary) -> Summary:
     """The same arms, with no evidence. The receipts stay, so that no old file brings any back."""
     view = summary.view
     view = view._replace(totals=view.totals.zeroed(), since=max(now(), view.since + 1))
-    return summary._replace(view=view, settings=_unlearned(summary.settings), other_era=None)
+    return summary._replace(view=view, settings=_unlearned(summary.settings), other_eras=())
 
 
 def _unlearned(settings: Settings) -> Settings:

@@ -83,7 +83,7 @@ class Summary(NamedTuple):
     view: View
     settings: Settings = NO_SETTINGS  # On the view's keys.
     marks: tuple[Mark, ...] = ()
-    other_era: Tally | None = None  # The same evidence by another clock. See eras.py.
+    other_eras: tuple[Tally, ...] = ()  # The same evidence by other clocks. See eras.py.
 
     @property
     def keys(self) -> Keys:
@@ -96,7 +96,7 @@ class Summary(NamedTuple):
                 "view": self.view.record(),
                 "settings": self.settings.record(self.keys),
                 "marks": [mark.record(self.keys) for mark in self.marks],
-                "other_era": self.other_era and self.other_era.record(self.keys),
+                "other_eras": [era.record(self.keys) for era in self.other_eras],
             }
         )
 
@@ -107,9 +107,9 @@ def read_summary(data: bytes, usual: Keys) -> Summary:
     keys = view.totals.keys
     settings = read_settings(record["settings"], size, keys)
     marks = tuple(read_mark(mark, size, keys) for mark in record["marks"])
-    other_era = record["other_era"] and read_tally(record["other_era"], size, keys)
+    other_eras = tuple(read_tally(era, size, keys) for era in record["other_eras"])
     settings = settings._replace(values=settings.values.on(keys, np.nan))
-    return Summary(read_profile(record["profile"]), view, settings, marks, other_era)
+    return Summary(read_profile(record["profile"]), view, settings, marks, other_eras)
 
 
 class Parcel(NamedTuple):

@@ -180,6 +180,8 @@ def test_ageing_goes_on_after_a_clock_that_was_ahead_is_set_right():
     policy.set_time(T)
     policy.set_time(T + DAY)
     assert policy.counts[0] == 4
+    policy.set_time(T + 300 * DAY)
+    assert policy.counts[0] == 8 * 2.0**-300
 
 
 KOLKATA = timezone(timedelta(hours=5.5))

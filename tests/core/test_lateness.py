@@ -32,7 +32,9 @@ def test_the_lag_is_the_mean_age_of_revisions():
         policy.revise(0, 0.0, 1.0, at=10**9 - age)
     assert policy.lag == 120
     policy.revise(0, 0.0, 1.0, at=0)
-    assert policy.lag < 1000
+    for _ in range(50):
+        policy.revise(0, 0.0, 1.0, at=10**9 - 5 * DAY)
+    assert policy.lag == 120
 
 
 @pytest.mark.parametrize("half_life", [None, 3 * DAY])
@@ -104,10 +106,27 @@ def test_zeros_hide_only_the_share_of_clicks_that_come_late():
     assert column(policy, "count")[0] == pytest.approx(900)
 
 
-def test_totals_are_settled_unless_they_have_times():
+def test_old_history_does_not_count_as_prompt():
     policy = with_lag()
-    policy.add_totals([0], [1000], [10])
-    policy.add_totals([1], [1000], [10], at=-DAY)
+    policy.update_many([1] * 900, np.ones(900), at=-60 * DAY)
+    policy.update_many([0] * 1000, np.zeros(1000))
+    assert column(policy, "count")[0] == 0
+
+
+def test_rewards_that_cancel_keep_their_spread():
+    policy = with_lag(cb.GaussianThompson)
+    policy.update_many([0] * 1000, np.zeros(1000))
+    for reward in [100, -100] * 50:
+        policy.revise(0, 0.0, reward, at=-DAY)
+    policy.add_totals([1], [1000], [0], [1e7], at=0)
+    policy.set_time(100 * DAY)
+    assert column(policy, "spread")[:2] == pytest.approx([1e6, 1e7])
+
+
+def test_totals_are_settled_unless_they_are_zeros_with_times():
+    policy = with_lag()
+    policy.add_totals([0], [500], [0])
+    policy.add_totals([0, 1], [500, 1000], [10, 0], at=[0, -DAY])
     assert column(policy, "count")[:2] == pytest.approx([1000, 1000 * (1 - np.exp(-1))])
     policy.set_totals([1], [50], [5])
     assert column(policy, "count").tolist() == policy.counts.tolist() == [1000, 50, 1]

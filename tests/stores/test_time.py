@@ -154,6 +154,42 @@ def test_a_clock_that_leaps_ahead_and_back_recovers_at_a_sync(local):
     assert worker.counts[0] == pytest.approx(800 / 2 ** (1 / 64) + 2, rel=1e-3)
 
 
+def test_a_wrong_clock_that_leaps_again_and_again(local):
+    local.sync(taught(800, pinned()))
+    for night in range(10):
+        local.sync(taught(1, pinned(T + YEAR + 2 * night * DAY)))
+    local.sync(taught(1, pinned(T - YEAR)))
+    local.sync(right := pinned(T + DAY / 2))
+    assert right.counts[0] == pytest.approx(811 / 2**0.5)
+
+
+def test_the_era_of_a_wrong_clock_goes_when_time_reaches_it(local):
+    whole, right = pinned(), pinned()
+    sync_all(local, right, taught(1, pinned(T + 5 * DAY)))
+    for hour in range(0, 8 * 24, 6):
+        local.sync(taught(100, *at(T + hour * 3600, right)))
+        taught(100, *at(T + hour * 3600, whole))
+        assert right.counts[0] == pytest.approx(whole.counts[0], abs=1.01)
+
+
+def test_a_wrong_clock_that_refills_a_store(local):
+    sync_all(local, right := taught(800, pinned()), wrong := pinned(T + YEAR))
+    restore(local, {})
+    sync_all(local, wrong, taught(1, right))
+    local.sync(new := pinned())
+    assert right.counts[0] == new.counts[0] == 801
+
+
+@pytest.mark.parametrize("syncs_meanwhile", [False, True])
+def test_a_reader_whose_clock_leapt_and_came_back(local, syncs_meanwhile):
+    sync_all(local, taught(800, pinned()), reader := pinned())
+    assert at(T + YEAR, reader)[0].counts[0] < 1e-9
+    if syncs_meanwhile:
+        local.sync(reader)
+    local.sync(*at(T, reader))
+    assert reader.counts[0] == 800
+
+
 def test_a_year_of_idleness_is_no_wrong_clock(local):
     first, second = taught(800, pinned()), pinned()
     sync_all(local, first, second)

@@ -115,7 +115,7 @@ cdef void catch_up(Learner policy, double now) noexcept nogil:
     cdef double since = clock.time
     if since <= now < clock.due:
         return
-    if now - since > clock.latest - now:
+    if clock.latest - now < 0.001 * (clock.latest - since):
         since = max(since, clock.latest)
     if now > since:
         take_step(policy, since, now)

@@ -17,7 +17,8 @@ cdef bint can_withhold(Learner policy) noexcept nogil
 cdef void note_revision(Learner policy, double age) noexcept nogil  # Of a zero.
 # Some rewards that may all be revised were selected this long before the current step.
 cdef void note_zeros(Learner policy, Py_ssize_t arm, double weight, double age) noexcept nogil
-cdef void note_prompt_reward(Learner policy, double weight) noexcept nogil  # It came unrevised.
+# A reward other than 0 has come with no revision.
+cdef void note_prompt_reward(Learner policy, double weight, double age) noexcept nogil
 cdef void forget_zeros(Learner policy, Py_ssize_t arm) noexcept nogil
 cdef void age_lateness(Learner policy, double kept, double kept_unsure) noexcept nogil
 

@@ -13,6 +13,7 @@ from cbandit.core.state.spread cimport joining_adds
 
 UNSURE = "unsure_zeros"
 cdef str REVISED = "lag_revisions", SECONDS = "lag_seconds", PROMPT = "prompt_rewards"
+cdef double DAY = 86_400.0
 cdef double GRAIN = 2.0 ** -16  # Multiples of this leave whole counts exact when they return.
 
 
@@ -34,10 +35,17 @@ cdef bint can_withhold(Learner policy) noexcept nogil:
     return has_fields and policy.traits.evidence == STATISTICS and not is_discounted(&policy.stats)
 
 
+cdef inline bint is_backfill(Learner policy, double age) noexcept nogil:
+    """Whether a reward is too old to say how late they usually are. Its time may also be wrong."""
+    if lateness_of(policy).revised < 10:
+        return age > 30.0 * DAY
+    return age > max(20.0 * mean_lag(policy), DAY)
+
+
 cdef void note_revision(Learner policy, double age) noexcept nogil:
-    """One time that is wrong by years must not decide the mean."""
-    lateness_of(policy).seconds += min(max(age, 0.0), max(20.0 * mean_lag(policy), 86_400.0))
-    lateness_of(policy).revised += 1.0
+    if not is_backfill(policy, age):
+        lateness_of(policy).seconds += max(age, 0.0)
+        lateness_of(policy).revised += 1.0
 
 
 cdef void note_zeros(Learner policy, Py_ssize_t arm, double weight, double age) noexcept nogil:
@@ -48,8 +56,8 @@ cdef void note_zeros(Learner policy, Py_ssize_t arm, double weight, double age) 
         late.unsure[arm] += weight * exp(-age / mean_lag(policy)) if age > 0 else weight
 
 
-cdef void note_prompt_reward(Learner policy, double weight) noexcept nogil:
-    if withholds(policy):
+cdef void note_prompt_reward(Learner policy, double weight, double age) noexcept nogil:
+    if withholds(policy) and not is_backfill(policy, age):
         lateness_of(policy).prompt += weight
 
 
@@ -106,15 +114,17 @@ cdef void release(Learner policy, Py_ssize_t arm) noexcept nogil:
 
 cdef void withhold(Learner policy, Py_ssize_t arm) noexcept nogil:
     """Enough pulls stay to account for the arm's sum S, and for its squares Q if those are kept:
-    S over the extreme reward, and S^2 / Q. For clicks, both are the number of clicks."""
+    S / x, Q / x^2 and S^2 / Q, where x is the extreme reward. For clicks, all are their number."""
     if not withholds(policy):
         return
     cdef ArmStats* stats = &policy.stats
     cdef double count = stats.count[arm], total = stats.total[arm], least = 0.0
-    if total != 0 and count > 0:
+    cdef double squares = stats.spread[arm] + total * (total / count) if stats.spread else 0.0
+    cdef double extreme = max(stats.highest, -stats.lowest)
+    if total != 0:
         least = total / (stats.highest if total > 0 else stats.lowest)
-        if stats.spread != NULL:
-            least = max(least, total / (stats.spread[arm] / total + total / count))
+    if squares > 0:
+        least = max(least, squares / (extreme * extreme), total * (total / squares))
     cdef double zeros = floor(min(lateness_of(policy).unsure[arm], count - least) / GRAIN) * GRAIN
     if zeros > 0 and least >= 0:
         add_zeros(stats, arm, -zeros)

@@ -206,7 +206,7 @@ cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time
     if reward == 0:
         note_zeros(policy, arm, weight, step_time(policy) - time)
     else:
-        note_prompt_reward(policy, weight)
+        note_prompt_reward(policy, weight, step_time(policy) - time)
     withhold(policy, arm)
     policy.absorb(False)
     arm_changed(policy, arm)

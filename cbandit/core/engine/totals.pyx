@@ -153,7 +153,8 @@ cdef void write_in_bulk(Learner policy, Rows rows, bint replace) noexcept:
 
 
 cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept:
-    """Each row weighs by its time, and an arm may have many. Rows without times are settled."""
+    """Each row weighs by its time, and an arm may have many. Only rows of zeros that have times
+    may yet be revised: one with successes has had time to get them."""
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t row, arm
     cdef double weight, age
@@ -165,7 +166,7 @@ cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept
         if 0 <= (arm := rows.arms[row]) < stats.n_arms:
             weight = weight_at(policy, rows.times[row]) if rows.times else 1.0
             write_row(stats, arm, rows, row, weight * stats.scale, False)
-            if rows.times:
+            if rows.times and rows.total[row] == 0:
                 age = step_time(policy) - rows.times[row]
                 note_zeros(policy, arm, weight * rows.count[row], age)
     stats_pool(stats)
