@@ -6,7 +6,7 @@ fails in between leaves nothing to undo.
 
 cimport cython
 
-from cbandit.core.engine.clock cimport ageing_so_far, reset_clock, step_time
+from cbandit.core.engine.clock cimport ageing_so_far, step_time
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.history.held cimport settle_held
@@ -22,14 +22,11 @@ from cbandit.core.history.lineage cimport (
     seal,
     tally_of,
 )
-from cbandit.core.inputs.labels cimport checked_label
 from cbandit.core.locking cimport writing
 from cbandit.core.state.decay cimport has_aged_alone
 from cbandit.core.state.schema cimport SUMMED
-from cbandit.stores.adopting cimport adopt, blank_of
+from cbandit.stores.adopting cimport adopt
 from cbandit.stores.describing cimport parcel_of
-
-from contextlib import suppress
 
 from cbandit.core.describe import abridge
 from cbandit.core.engine.lateness import UNSURE
@@ -37,74 +34,13 @@ from cbandit.core.history.changes import compacted, latest
 from cbandit.core.history.removals import Removals
 from cbandit.core.history.tally import label_of, revivals_of
 from cbandit.core.history.view import View
-from cbandit.format import decode
 from cbandit.stores import version1
-from cbandit.stores.eras import check_half_life, facing
+from cbandit.stores.eras import check_half_life
 from cbandit.stores.errors import MergeError, StoreError, StoreResetError
 from cbandit.stores.merging import as_seen_by, check_spreads, merged
 from cbandit.stores.outbox import Outbox, log, moved, packed, revived
-from cbandit.stores.records import (
-    MALFORMED,
-    NO_KEYS,
-    NO_SETTINGS,
-    Summary,
-    read_parcel,
-    read_summary,
-    version_of,
-)
-
-
-def summary_in(bytes data, list queue, fetch, usual=NO_KEYS, level=None):
-    """What a store holds: its summary, and the parcels of workers that lost a race to write.
-
-    One that no longer fits is passed over. Its sender keeps the evidence, and either sends it again
-    or hears the reason at its next sync.
-    """
-    cdef Learner blank
-    try:
-        if version_of(data) == 1:
-            settings = version1.signature_of(data)
-            blank = blank_of(settings.pop("class"), 1, settings, None)
-            schema, level = table_of(blank).schema, blank._level_arms
-            summary = version1.migrated(data, fetch, parcel_of(blank, None), schema, level)
-        else:
-            summary = read_summary(data, usual)
-        if queue and level is None:
-            level = blank_like(summary, 1)._level_arms
-        for sealed in queue:
-            parcel = read_parcel(sealed, summary.keys)
-            with suppress(MergeError):
-                summary = merged(summary, parcel, level)
-        return summary
-    except MALFORMED as error:
-        raise StoreError(f"what is stored cannot be read: {error!r}") from error
-
-
-cdef Learner blank_like(summary, arms):
-    """Other workers may have added more arms than the newest one's floor allows."""
-    recipe = decode(summary.profile.recipe)
-    if type(floor := recipe["settings"].get("min_probability")) is float:
-        recipe["settings"]["min_probability"] = min(floor, 1.0 / max(len(summary.keys.arms), 1))
-    return blank_of(recipe["policy"], arms, recipe["settings"], recipe["attributes"])
-
-
-def policy_of(summary, str name):
-    """A new policy that has synced with a store that holds this summary."""
-    try:
-        policy = blank_like(summary, [checked_label(label_of(key)) for key in summary.keys.arms])
-    except MALFORMED as error:
-        raise StoreError(f"cannot make the stored policy: {error}") from error
-    cdef Ledger ledger = ledger_of(policy)
-    ledger.revivals = {label_of(key): key[1] for key in summary.keys.arms if revivals_of(key)}
-    ledger.place = name
-    settings = parcel_of(policy, None).settings
-    own, stored = clock_of(policy), summary.view.totals.clock
-    if own and stored and stored.time > own.time:  # The latest writer's clock may be wrong.
-        summary = facing(summary, own)
-    if own and stored:  # Like a policy from a file, it ages at its first use.
-        reset_clock(policy, summary.view.totals.clock.time)
-    adopt(policy, summary, summary.keys, settings, (), True)
-    return policy
+from cbandit.stores.reading import summary_in
+from cbandit.stores.records import MALFORMED, NO_KEYS, NO_SETTINGS, Summary, version_of
 
 
 def has_synced(policy):
@@ -139,7 +75,7 @@ cdef class Exchange:
                 self.stamp, self.summary, self.outbox = ledger.synced
                 self.is_idle = not (has_news(self.policy) or ledger.unsent or ledger.held)
             self.view, self.removals, self.clock = ledger.view, {}, clock_of(self.policy)
-            if not self.is_idle or has_leapt(self.policy, self.outbox.held.clock):
+            if not self.is_idle or (self.clock and has_leapt(self.policy, self.outbox.held.clock)):
                 self.is_idle = False
                 self.pack(self.policy, ledger)
 

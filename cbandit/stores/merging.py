@@ -43,7 +43,7 @@ def merged(summary: Summary, parcel: Parcel, level: Level) -> Summary:
         settings = _levelled(summary, settings, level)
     if keys is not view.totals.keys or removals is not view.removals:
         view = view._replace(totals=view.totals.on(keys)._replace(keys=keys), removals=removals)
-    if parcel.changes or keys is not summary.keys:
+    if eras and (parcel.changes or keys is not summary.keys):
         views = [view._replace(totals=era.on(keys)) for era in eras]
         eras = tuple([_with_changes(each, parcel, profile.bounds).totals for each in views])
     view = _with_changes(view, parcel, profile.bounds)

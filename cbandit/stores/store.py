@@ -12,8 +12,9 @@ from cbandit.core.policy import Policy
 from cbandit.core.state.lock import Mutex
 from cbandit.stores.background import BackgroundSync
 from cbandit.stores.errors import StoreUnavailableError
-from cbandit.stores.exchange import has_synced, policy_of, summary_in
+from cbandit.stores.exchange import has_synced
 from cbandit.stores.merging import afresh
+from cbandit.stores.reading import policy_of, summary_in
 from cbandit.stores.records import Summary
 from cbandit.stores.session import Found, Session, Write, new_stamp, sync_slots
 
