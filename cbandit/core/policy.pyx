@@ -5,8 +5,7 @@ from libc.math cimport NAN
 cimport cbandit.core.serving as serving
 from cbandit.core.engine.clock cimport checked_time
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
-from cbandit.core.engine.internals cimport table_of
-from cbandit.core.engine.lateness cimport add_recorded
+from cbandit.core.engine.lateness cimport recorded_spreads
 from cbandit.core.engine.learning cimport (
     check_propensity,
     check_reward,
@@ -25,7 +24,6 @@ from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, Labels, label_at, qui
 from cbandit.core.lifecycle cimport clone, set_up
 from cbandit.core.locking cimport lock_policy, reading, unlock_policy, writing
 from cbandit.core.state.decay cimport has_aged
-from cbandit.core.state.schema cimport SUMMED
 from cbandit.core.state.stats cimport ArmStats
 
 cdef enum:
@@ -370,9 +368,7 @@ cdef class Policy(BasePolicy):
         """Counts, sums, spreads if kept, the extreme rewards seen, and whether any has aged."""
         cdef const ArmStats* stats = &self.stats
         with reading(self):
-            columns, scalars = table_of(self).read(stats.n_arms, SUMMED, False)
-            add_recorded(self, columns, scalars)
             sums, spreads = copy_to_array(stats.total, stats.n_arms) / stats.scale, None
             if stats.spread != NULL:
-                spreads = columns[table_of(self).name_of(<void*>&stats.spread)] / stats.scale
+                spreads = recorded_spreads(stats) / stats.scale
             return self.counts, sums, spreads, stats.lowest, stats.highest, has_aged(stats)

@@ -9,12 +9,10 @@ from cbandit.core.inputs.checks cimport real, real_between, whole
 from cbandit.core.random.rng cimport Rng, Xoshiro256, rng_uniform
 from cbandit.environments.environment cimport Environment, check_new
 
-from datetime import timedelta
-
 import numpy as np
 
 from cbandit.core.describe import abridge
-from cbandit.core.inputs.times import seconds_in
+from cbandit.core.inputs.times import as_seconds, seconds_in
 from cbandit.environments.stochastic import Bernoulli
 
 cdef enum:
@@ -29,11 +27,8 @@ cdef double WEEK = 7 * 86_400.0
 
 
 cdef double elapsed(object time) except? -1:
-    if isinstance(time, timedelta):
-        time = time.total_seconds()
-    elif isinstance(time, np.timedelta64):
-        time = time / np.timedelta64(1, "s")
-    elif isinstance(time, (bool, str, np.datetime64)) or not hasattr(time, "__float__"):
+    time = as_seconds(time)
+    if isinstance(time, (bool, str, np.datetime64)) or not hasattr(time, "__float__"):
         raise TypeError(f"a time since the start must be a timedelta or seconds, not {time!r}")
     return real_between("a time since the start, in seconds,", time, 0, 1e11)
 

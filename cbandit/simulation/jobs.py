@@ -71,13 +71,13 @@ def copy_to_play(policy: Policy) -> Policy:
 
 
 def check_time(policy: Policy, duration: float | None, lag: float | None) -> None:
-    name = type(policy).__name__
-    if duration is None and (lag or policy.lag or "half_life" in policy.settings):
+    name, settings = type(policy).__name__, policy.settings
+    if duration is None and (lag or policy.lag or "half_life" in settings):
         what = "a lag" if lag or policy.lag else "a half_life"
         raise ValueError(f"with {what}, give duration: the time that the horizon spans")
     if lag and hasattr(policy, "update_all"):
         raise TypeError(f"{name} cannot revise rewards, so it cannot have a lag: use delay")
-    low, high = policy.settings.get("reward_range") or (0, 0)
+    low, high = settings.get("reward_range") or (0, 0)
     if lag and not low <= 0 <= high:
         raise ValueError(f"with a lag, {name} first records a 0, which is outside its reward_range")
 

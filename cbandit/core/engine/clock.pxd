@@ -28,7 +28,7 @@ cdef double next_step(Learner policy) noexcept nogil
 cdef void hasten_step(Learner policy) noexcept nogil  # After the lag may have become shorter.
 # What the evidence, and the unsure zeros besides, have been multiplied by since the last reset.
 cdef (double, double) ageing_so_far(Learner policy) noexcept
-cdef void reset_ageing(Learner policy) noexcept
+cdef void reset_ageing(Learner policy) noexcept nogil
 
 cdef double weight_at(Learner policy, double time) noexcept nogil  # NaN stands for now.
 cdef int check_time(Learner policy, double time, double now, Py_ssize_t row) except -1 nogil

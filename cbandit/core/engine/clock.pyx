@@ -47,7 +47,7 @@ cdef double read_clock(Learner policy) noexcept nogil:
 cdef void start_clock(Learner policy) noexcept nogil:
     if not is_timed(&policy.stats):
         set_timed(&policy.stats)
-        clock_of(policy).kept = clock_of(policy).kept_unsure = 1.0
+        reset_ageing(policy)
         reset_clock(policy, read_clock(policy))
 
 
@@ -71,7 +71,7 @@ cdef (double, double) ageing_so_far(Learner policy) noexcept:
     return clock_of(policy).kept, clock_of(policy).kept_unsure
 
 
-cdef void reset_ageing(Learner policy) noexcept:
+cdef void reset_ageing(Learner policy) noexcept nogil:
     clock_of(policy).kept = clock_of(policy).kept_unsure = 1.0
 
 

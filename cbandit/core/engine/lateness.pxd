@@ -29,6 +29,7 @@ cdef void release_all(Learner policy) noexcept nogil
 cdef void withhold_all(Learner policy) noexcept nogil
 
 cdef double recorded_spread(const ArmStats* stats, Py_ssize_t arm) noexcept nogil
+cdef object recorded_spreads(const ArmStats* stats)
 # Changes the SUMMED fields, by name, to what was recorded, and adds those that merge like them.
 cdef int add_recorded(Learner policy, dict columns, dict scalars) except -1
 

@@ -5,7 +5,7 @@ from libc.math cimport exp, floor
 from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport Lateness, table_of
 from cbandit.core.engine.pending cimport add_pending
-from cbandit.core.inputs.arrays cimport copy_to_array, data_of
+from cbandit.core.inputs.arrays cimport copy_to_array, data_of, new_array
 from cbandit.core.state.accumulate cimport mean_of, stats_pool
 from cbandit.core.state.decay cimport is_discounted
 from cbandit.core.state.schema cimport LOCAL, NON_NEGATIVE
@@ -91,6 +91,15 @@ cdef double recorded_spread(const ArmStats* stats, Py_ssize_t arm) noexcept nogi
     return spread_with(stats.count[arm], stats.total[arm], spread, zeros) if zeros > 0 else spread
 
 
+cdef object recorded_spreads(const ArmStats* stats):
+    array = new_array(stats.n_arms, False)
+    cdef double* spread = <double*>data_of(array)
+    cdef Py_ssize_t arm
+    for arm in range(stats.n_arms):
+        spread[arm] = recorded_spread(stats, arm)
+    return array
+
+
 cdef inline void add_zeros(ArmStats* stats, Py_ssize_t arm, double zeros) noexcept nogil:
     """They come from the withheld ones, or go there."""
     if stats.spread != NULL:
@@ -150,14 +159,10 @@ cdef int add_recorded(Learner policy, dict columns, dict scalars) except -1:
         return 0
     cdef ArmStats* stats = &policy.stats
     cdef Lateness* late = lateness_of(policy)
-    cdef double* spread
-    cdef Py_ssize_t arm
     table = table_of(policy)
     columns[table.name_of(&stats.count)] += copy_to_array(stats.withheld, stats.n_arms)
     if stats.spread != NULL:
-        spread = <double*>data_of(columns[table.name_of(&stats.spread)])
-        for arm in range(stats.n_arms):
-            spread[arm] = recorded_spread(stats, arm)
+        columns[table.name_of(&stats.spread)] = recorded_spreads(stats)
     columns[UNSURE] = copy_to_array(late.unsure, stats.n_arms)
     scalars |= {REVISED: late.revised, SECONDS: late.seconds, PROMPT: late.prompt}
     return 0

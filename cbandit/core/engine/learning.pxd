@@ -1,8 +1,6 @@
 # Learning, for every policy and every caller. Nothing here locks. The `check_` functions raise
 # on bad input, naming `row` unless it is negative; the others assume that it has passed them.
 
-from libc.math cimport NAN
-
 from cbandit.core.engine.caches cimport end_lease, is_stale
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.internals cimport engine_of
@@ -40,7 +38,9 @@ cdef void learn_lag(Learner policy, double old, double time) noexcept nogil
 cdef int learn_reward_at(
     Learner policy, Py_ssize_t arm, double reward, double propensity, double time
 ) except -1 nogil
-cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time) noexcept nogil
+cdef void learn_timed(
+    Learner policy, Py_ssize_t arm, double reward, double weight, double age
+) noexcept nogil
 cdef void discount_by(Learner policy, double rewards) noexcept nogil
 
 
@@ -62,7 +62,7 @@ cdef inline int learn_reward(
     """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
     answer_one(policy, arm)
     if unlikely(withholds(policy)):
-        learn_timed(policy, arm, reward, NAN)
+        learn_timed(policy, arm, reward, 1.0, 0.0)
         return 0
     if unlikely(is_discounted(&policy.stats)):
         discount_by(policy, 1.0)

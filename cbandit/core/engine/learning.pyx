@@ -1,6 +1,6 @@
 """How any policy learns: single rewards, batches, whole rows and revisions."""
 
-from libc.math cimport fabs, isnan
+from libc.math cimport NAN, fabs, isnan
 
 from cbandit.core.engine.caches cimport arm_changed, invalidate
 from cbandit.core.engine.clock cimport hasten_step, read_clock, start_clock, step_time, weight_at
@@ -187,16 +187,18 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
 cdef int learn_reward_at(
     Learner policy, Py_ssize_t arm, double reward, double propensity, double time
 ) except -1 nogil:
-    if not is_timed(&policy.stats) or (weight_at(policy, time) == 1 and not withholds(policy)):
+    cdef double weight = weight_at(policy, time)
+    if weight == 1 and not withholds(policy):
         return learn_reward(policy, arm, reward, propensity)
     answer_one(policy, arm)
-    learn_timed(policy, arm, reward, time)
+    learn_timed(policy, arm, reward, weight, step_time(policy) - time)
     return 0
 
 
-cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time) noexcept nogil:
+cdef void learn_timed(
+    Learner policy, Py_ssize_t arm, double reward, double weight, double age
+) noexcept nogil:
     """For a policy that needs only its statistics, once the selection has been answered."""
-    cdef double weight = weight_at(policy, time)
     end_lease(policy)
     release(policy, arm)
     if weight > 0:
@@ -204,9 +206,9 @@ cdef void learn_timed(Learner policy, Py_ssize_t arm, double reward, double time
     else:
         policy.stats.rounds += 1.0
     if reward == 0:
-        note_zeros(policy, arm, weight, step_time(policy) - time)
+        note_zeros(policy, arm, weight, age)
     else:
-        note_prompt_reward(policy, weight, step_time(policy) - time)
+        note_prompt_reward(policy, weight, age)
     withhold(policy, arm)
     policy.absorb(False)
     arm_changed(policy, arm)

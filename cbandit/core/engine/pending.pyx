@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 
 from cbandit.core.engine.caches cimport arm_changed, invalidate
 from cbandit.core.engine.internals cimport Engine
+from cbandit.core.engine.lateness cimport withholds
 from cbandit.core.engine.untried cimport review_untried
 from cbandit.core.inputs.arrays cimport copy_to_array
 from cbandit.core.inputs.checks cimport flag, whole
@@ -46,7 +47,7 @@ cdef int restore_pending(Learner policy, dict record) except -1:
 
 cdef object pending_array(Learner policy):
     pending = copy_to_array(policy.stats.pending, policy.stats.n_arms)
-    if policy.stats.withheld:
+    if withholds(policy):
         pending -= copy_to_array(policy.stats.withheld, policy.stats.n_arms)
     pending = pending.astype(np.int64)
     if latest_arm(policy) >= 0 and not engine_of(policy).latest_is_pending:

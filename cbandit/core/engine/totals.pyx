@@ -240,14 +240,14 @@ cdef int learn_totals(
     listed = column("arms", arms)
     cdef Positions positions = labels_of(policy).view_many("arms", listed)
     cdef Py_ssize_t n = positions.n
-    if not (is_bare(counts) and is_bare(sums) and (squares is None or is_bare(squares))) or (
-        at is not None
-    ):
-        given = {"counts": counts, "sums": sums, "squares": squares}
-        if hasattr(at, "__len__") and not isinstance(at, str):
-            counts, sums, squares, at = columns_in_order(given | {"at": at}, listed, arms)
-        else:
-            counts, sums, squares = columns_in_order(given, listed, arms)
+    if at is not None and hasattr(at, "__len__") and not isinstance(at, str):  # It is a column.
+        counts, sums, squares, at = columns_in_order(
+            {"counts": counts, "sums": sums, "squares": squares, "at": at}, listed, arms
+        )
+    elif not (is_bare(counts) and is_bare(sums) and (squares is None or is_bare(squares))):
+        counts, sums, squares = columns_in_order(
+            {"counts": counts, "sums": sums, "squares": squares}, listed, arms
+        )
     counts, sums = float_column("counts", counts, n), float_column("sums", sums, n)
     cdef Rows rows = Rows(n, positions.items, NULL, NULL, NULL, NULL)
     rows.count, rows.total = <double*>data_of(counts), <double*>data_of(sums)

@@ -15,12 +15,16 @@ EPOCH, SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
 LEAST_DURATION, MOST_DURATION = 1e-3, 1e11
 
 
-def seconds_in(name: str, duration: Any) -> float:
+def as_seconds(duration: Any) -> Any:
+    """Either kind of timedelta as a number. Anything else is left for the caller to check."""
     if isinstance(duration, timedelta):
-        duration = duration.total_seconds()
-    elif isinstance(duration, np.timedelta64):
-        duration = duration / SECOND
-    elif isinstance(duration, bool | str):
+        return duration.total_seconds()
+    return duration / SECOND if isinstance(duration, np.timedelta64) else duration
+
+
+def seconds_in(name: str, duration: Any) -> float:
+    duration = as_seconds(duration)
+    if isinstance(duration, bool | str):
         raise TypeError(f"{name} must be a timedelta or a number of seconds, not {duration!r}")
     return real_between(f"{name}, in seconds,", duration, LEAST_DURATION, MOST_DURATION)
 
