@@ -2,13 +2,15 @@
 # only the names listed here are public. Arms are positions, from 0 to policy.stats.n_arms - 1.
 #
 # Who locks: you do, between lock_policy and unlock_policy. Hooks are called with the lock held.
-# Who checks: update, update_with and update_at check their arguments. Nothing else here does.
+# Who checks: the updates of one arm check their arguments, and contexts are always checked.
+# Nothing else is.
 
 cimport cbandit.core.abi  # first, so that a stale module is told to rebuild before all else
 
 # Calls on any policy, of which only the two that lock need the GIL; and samplers.
 from cbandit.core.embedding cimport (
     choose,
+    choose_for,
     elapsed,
     lock_policy,
     rng_beta,
@@ -18,12 +20,17 @@ from cbandit.core.embedding cimport (
     rng_normal,
     select,
     select_among,
+    select_for,
     unlock_policy,
     update,
     update_all,
     update_at,
+    update_for,
     update_with,
 )
+
+# The kind of policy that takes a context.
+from cbandit.core.contextual cimport ContextualPolicy
 
 # The two classes to subclass, what a policy needs to declare its state, and its `stats`.
 from cbandit.core.policy cimport Policy

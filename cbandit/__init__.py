@@ -56,10 +56,12 @@ __all__ = [
     "IMED",
     "KLUCB",
     "UCB",
+    "AutoLinear",
     "Bernoulli",
     "Categorical",
     "Choice",
     "Comparison",
+    "ContextualPolicy",
     "Drifting",
     "Environment",
     "EpsilonFirst",
@@ -74,6 +76,8 @@ __all__ = [
     "Gittins",
     "Hedge",
     "Interval",
+    "LinUCB",
+    "LinearThompson",
     "Maillard",
     "Piecewise",
     "Policy",
@@ -86,6 +90,7 @@ __all__ = [
     "Xoshiro256",
     "compare",
     "evaluate",
+    "features_of",
     "from_bytes",
     "get_include",
     "intervals",
@@ -109,7 +114,7 @@ def get_include() -> str:
     return _os.path.dirname(__path__[0])
 
 
-# A process that only serves needs none of these, so each is imported when it is first used.
+# Many processes need none of these, so each is imported when it is first used.
 if TYPE_CHECKING:
     from cbandit import reference, stores, testing, theory
     from cbandit.analysis import (
@@ -122,6 +127,9 @@ if TYPE_CHECKING:
         replay,
         winner,
     )
+    from cbandit.core.contextual import ContextualPolicy
+    from cbandit.core.inputs.frames import features_of
+    from cbandit.policies.contextual import AutoLinear, LinearThompson, LinUCB
     from cbandit.simulation.results import Comparison, Result
     from cbandit.simulation.runner import compare, simulate
 else:
@@ -129,6 +137,9 @@ else:
     _LAZY_NAMES = {
         **dict.fromkeys(("Estimate", "Evaluation", "Interval", "Replay"), "analysis"),
         **dict.fromkeys(("evaluate", "intervals", "replay", "winner"), "analysis"),
+        **dict.fromkeys(("AutoLinear", "LinearThompson", "LinUCB"), "policies.contextual"),
+        "ContextualPolicy": "core.contextual",
+        "features_of": "core.inputs.frames",
         **dict.fromkeys(("Comparison", "Result"), "simulation.results"),
         **dict.fromkeys(("compare", "simulate"), "simulation.runner"),
     }

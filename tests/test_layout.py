@@ -77,7 +77,7 @@ def test_scipy_is_only_for_tests():
 
 
 CORE = ["native", "inputs", "random", "structures", "state", "engine", "history"]
-POLICIES = ["numerics", "bases", "shortcuts"]
+POLICIES = ["numerics", "bases", "shortcuts", "contextual"]
 
 
 def sources(folder):

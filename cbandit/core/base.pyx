@@ -78,6 +78,7 @@ cdef class BasePolicy(Learner):
             if retained < 1:
                 release_all(self)
                 age_by_factor(&self.stats, retained)
+                self.fade(retained)
                 age_lateness(self, retained, 1.0)
                 withhold_all(self)
                 self.absorb(True)

@@ -1,5 +1,7 @@
 """Policy's calls for other Cython code: by position, and without the lock."""
 
+from libc.math cimport NAN
+
 cimport cbandit.core.engine.selecting as selecting
 cimport cbandit.core.locking as locking
 cimport cbandit.core.state.decay as decay
@@ -26,18 +28,18 @@ cdef void unlock_policy(Learner policy) noexcept:
     locking.unlock_policy(policy)
 
 
-cdef Py_ssize_t select(Learner policy) except -1 nogil:
+cdef Py_ssize_t select(Policy policy) except -1 nogil:
     keep_time(policy)
     return selecting.select_arm(policy)
 
 
-cdef Py_ssize_t choose(Learner policy, double* propensity) except -1 nogil:
+cdef Py_ssize_t choose(Policy policy, double* propensity) except -1 nogil:
     keep_time(policy)
     return selecting.select_among(policy, NULL, 0, propensity)
 
 
 cdef Py_ssize_t select_among(
-    Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity
+    Policy policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity
 ) except -1 nogil:
     keep_time(policy)
     return selecting.select_among(policy, arms, n, propensity)
@@ -56,7 +58,7 @@ cdef inline int check_update(Learner policy, Py_ssize_t arm, double reward) exce
     return check_reward(policy, reward, -1)
 
 
-cdef int update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil:
+cdef int update(Policy policy, Py_ssize_t arm, double reward) except -1 nogil:
     """A policy that needs propensities takes only the reward of its latest selection."""
     check_update(policy, arm, reward)
     if policy.traits.needs_propensity:
@@ -65,7 +67,7 @@ cdef int update(Learner policy, Py_ssize_t arm, double reward) except -1 nogil:
 
 
 cdef int update_with(
-    Learner policy, Py_ssize_t arm, double reward, double propensity
+    Policy policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
     check_update(policy, arm, reward)
     check_propensity(propensity, -1)
@@ -73,7 +75,7 @@ cdef int update_with(
 
 
 cdef int update_at(
-    Learner policy, Py_ssize_t arm, double reward, double propensity, double time
+    Policy policy, Py_ssize_t arm, double reward, double propensity, double time
 ) except -1 nogil:
     check_update(policy, arm, reward)
     check_propensity(propensity, -1)
@@ -81,8 +83,29 @@ cdef int update_at(
     return learn_reward_at(policy, arm, reward, propensity, time)
 
 
-cdef int update_all(Learner policy, const double* rewards) except -1 nogil:
+cdef int update_all(Policy policy, const double* rewards) except -1 nogil:
     return learn_every_arm(policy, rewards)
+
+
+cdef Py_ssize_t select_for(ContextualPolicy policy, const double* context) except -1 nogil:
+    return choose_for(policy, context, NULL, 0, NULL)
+
+
+cdef Py_ssize_t choose_for(
+    ContextualPolicy policy, const double* context, const Py_ssize_t* arms, Py_ssize_t n,
+    double* propensity,
+) except -1 nogil:
+    keep_time(policy)
+    policy.see_checked(context)
+    return selecting.select_among(policy, arms, n, propensity)
+
+
+cdef int update_for(
+    ContextualPolicy policy, Py_ssize_t arm, double reward, const double* context
+) except -1 nogil:
+    check_update(policy, arm, reward)
+    policy.see_checked(context)
+    return learn_reward(policy, arm, reward, NAN)
 
 
 cdef double elapsed(const ArmStats* stats) noexcept nogil:

@@ -1,26 +1,14 @@
 """Policy: selecting and learning without a context. Its methods check, lock and delegate."""
 
-from libc.math cimport NAN
-
 cimport cbandit.core.serving as serving
-from cbandit.core.engine.clock cimport checked_time
-from cbandit.core.engine.contract cimport EVERY_ARM, Learner
+from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.lateness cimport recorded_spreads
-from cbandit.core.engine.learning cimport (
-    check_propensity,
-    check_reward,
-    check_single_rewards,
-    learn_reward,
-    learn_reward_at,
-)
-from cbandit.core.engine.pending cimport assumed_propensity, latest_arm
 from cbandit.core.engine.selecting cimport select_among, select_arm
 from cbandit.core.engine.totals cimport learn_totals
-from cbandit.core.history.held cimport hold, look_up_shared
-from cbandit.core.history.lineage cimport revise_shared, set_totals
+from cbandit.core.history.lineage cimport set_totals
 from cbandit.core.inputs.arrays cimport copy_to_array
 from cbandit.core.inputs.checks cimport as_double, whole
-from cbandit.core.inputs.labels cimport MAX_ARMS, REMOVED, Labels, label_at, quick_position
+from cbandit.core.inputs.labels cimport MAX_ARMS, Labels, label_at
 from cbandit.core.lifecycle cimport clone, set_up
 from cbandit.core.locking cimport lock_policy, reading, unlock_policy, writing
 from cbandit.core.state.decay cimport has_aged
@@ -28,21 +16,6 @@ from cbandit.core.state.stats cimport ArmStats
 
 cdef enum:
     MAX_DRAWS = 1_000_000_000
-
-
-cdef inline double given_propensity(object propensity) except -1:
-    if propensity is None:
-        return NAN
-    cdef double value = as_double("propensity", propensity)
-    check_propensity(value, -1)
-    return value
-
-
-cdef int set_aside(Learner policy, Py_ssize_t position, tuple row) except -1:
-    if position == REMOVED:
-        policy.stats.dropped += 1.0
-        return 0
-    return hold(policy, [row])
 
 
 cdef class Policy(BasePolicy):
@@ -144,7 +117,7 @@ cdef class Policy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("n", n, 0, MAX_DRAWS)
         with writing(self):
-            return serving.select_arrays(self, draws, among, False, False)[0]
+            return serving.select_arrays(self, draws, among, None, False, False)[0]
 
     def choose_many(self, n, among=None):
         """An array of the next selections, and one of their propensities.
@@ -157,7 +130,7 @@ cdef class Policy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("n", n, 0, MAX_DRAWS)
         with writing(self):
-            return serving.select_arrays(self, draws, among, False, True)
+            return serving.select_arrays(self, draws, among, None, False, True)
 
     def select_top(self, k, among=None):
         """A list of distinct arms, each selected from those not yet in it.
@@ -175,7 +148,7 @@ cdef class Policy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
-            return serving.select_arrays(self, draws, among, True, False)[0]
+            return serving.select_arrays(self, draws, among, None, True, False)[0]
 
     def choose_top(self, k, among=None):
         """A list of distinct Choices. Each propensity is conditional on the earlier picks.
@@ -189,8 +162,7 @@ cdef class Policy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
-            arms, chances = serving.select_arrays(self, draws, among, True, True)
-        return [serving.make_choice(arm, p) for arm, p in zip(arms, chances.tolist())]
+            return serving.choose_top(self, draws, among)
 
     def probabilities(self, among=None):
         """The distribution of the next selection, in the order of `arms`.
@@ -203,7 +175,7 @@ cdef class Policy(BasePolicy):
             [0.5, 0.0, 0.5]
         """
         with writing(self):
-            return serving.probability_array(self, among)
+            return serving.probability_array(self, among, None)
 
     def allocation(self, n):
         """{arm: its share of the next selections}. The policy does not change.
@@ -243,30 +215,11 @@ cdef class Policy(BasePolicy):
             >>> policy = cb.Thompson(["a", "b"])
             >>> policy.update(policy.select(), 1.0)
         """
-        cdef double value = as_double("reward", reward), chance = given_propensity(propensity)
-        cdef double time = NAN
-        cdef Py_ssize_t position
+        cdef double value = as_double("reward", reward)
+        cdef double chance = serving.given_propensity(propensity)
         lock_policy(self)
         try:
-            if at is not None:
-                time = checked_time(self, at)
-            if self.traits.evidence == EVERY_ARM:
-                check_single_rewards(self)
-            position = quick_position(<Labels>self.labels, arm, latest_arm(self))
-            if position < 0:
-                position = look_up_shared(self, arm)
-            check_reward(self, value, -1)
-            if position < 0:
-                set_aside(self, position, (arm, value, chance, NAN, time))
-                return
-            if propensity is None and self.traits.needs_propensity:
-                chance = assumed_propensity(self, position)
-            if serving.learning_can_fail(self):
-                serving.update_or_undo(self, position, value, chance)
-            elif at is None:
-                learn_reward(self, position, value, chance)
-            else:
-                learn_reward_at(self, position, value, chance, time)
+            serving.update_one(self, arm, value, chance, at)
         finally:
             unlock_policy(self)
 
@@ -281,7 +234,7 @@ cdef class Policy(BasePolicy):
             >>> cb.UCB(["a", "b"]).update_many(["a", "a", "b"], [1, 0, 1])
         """
         with writing(self):
-            serving.update_from_arrays(self, arms, rewards, propensities, at)
+            serving.update_from_arrays(self, arms, rewards, propensities, at, None)
 
     def revise(self, arm, old, new, propensity=None, *, at=None):
         """Change a recorded reward without adding a pull: record 0 now, and revise on the click.
@@ -303,19 +256,10 @@ cdef class Policy(BasePolicy):
             >>> policy.revise("a", 0.0, 1.0, at=shown)
         """
         cdef double before = as_double("old", old), after = as_double("new", new)
-        cdef double time, chance = given_propensity(propensity)
-        cdef Py_ssize_t position
+        cdef double chance = serving.given_propensity(propensity)
         lock_policy(self)
         try:
-            check_single_rewards(self)
-            time = checked_time(self, at)
-            position = look_up_shared(self, arm)
-            check_reward(self, before, -1)
-            check_reward(self, after, -1)
-            if position < 0:
-                set_aside(self, position, (arm, after, chance, before, time))
-            else:
-                revise_shared(self, position, before, after, chance, time)
+            serving.revise_one(self, arm, before, after, chance, at)
         finally:
             unlock_policy(self)
 

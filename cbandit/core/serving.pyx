@@ -1,24 +1,15 @@
 """From Python's lists and arrays to the engine and back, releasing the GIL for long work."""
 
 from cpython.object cimport PyObject, PyTypeObject
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
 from cbandit.core.engine.clock cimport checked_times
 from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.lateness cimport recorded_count, recorded_mean
-from cbandit.core.engine.learning cimport (
-    check_batch,
-    check_propensity,
-    check_reward,
-    check_single_rewards,
-    learn_batch,
-    learn_every_arm,
-    learn_reward,
-)
+from cbandit.core.engine.learning cimport check_batch, learn_batch, learn_every_arm
 from cbandit.core.engine.pending cimport (
     count_latest,
     demand_propensity,
-    latest_arm,
     next_reward_writes_off,
     withdraw_selections,
 )
@@ -31,13 +22,14 @@ from cbandit.core.engine.selecting cimport (
 )
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all, snapshot_rows
 from cbandit.core.history.held cimport check_room, hold, strangers_among
-from cbandit.core.history.lineage cimport is_shared
+from cbandit.core.history.lineage cimport is_shared, revise_shared
 from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.checks cimport real
 from cbandit.core.inputs.labels cimport REMOVED, Positions, label_at
 from cbandit.core.inputs.numbers cimport Numbers, open_numbers
 from cbandit.core.inputs.positions cimport make_positions
 from cbandit.core.native.intrinsics cimport unlikely
+from cbandit.core.native.pacing cimport Pacer, pace, start_pacer
 from cbandit.core.random.keys cimport hash_key
 from cbandit.core.state.decay cimport next_reward_rescales
 from cbandit.core.state.stats cimport ArmStats
@@ -86,8 +78,18 @@ cdef Py_ssize_t select_given(
     return select_by_key(policy, arms.items, arms.n, hash_key(key, policy.salt), propensity)
 
 
+cdef inline const double* rows_of(object contexts) except? NULL:
+    return NULL if contexts is None else <double*>data_of(contexts)
+
+
+cdef inline bint is_short(Learner policy, Py_ssize_t rows) noexcept:
+    """A round with a context takes as long as one without for every few dozen numbers."""
+    return rows * (1 + policy.round_cost() // 64 if policy.traits.has_context else 1) < LONG_WORK
+
+
 cdef tuple select_arrays(
-    Learner policy, Py_ssize_t draws, object among, bint distinct, bint with_propensities
+    Learner policy, Py_ssize_t draws, object among, object contexts, bint distinct,
+    bint with_propensities,
 ):
     cdef Positions arms = available(policy, among)
     cdef Py_ssize_t i, n_available = arms.n or policy.stats.n_arms
@@ -97,16 +99,17 @@ cdef tuple select_arrays(
     propensities = empty(draws) if with_propensities else None
     cdef Py_ssize_t* chosen = <Py_ssize_t*>data_of(positions)
     cdef double* chances = <double*>data_of(propensities) if with_propensities else NULL
+    cdef const double* rows = rows_of(contexts)
     if draws:
         count_latest(policy)
     cdef Snapshot before = snapshot_rows(policy, 0, 0)
     cdef double selections = policy.stats.selections
     try:
-        if draws < LONG_WORK:
-            select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
+        if is_short(policy, draws):
+            select_batch(policy, arms.items, arms.n, draws, distinct, rows, chosen, chances)
         else:
             with nogil:
-                select_batch(policy, arms.items, arms.n, draws, distinct, chosen, chances)
+                select_batch(policy, arms.items, arms.n, draws, distinct, rows, chosen, chances)
     except BaseException:  # The caller will never see these selections, so none is pending.
         withdraw_selections(policy, chosen, <Py_ssize_t>(policy.stats.selections - selections))
         before.restore()
@@ -116,16 +119,37 @@ cdef tuple select_arrays(
     return labels_of(policy).take(positions), propensities
 
 
-cdef object probability_array(Learner policy, object among):
+cdef list choose_top(Learner policy, Py_ssize_t draws, object among):
+    arms, chances = select_arrays(policy, draws, among, None, True, True)
+    return [make_choice(arm, chance) for arm, chance in zip(arms, chances.tolist())]
+
+
+cdef object probability_array(Learner policy, object among, object contexts):
+    """One distribution, or with `contexts` a row for each."""
     cdef Positions arms = available(policy, among)
-    array = empty(policy.stats.n_arms)
+    cdef Py_ssize_t n_arms = policy.stats.n_arms, n = 1 if contexts is None else len(contexts)
+    array = empty(n_arms) if contexts is None else empty((n, n_arms))
     cdef double* out = <double*>data_of(array)
-    if policy.stats.n_arms < LONG_WORK:
-        distribution(policy, arms.items, arms.n, out)
+    cdef const double* rows = rows_of(contexts)
+    if n_arms < LONG_WORK and is_short(policy, n):
+        distributions(policy, arms, rows, n, out)
     else:
         with nogil:
-            distribution(policy, arms.items, arms.n, out)
+            distributions(policy, arms, rows, n, out)
     return array
+
+
+cdef int distributions(
+    Learner policy, Positions arms, const double* contexts, Py_ssize_t n, double* out
+) except -1 nogil:
+    cdef Pacer pacer = start_pacer(policy.round_cost())
+    cdef Py_ssize_t row
+    for row in range(n):
+        if contexts:
+            pace(&pacer)
+            policy.see(contexts + row * policy.traits.n_features)
+        distribution(policy, arms.items, arms.n, out + row * policy.stats.n_arms)
+    return 0
 
 
 cdef object allocation_array(Learner twin, Py_ssize_t draws):
@@ -137,23 +161,25 @@ cdef object allocation_array(Learner twin, Py_ssize_t draws):
 
 
 cdef int update_from_arrays(
-    Learner policy, object arms, object rewards, object propensities, object at
+    Learner policy, object arms, object rewards, object propensities, object at, object contexts
 ) except -1:
     check_single_rewards(policy)
     arms = column("arms", arms)
     times = checked_times(policy, at, len(arms))
+    if contexts is not None and len(contexts) != len(arms):
+        raise ValueError(f"contexts has {len(contexts):,} rows where {len(arms):,} are needed")
     try:
         rows = labels_of(policy).view_many("arms", arms)
     except UnknownArmError as error:
         check_room(policy, 1, error)
         strangers = strangers_among(policy, arms)
         check_room(policy, len(strangers), error)
-        return update_or_hold(policy, arms, rewards, propensities, times, strangers)
-    return update_rows(policy, rows, rewards, propensities, times)
+        return update_or_hold(policy, arms, rewards, propensities, times, contexts, strangers)
+    return update_rows(policy, rows, rewards, propensities, times, contexts)
 
 
 cdef int update_or_hold(
-    Learner policy, arms, rewards, propensities, times, list strangers
+    Learner policy, arms, rewards, propensities, times, contexts, list strangers
 ) except -1:
     """The rows of the strangers pass for those of removed arms, so every row is still checked."""
     cdef Positions rows = make_positions(len(arms))
@@ -165,16 +191,24 @@ cdef int update_or_hold(
     rewards = float_column("rewards", rewards, rows.n)
     if not (propensities is None or np.isscalar(propensities)):
         propensities = float_column("propensities", propensities, rows.n)
-    update_rows(policy, rows, rewards, propensities, times)
+    update_rows(policy, rows, rewards, propensities, times, contexts)
     policy.stats.dropped -= len(strangers)
     chances = np.broadcast_to(NAN if propensities is None else propensities, rows.n)
     times = np.broadcast_to(NAN if times is None else times, rows.n)
-    return hold(policy, [(arms[i], rewards[i], chances[i], NAN, times[i]) for i in strangers])
+    contexts = [None] * len(strangers) if contexts is None else contexts[strangers]
+    return hold(policy, [
+        (arms[i], rewards[i], chances[i], NAN, times[i], context)
+        for i, context in zip(strangers, contexts)
+    ])
 
 
-cdef int update_rows(Learner policy, Positions rows, rewards, propensities, times) except -1:
-    if times is not None and len(times) != rows.n:
-        raise RuntimeError("another thread has changed the length of arms")
+cdef int update_rows(
+    Learner policy, Positions rows, rewards, propensities, times, contexts
+) except -1:
+    for cells in times, contexts:
+        if cells is not None and len(cells) != rows.n:
+            raise RuntimeError("another thread has changed the length of arms")
+    cdef const double* context = rows_of(contexts)
     cdef const double* time = NULL if times is None else <double*>data_of(times)
     cdef Numbers reward, chance
     chance.data = NULL
@@ -191,11 +225,11 @@ cdef int update_rows(Learner policy, Positions rows, rewards, propensities, time
     elif takes_long(policy, rows.n):
         before = snapshot_rows(policy, 0, policy.stats.n_arms)
     try:
-        if rows.n < LONG_WORK or policy.traits.scripted:
-            learn_batch(policy, rows.items, &reward, &chance, time, rows.n, before)
+        if is_short(policy, rows.n) or policy.traits.scripted:
+            learn_batch(policy, rows.items, &reward, &chance, time, context, rows.n, before)
         else:
             with nogil:
-                learn_batch(policy, rows.items, &reward, &chance, time, rows.n, before)
+                learn_batch(policy, rows.items, &reward, &chance, time, context, rows.n, before)
     except BaseException:
         if before is not None:
             before.restore()
@@ -206,7 +240,8 @@ cdef int update_rows(Learner policy, Positions rows, rewards, propensities, time
 cdef bint takes_long(Learner policy, Py_ssize_t rows) noexcept:
     """Whether a batch could last so long that Ctrl-C must be able to stop and undo it."""
     cdef bint may_scan = policy.traits.needs_propensity and not policy.traits.learn_repairs
-    return <double>rows * max(policy.stats.n_arms if may_scan else 0, 128) > 1 << 26
+    cdef Py_ssize_t cost = policy.round_cost() if may_scan or policy.traits.has_context else 0
+    return <double>rows * max(cost, 128) > 1 << 26
 
 
 cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double chance) except -1:
@@ -236,6 +271,27 @@ cdef int update_from_row(Learner policy, object rewards) except -1:
     for arm in range(n):
         check_reward(policy, reward[arm], arm)
     return learn_every_arm(policy, reward)
+
+
+cdef int revise_one(
+    Learner policy, object arm, double old, double new, double chance, object at
+) except -1:
+    check_single_rewards(policy)
+    cdef double time = checked_time(policy, at)
+    cdef Py_ssize_t position = look_up_shared(policy, arm)
+    check_reward(policy, old, -1)
+    check_reward(policy, new, -1)
+    if position < 0:
+        return set_aside(policy, position, (arm, new, chance, old, time))
+    return revise_shared(policy, position, old, new, chance, time)
+
+
+cdef int set_aside(Learner policy, Py_ssize_t position, tuple row) except -1:
+    """Drop a reward for an arm that has been removed, and hold one for an arm that may yet come."""
+    if position == REMOVED:
+        policy.stats.dropped += 1.0
+        return 0
+    return hold(policy, [(*row, policy._seen() if policy.traits.has_context else None)])
 
 
 cdef object best_label(Learner policy, object values):

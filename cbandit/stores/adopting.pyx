@@ -28,7 +28,7 @@ from contextlib import suppress
 import numpy as np
 
 from cbandit.core.history.removals import Removals
-from cbandit.core.history.tally import label_of, revivals_of
+from cbandit.core.history.tally import is_same, label_of, revivals_of
 from cbandit.stores import roster
 from cbandit.stores.merging import added, widened
 
@@ -104,8 +104,8 @@ cdef int take_settings(Learner policy, object stored, object rules, keys, Py_ssi
         rule = rules.scalar_rules.get(name)
         if rule == roster.OWN:
             scalars[name] = scalars[name] if old else value
-        elif rule and value != scalars[name]:
-            scalars[name] = float(roster.MERGE[rule](value, scalars[name]))
+        elif rule and not is_same(value, scalars[name]):
+            scalars[name] = roster.merged_scalar(rule, value, scalars[name])
     return table_of(policy).write(policy.stats.n_arms, columns, scalars)
 
 
@@ -150,6 +150,8 @@ cdef bint adopt(
     take_settings(policy, summary.settings, settings, now, old)
     table_of(policy).clip_negatives(policy.stats.n_arms)
     settle(&policy.stats)
+    if policy.traits.has_context:
+        policy._take_origin(totals.origin)
     withhold_all(policy)
     hasten_step(policy)
     wait_for_pending(policy, max(policy.stats.rounds - before, 0.0))

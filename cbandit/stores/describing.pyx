@@ -39,7 +39,9 @@ cdef object profile_of(Learner policy):
     """Only what decides the meaning of the evidence must be the same for all workers."""
     name, bounds = saved_name(type(policy)), None
     evidence = records.STATISTICS
-    if policy.traits.evidence != STATISTICS:
+    if policy.traits.has_context:
+        evidence = f"the evidence of {name} on {policy._features_text()}"
+    elif policy.traits.evidence != STATISTICS:
         evidence = f"the evidence of {name}"
     if policy.traits.evidence != STATISTICS and not policy.traits.built_in:
         evidence += f" with {json.dumps(policy.parameters(), sort_keys=True, default=repr)}"

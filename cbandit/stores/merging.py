@@ -156,13 +156,16 @@ def _with_changes(view: View, parcel: Parcel, bounds: Bounds) -> View:
 def _raised_to(totals: Tally, baseline: Tally, bounds: Bounds) -> Tally:
     """Both may be totals of the same traffic, so each arm keeps the row with more rewards."""
     totals = added(totals, baseline.zeroed(), bounds)  # This gives it the later time.
-    baseline = baseline.at(totals.clock)
+    totals, baseline = totals.aligned(baseline.at(totals.clock))
     theirs = widened(baseline, totals, bounds).on(totals.keys).columns
     gain = np.maximum(theirs["count"] - totals.columns["count"], 0.0)
     columns = {name: cells.copy() for name, cells in totals.columns.items()}
     for name, cells in columns.items():
         cells[gain > 0] = theirs[name][gain > 0]
-    scalars = {name: max(x, baseline.scalars.get(name, x)) for name, x in totals.scalars.items()}
+    scalars = {  # An array's first cell counts its rewards.
+        name: max(x, baseline.scalars.get(name, x), key=lambda cells: np.ravel(cells)[0])
+        for name, x in totals.scalars.items()
+    }
     scalars["rounds"] = max(scalars["rounds"], totals.scalars["rounds"] + float(gain.sum()))
     return totals._replace(columns=columns, scalars=scalars)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbandit.core.history.removals import Removals
-from cbandit.core.history.tally import Keys, Tally, label_of, revivals_of
+from cbandit.core.history.tally import Keys, Tally, is_same, label_of, revivals_of
 from cbandit.stores.records import Settings
 
 # How a field that is not evidence merges.
@@ -21,6 +21,11 @@ MERGE: dict[str, Callable[[Any, Any], Any]] = {
     HIGHEST: np.fmax,
 }
 MERGE[LEARNED] = MERGE[FIRST]
+
+
+def merged_scalar(rule: str, stored: Any, sent: Any) -> Any:
+    merged = MERGE[rule](stored, sent)
+    return merged if np.ndim(merged) else float(merged)
 
 
 def with_arms(keys: Keys, added: Sequence[Any], removals: Removals) -> Keys:
@@ -55,8 +60,8 @@ def with_settings(stored: Settings, sent: Settings, keys: Keys, added: Keys) -> 
             del columns[name]
     for name, value in sent.values.scalars.items():
         rule = sent.scalar_rules[name]
-        if scalars.setdefault(name, value) != value and (added.arms or rule != OWN):
-            scalars[name] = float(MERGE[rule](scalars[name], value))
+        if not is_same(scalars.setdefault(name, value), value) and (added.arms or rule != OWN):
+            scalars[name] = merged_scalar(rule, scalars[name], value)
     values = Tally(keys, columns, scalars, {})
     if ours is stored.values and values.same(ours):
         return stored

@@ -130,6 +130,7 @@ cdef void take_step(Learner policy, double since, double now) noexcept nogil:
     release_all(policy)
     if kept < 1:
         age_by_clock(&policy.stats, kept)
+        policy.fade(kept)
     age_lateness(policy, kept, kept_unsure)
     withhold_all(policy)
     clock.kept *= kept

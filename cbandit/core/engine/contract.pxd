@@ -10,7 +10,7 @@ from cbandit.core.state.schema cimport Schema
 from cbandit.core.state.stats cimport ArmStats
 
 cdef enum Evidence:
-    STATISTICS  # `stats` is all that it needs, so it can learn from totals.
+    STATISTICS  # It needs only sums of rewards, so each may have any weight and come in any order.
     EACH_REWARD  # It must see rewards one by one, in `learn`.
     EVERY_ARM  # It sees every arm's reward each round, in `learn_all`.
 
@@ -34,6 +34,9 @@ ctypedef struct Traits:
     bint learn_repairs  # Its `learn` also repairs its caches, unless they are stale.
     bint takes_range, takes_discount  # Its __init__ has these keywords, and so half_life.
     bint seeded
+    bint has_context  # It is a ContextualPolicy, whose contexts have this many features.
+    Py_ssize_t n_features
+    Py_ssize_t most_arms  # A limit of its own, or 0.
 
 
 cdef class Learner:
@@ -80,3 +83,11 @@ cdef class Learner:
     cdef void absorb(self, bint replaced) noexcept nogil
     cdef bint selection_matters(self, Py_ssize_t arm) noexcept nogil
     cdef double unheeded_rewards(self) noexcept nogil  # How many to come `learn` would ignore.
+    cdef Py_ssize_t round_cost(self) noexcept nogil  # About how many numbers a round may visit.
+
+    # A policy with a context. `see` takes the coded row that later selections and rewards are for.
+    # `add_row` adds a reward to its own sums, or with a negative weight takes one back, and `fade`
+    # multiplies those sums as the statistics age.
+    cdef void see(self, const double* context) noexcept nogil
+    cdef void add_row(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
+    cdef void fade(self, double factor) noexcept nogil

@@ -106,3 +106,15 @@ cdef class Learner:
 
     cdef double unheeded_rewards(self) noexcept nogil:
         return 0.0 if self.traits.learns else INFINITY
+
+    cdef Py_ssize_t round_cost(self) noexcept nogil:
+        return self.stats.n_arms
+
+    cdef void see(self, const double* context) noexcept nogil:
+        pass
+
+    cdef void add_row(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+        pass
+
+    cdef void fade(self, double factor) noexcept nogil:
+        pass

@@ -25,9 +25,10 @@ cdef int check_single_rewards(Learner policy) except -1
 
 # Rows whose arm is REMOVED, or any other non-position, are dropped and counted. Given a
 # snapshot to go back to, the batch can be interrupted. A time of NaN stands for now, as does NULL.
+# `contexts` are coded rows, or NULL for a policy that takes none.
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    const double* times, Py_ssize_t n, Snapshot before,
+    const double* times, const double* contexts, Py_ssize_t n, Snapshot before,
 ) except -1 nogil
 cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil
 cdef int revise_reward(

@@ -101,14 +101,14 @@ cdef int check_batch(
 
 cdef int learn_batch(
     Learner policy, const Py_ssize_t* arms, const Numbers* rewards, const Numbers* propensities,
-    const double* times, Py_ssize_t n, Snapshot before,
+    const double* times, const double* contexts, Py_ssize_t n, Snapshot before,
 ) except -1 nogil:
     cdef double[BLOCK] reward_buffer, propensity_buffer
     cdef Py_ssize_t start = 0, size
     cdef bint in_bulk = n > policy.stats.n_arms  # One rebuild is then cheaper than n repairs.
     if in_bulk:
         invalidate(policy)
-    cdef Pacer pacer = start_pacer(policy.stats.n_arms if policy.traits.learns else 1)
+    cdef Pacer pacer = start_pacer(policy.round_cost() if policy.traits.learns else 1)
     # While Python hooks run, the interpreter handles signals itself.
     cdef bint polls = before is not None and not policy.traits.scripted
     while start < n:
@@ -118,7 +118,8 @@ cdef int learn_batch(
         learn_block(
             policy, arms + start, read_numbers(rewards, start, size, reward_buffer),
             read_numbers(propensities, start, size, propensity_buffer),
-            times + start if times and is_timed(&policy.stats) else NULL, size, in_bulk,
+            times + start if times and is_timed(&policy.stats) else NULL,
+            contexts + start * policy.traits.n_features if contexts else NULL, size, in_bulk,
         )
         start += size
     return 0
@@ -126,12 +127,14 @@ cdef int learn_batch(
 
 cdef int learn_block(
     Learner policy, const Py_ssize_t* arms, const double* rewards, const double* propensities,
-    const double* times, Py_ssize_t n, bint in_bulk,
+    const double* times, const double* contexts, Py_ssize_t n, bint in_bulk,
 ) except -1 nogil:
     cdef Py_ssize_t arm, plain, row = 0
     cdef double assumed = latest_propensity(policy)
     while row < n:
         arm = arms[row]
+        if contexts:
+            policy.see(contexts + row * policy.traits.n_features)
         if unlikely(<size_t>arm >= <size_t>policy.stats.n_arms):
             policy.stats.dropped += 1.0
         elif times:
@@ -198,11 +201,12 @@ cdef int learn_reward_at(
 cdef void learn_timed(
     Learner policy, Py_ssize_t arm, double reward, double weight, double age
 ) noexcept nogil:
-    """For a policy that needs only its statistics, once the selection has been answered."""
+    """For a policy that needs only sums, once the selection has been answered."""
     end_lease(policy)
     release(policy, arm)
     if weight > 0:
         stats_add_weighted(&policy.stats, arm, reward, weight)
+        policy.add_row(arm, reward, weight)
     else:
         policy.stats.rounds += 1.0
     if reward == 0:
@@ -244,6 +248,9 @@ cdef int revise_reward(
         new = aged_revision(stats, arm, old, new)
     if count > 0 or shared:
         stats_revise(stats, arm, old, new, weight)
+        if policy.traits.has_context and weight > 0:
+            policy.add_row(arm, new, weight)
+            policy.add_row(arm, old, -weight)
     withhold(policy, arm)
     learn_lag(policy, old, time)
     arm_changed(policy, arm)

@@ -21,10 +21,11 @@ cdef Py_ssize_t select_among(
 cdef Py_ssize_t select_by_key(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, uint64_t key, double* propensity
 ) except -1
-# Select `draws` times, without repeats if `distinct`. It may reorder `arms`.
+# Select `draws` times, without repeats if `distinct`. It may reorder `arms`. Unless
+# `contexts` is NULL, it has a coded row for each draw.
 cdef int select_batch(
     Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t draws, bint distinct,
-    Py_ssize_t* chosen, double* propensities,
+    const double* contexts, Py_ssize_t* chosen, double* propensities,
 ) except -1 nogil
 # out[arm] = the probability that the next selection is `arm`, for every arm of the policy.
 cdef int distribution(

@@ -41,6 +41,13 @@ cdef inline Py_ssize_t hold_choice(Learner policy, Py_ssize_t arm, double chance
     return arm
 
 
+cdef inline bint only_weighs(Learner policy, bint masked) noexcept nogil:
+    """Whether it has no shortcut, so that one call of `weigh` gives the arm and its chance."""
+    if <void*>policy.pick_among != <void*>Learner.pick_among:
+        return False
+    return masked or <void*>policy.pick == <void*>Learner.pick
+
+
 cdef Py_ssize_t draw(
     Learner policy, const Py_ssize_t* arms, Py_ssize_t n, double* propensity, bint* by_floor
 ) except -1 nogil:
@@ -55,8 +62,8 @@ cdef Py_ssize_t draw(
         arm = nth_untried(policy, arms, rng_below(&policy.rng, untried))
     else:
         prepare(policy)
-        if arms and <void*>policy.pick_among == <void*>Learner.pick_among:
-            arm = draw_by_weight(policy, arms, n, &chance)
+        if only_weighs(policy, arms != NULL):
+            arm = draw_by_weight(policy, arms if arms else list_visible(policy), n, &chance)
         else:
             arm = policy.pick_among(arms, n) if arms else policy.pick()
         if <size_t>arm >= <size_t>policy.stats.n_arms or is_hidden(policy, arm):
@@ -95,7 +102,7 @@ cdef int set_aside(Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t ar
 
 cdef int select_batch(
     Learner policy, Py_ssize_t* arms, Py_ssize_t n, Py_ssize_t draws, bint distinct,
-    Py_ssize_t* chosen, double* propensities,
+    const double* contexts, Py_ssize_t* chosen, double* propensities,
 ) except -1 nogil:
     cdef Py_ssize_t i, done = 0, n_arms = policy.stats.n_arms
     cdef Py_ssize_t* everyone = NULL
@@ -107,7 +114,7 @@ cdef int select_batch(
         (masked or distinct) and policy.traits.built_in
         and <double>draws * n > 256 + 4 * n_arms * masked
     )
-    cdef Pacer pacer = start_pacer(n_arms)
+    cdef Pacer pacer = start_pacer(policy.round_cost())
     try:
         if hiding:
             start_hiding(policy, arms, n)
@@ -118,6 +125,8 @@ cdef int select_batch(
                 arms[i] = i
         for i in range(draws):
             pace(&pacer)
+            if contexts:
+                policy.see(contexts + i * policy.traits.n_features)
             chosen[i] = draw(
                 policy, NULL if hiding else arms, n - done,
                 propensities + i if propensities else NULL, &by_floor,

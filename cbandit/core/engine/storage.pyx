@@ -12,7 +12,18 @@ from cbandit.core.state.schema cimport Schema
 from cbandit.core.state.table cimport Table, make_table
 
 
+cdef int check_arm_limit(Learner policy, Py_ssize_t n_arms) except -1:
+    if 0 < policy.traits.most_arms < n_arms:
+        raise ValueError(
+            f"with these features, {type(policy).__name__} can have at most "
+            f"{policy.traits.most_arms:,} arms, not {n_arms:,}: use fewer features, or give the "
+            "arms attributes so that they share one model"
+        )
+    return 0
+
+
 cdef int start_storage(Learner policy, Labels labels, type compiled) except -1:
+    check_arm_limit(policy, labels.n)
     cdef Engine* engine = engine_of(policy)
     cdef Schema schema = Schema.__new__(Schema)
     schema.owner = <char*><void*>policy
@@ -21,7 +32,7 @@ cdef int start_storage(Learner policy, Labels labels, type compiled) except -1:
     declare_pending(policy, schema)
     declare_floors(policy, schema)
     declare_clock(policy, schema)
-    if policy.traits.takes_discount:
+    if policy.traits.takes_discount or policy.traits.has_context:
         declare_lateness(policy, schema)
     policy.declare(schema)
     policy.table = make_table(schema.shared(compiled), <void*>policy, labels.n)
@@ -33,6 +44,7 @@ cdef int start_storage(Learner policy, Labels labels, type compiled) except -1:
 
 cdef int append_row(Learner policy, object label) except -1:
     cdef Py_ssize_t arm = policy.stats.n_arms
+    check_arm_limit(policy, arm + 1)
     invalidate(policy)  # Caches may point into a table that is about to move.
     if arm == table_of(policy).capacity:
         table_of(policy).reserve(arm, arm + arm // 2 + 1)

@@ -6,6 +6,7 @@ from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.learning cimport learn_reward_at
 from cbandit.core.engine.pending cimport demand_propensity
 from cbandit.core.history.lineage cimport Ledger, is_shared, ledger_of, revise_shared
+from cbandit.core.inputs.arrays cimport data_of
 from cbandit.core.inputs.labels cimport Labels, checked_label
 
 from time import monotonic
@@ -60,7 +61,9 @@ cdef list settle_held(Learner policy):
     cdef list rows = ledger.held, lost = []
     ledger.held, overdue = [], monotonic() - PATIENCE
     for row, removals in zip(rows, ledger.view.removals.times_of([row[0] for row in rows])):
-        label, reward, propensity, old, time, since = row
+        label, reward, propensity, old, time, context, since = row
+        if context is not None:
+            policy.see(<double*>data_of(context))
         if labels.has(label) and isnan(old):
             learn_reward_at(policy, labels.look_up(label), reward, propensity, time)
         elif labels.has(label):

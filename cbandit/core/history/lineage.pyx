@@ -79,7 +79,8 @@ cdef object tally_of(Learner policy, object keys, int roles):
     if roles != SUMMED:
         return Tally(keys, columns, scalars, {})
     add_recorded(policy, columns, scalars)
-    return Tally(keys, columns, scalars, table_of(policy).schema.spreads, clock_of(policy))
+    origin = policy._origin() if policy.traits.has_context else None
+    return Tally(keys, columns, scalars, table_of(policy).schema.spreads, clock_of(policy), origin)
 
 
 cdef object clock_of(Learner policy):
@@ -172,6 +173,16 @@ cdef int inherit(Learner heir, Learner source) except -1:
         new.revivals, new.removals = dict(old.revivals), dict(old.removals)
         rebase(heir, base_of(source))
     return 0
+
+
+cdef int restate(Learner policy) except -1:
+    """The policy has rewritten its sums so greatly that their difference from the sealed ones would
+    be lost to rounding. Unless a store may have those, all that it holds becomes news again."""
+    cdef Ledger ledger = policy.ledger
+    if ledger is None or ledger.shared or any([each.boundary for each in ledger.unsent]):
+        return 0
+    ledger.unsent, ledger.base, ledger.edited = (), None, True
+    return name_writer(policy)
 
 
 cdef int part_at_fork(Learner policy, bint is_child) except -1:

@@ -15,6 +15,7 @@ import numpy as np
 
 from cbandit.core.engine.clock import kept_share
 from cbandit.core.engine.lateness import UNSURE
+from cbandit.core.history.origin import Origin, read_origin
 from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.labels import checked_label
 from cbandit.core.state.spread import spread_between
@@ -31,6 +32,14 @@ def label_of(key: Any) -> Any:
 
 def revivals_of(key: Any) -> int:
     return int(key[1]) if type(key) is tuple else 0
+
+
+def is_same(scalar: Any, other: Any) -> bool:
+    return bool(np.array_equal(scalar, other) if type(scalar) is np.ndarray else scalar == other)
+
+
+def _zero_like(scalar: Any) -> Any:
+    return np.zeros_like(scalar) if type(scalar) is np.ndarray else 0.0
 
 
 class Keys:
@@ -98,25 +107,29 @@ class Tally(NamedTuple):
 
     keys: Keys
     columns: dict[str, Any]
-    scalars: dict[str, float]
+    scalars: dict[str, Any]  # Numbers, and the arrays of the policy as a whole.
     spreads: dict[str, Any]  # For each column that is a spread, the names of its count and total.
     clock: Clock | None = None
+    origin: Origin | None = None
 
     @property
     def size(self) -> int:
-        return sum(map(SIZE, self.columns.values()))
+        arrays = sum(map(np.size, self.scalars.values())) if self.origin else 0
+        return sum(map(SIZE, self.columns.values())) + arrays
 
     def same(self, other: Tally) -> bool:
         ours, theirs = self.columns, other.columns
         return (
             self.keys.same(other.keys)
-            and (self.scalars, ours.keys()) == (other.scalars, theirs.keys())
+            and (self.scalars.keys(), ours.keys()) == (other.scalars.keys(), theirs.keys())
+            and all(is_same(x, other.scalars[name]) for name, x in self.scalars.items())
             and all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in ours)
         )
 
     def zeroed(self) -> Tally:
         columns = {name: np.zeros_like(cells) for name, cells in self.columns.items()}
-        return Tally(self.keys, columns, dict.fromkeys(self.scalars, 0.0), self.spreads, self.clock)
+        scalars = {name: _zero_like(x) for name, x in self.scalars.items()}
+        return Tally(self.keys, columns, scalars, self.spreads, self.clock)
 
     def on(self, keys: Keys, absent: float = 0.0) -> Tally:
         """With a row for each of these keys and no other. New rows are filled with `absent`."""
@@ -127,7 +140,7 @@ class Tally(NamedTuple):
         for name, cells in self.columns.items():
             columns[name] = np.full((len(keys.arms), *cells.shape[1:]), absent)
             columns[name][places[kept]] = cells[kept]
-        return Tally(keys, columns, self.scalars, self.spreads, self.clock)
+        return Tally(keys, columns, self.scalars, self.spreads, self.clock, self.origin)
 
     def revived(self, revivals: dict[Any, int]) -> Tally:
         """With the rows of these labels taken to be of arms that were revived this often."""
@@ -144,7 +157,7 @@ class Tally(NamedTuple):
             return self
         keys = Keys([self.keys.arms[row] for row in rows.tolist()])
         columns = {name: cells[rows] for name, cells in self.columns.items()}
-        return Tally(keys, columns, self.scalars, self.spreads, self.clock)
+        return Tally(keys, columns, self.scalars, self.spreads, self.clock, self.origin)
 
     def scaled(self, kept: float, kept_unsure: float, clock: Clock | None) -> Tally:
         """Once it has aged by this factor, and its unsure zeros by the second besides."""
@@ -155,7 +168,7 @@ class Tally(NamedTuple):
             for name, cells in self.columns.items()
         }
         scalars = {name: x if name in AGELESS else x * kept for name, x in self.scalars.items()}
-        return Tally(self.keys, columns, scalars, self.spreads, clock)
+        return Tally(self.keys, columns, scalars, self.spreads, clock, self.origin)
 
     def at(self, clock: Clock | None) -> Tally:
         """Aged by that clock's rules, to its time. Going back in time changes only the date."""
@@ -165,11 +178,27 @@ class Tally(NamedTuple):
         seconds = max(clock.time - self.clock.time, 0.0)
         return self.scaled(kept, math.exp(-seconds / clock.lag) if clock.lag else 1.0, clock)
 
+    def about(self, origin: Origin) -> Tally:
+        """With its sums of products moved to this origin."""
+        if self.origin is None or self.origin.same(origin):
+            return self._replace(origin=origin)
+        columns, scalars = (self.origin.moved(each, origin) for each in self[1:3])
+        return self._replace(columns=columns, scalars=scalars, origin=origin)
+
+    def aligned(self, other: Tally) -> tuple[Tally, Tally]:
+        """Both about one origin, which is ours wherever we have one."""
+        if other.origin is None:
+            return self, other
+        origin = self.origin.completed(other.origin) if self.origin else other.origin
+        return self._replace(origin=origin), other.about(origin)
+
     def joined(self, other: Tally, sign: float = 1.0) -> Tally:
         """The evidence of both, or with a sign of -1 this without the other; on these keys."""
         if self.clock != other.clock:
             clock = _later(self.clock, other.clock)
             return self.at(clock).joined(other.at(clock), sign)
+        if other.origin and not (self.origin and self.origin.same(other.origin)):
+            return Tally.joined(*self.aligned(other), sign)
         theirs = other.on(self.keys).columns
         if sign < 0:
             theirs = {name: -cells for name, cells in theirs.items()}
@@ -178,7 +207,7 @@ class Tally(NamedTuple):
             sides = [side[moment] for side in (self.columns, theirs) for moment in moments]
             columns[name] += spread_between(*sides)
         scalars = {name: x + sign * other.scalars.get(name, 0) for name, x in self.scalars.items()}
-        return Tally(self.keys, columns, scalars, self.spreads, self.clock)
+        return Tally(self.keys, columns, scalars, self.spreads, self.clock, self.origin)
 
     def widened(self, other: Tally, bounds: Sequence[float] | None) -> Tally:
         """With the fields of the other too. A spread that was not kept is taken to be the largest
@@ -191,8 +220,8 @@ class Tally(NamedTuple):
                 if count is not None and total is not None:
                     mean = np.divide(total, count, out=columns[name], where=count != 0)
                     columns[name] = (low + high - mean) * total - low * high * count
-        scalars = dict.fromkeys(other.scalars, 0.0) | self.scalars
-        return Tally(self.keys, columns, scalars, other.spreads | self.spreads, self.clock)
+        scalars = {name: _zero_like(x) for name, x in other.scalars.items()} | self.scalars
+        return self._replace(columns=columns, scalars=scalars, spreads=other.spreads | self.spreads)
 
     def record(self, usual: Keys | None = None) -> Record:
         record = {"keys": self.keys.record(usual), "columns": self.columns, "scalars": self.scalars}
@@ -200,6 +229,8 @@ class Tally(NamedTuple):
             record["spreads"] = self.spreads
         if self.clock:
             record["clock"] = [*self.clock]
+        if self.origin:
+            record["origin"] = self.origin.record()
         return record
 
 
@@ -220,12 +251,17 @@ def read_tally(record: Record, size: int, usual: Keys, gaps: bool = False) -> Ta
         if np.isinf(cells).any() if gaps else not np.isfinite(cells).all():
             raise ValueError(f"the field {name!r} is not finite")
     scalars, spreads = {**record["scalars"]}, {**record.get("spreads", {})}
-    if not all(map(math.isfinite, scalars.values())):
+    if not all(map(_is_finite, scalars.values())):
         raise ValueError("a field is not finite")
     for name, (count, total) in spreads.items():
         if not columns[name].ndim == columns[count].ndim == columns[total].ndim == 1:
             raise ValueError(f"the spread {name!r} has the wrong shape")
-    return Tally(keys, columns, scalars, spreads, read_clock(record))
+    origin = read_origin(record["origin"]) if "origin" in record else None
+    return Tally(keys, columns, scalars, spreads, read_clock(record), origin)
+
+
+def _is_finite(scalar: Any) -> bool:
+    return bool(np.isfinite(scalar).all()) if type(scalar) is np.ndarray else math.isfinite(scalar)
 
 
 def read_clock(record: Record) -> Clock | None:

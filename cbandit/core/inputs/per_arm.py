@@ -44,7 +44,7 @@ def split_labels(
         labels = list(values.keys())
         return labels, [values[label] for label in labels]
     else:
-        labels = _column_names(values)
+        labels = column_names(values)
         columns = [values[label] for label in labels or ()]
     if labels is None:
         return None, values
@@ -189,7 +189,7 @@ def _same_rows(values: Any, source: Any) -> bool:
     return bool(values.index.names == source.index.names and values.index.equals(source.index))
 
 
-def _column_names(table: Any) -> list[Any] | None:
+def column_names(table: Any) -> list[Any] | None:
     """Of an Arrow table, a Polars frame, or a NumPy structured array or one of its records."""
     if isinstance(table, np.ndarray | np.void):
         names = table.dtype.names

@@ -26,5 +26,26 @@ cdef struct Kernels:
         const double* rows, Py_ssize_t n, const double* matrix, double* out
     ) noexcept nogil
 
+    # These take symmetric matrices of n rows as triangles: see triangle.pxd. Vectors are padded.
+    # out = the triangle whose dot product with any triangle V is z' V z.
+    void (*square)(const double* z, Py_ssize_t n, double* out) noexcept nogil
+    # out = V z; and V += factor u u'.
+    void (*multiply)(const double* V, const double* z, Py_ssize_t n, double* out) noexcept nogil
+    void (*add_square)(double* V, const double* u, Py_ssize_t n, double factor) noexcept nogil
+
+    # out[r] = row r of the matrix . vector, for each r of the n in `rows`. `width` is padded.
+    void (*dots)(
+        const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
+        const double* vector, double* out,
+    ) noexcept nogil
+
+    # Add weight y y' to a lower triangle that is stored row by row, with no padding.
+    void (*add_products)(double* sums, const double* y, Py_ssize_t n, double weight) noexcept nogil
+
+    # Beaton's sweep of the first n - 1 rows of a symmetric n by n matrix, whose rows are padded:
+    # [[A, b], [b', c]] becomes [[-inv(A), inv(A) b], [., c - b' inv(A) b]]. Pivot i is taken to be
+    # at least least[i]. `work` has room for one row.
+    void (*sweep)(double* matrix, Py_ssize_t n, const double* least, double* work) noexcept nogil
+
 
 cdef const Kernels* kernels() noexcept nogil

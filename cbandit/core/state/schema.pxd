@@ -17,7 +17,8 @@ cdef enum:
 
 ctypedef struct Field:
     Py_ssize_t offset  # Where it is in the policy.
-    Py_ssize_t width  # Cells for each arm, or 0 for a scalar.
+    Py_ssize_t width  # Cells for each arm, or 0 for a field of the policy as a whole.
+    Py_ssize_t length  # Cells of such a field if it is an array, and otherwise 0.
     double initial
     int role
     int non_negative
@@ -38,6 +39,10 @@ cdef class Schema:
     cdef int column(self, double** field, str name, int role, double default=*) except -1
     cdef int vector(
         self, double** field, str name, int role, Py_ssize_t width, double default=*
+    ) except -1
+    # `length` doubles for the policy as a whole. It is listed among the scalars.
+    cdef int array(
+        self, double** field, str name, int role, Py_ssize_t length, double default=*
     ) except -1
     # A column of squared deviations from the mean total / count, of two SUMMED columns.
     cdef int spread(self, double** field, str name, double** count, double** total) except -1

@@ -11,6 +11,12 @@ Properties = namedtuple("Properties", "role default")  # What Python code needs 
 cdef dict latest_schemas = {}  # By class.
 
 
+cdef int check_width(str name, Py_ssize_t width) except -1:
+    if not 1 <= width <= 1 << 24:
+        raise ValueError(f"cannot declare {name!r}: a width is 1 to 2**24, not {width}")
+    return 0
+
+
 @cython.final
 cdef class Schema:
     """The fields of a policy."""
@@ -27,9 +33,16 @@ cdef class Schema:
     cdef int vector(
         self, double** field, str name, int role, Py_ssize_t width, double default=0.0
     ) except -1:
-        if not 1 <= width <= 1 << 24:
-            raise ValueError(f"cannot declare {name!r}: a width is 1 to 2**24, not {width}")
+        check_width(name, width)
         return self.add(field, name, role, width, default)
+
+    cdef int array(
+        self, double** field, str name, int role, Py_ssize_t length, double default=0.0
+    ) except -1:
+        check_width(name, length)
+        self.add(field, name, role, 0, default)
+        self.fields[self.n_fields - 1].length = length
+        return 0
 
     cdef int spread(self, double** field, str name, double** count, double** total) except -1:
         self.add(field, name, SUMMED | NON_NEGATIVE, 1, 0.0)
@@ -49,7 +62,7 @@ cdef class Schema:
         if role not in (CACHE, DERIVED) and (not isfinite(default) or (sign and default < 0)):
             raise ValueError(f"cannot declare {name!r}: a default of {default} would not load")
         self.fields[self.n_fields] = Field(
-            <char*>field - self.owner, width, default, role, sign, -1, -1
+            <char*>field - self.owner, width, 0, default, role, sign, -1, -1
         )
         self.n_fields += 1
         self.names.append(name)

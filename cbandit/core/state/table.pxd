@@ -9,7 +9,7 @@ cdef enum:
 cdef class Table:
     cdef Schema schema
     cdef char* owner
-    cdef object block  # An array that holds every column, each with room for `capacity` rows.
+    cdef object block  # It holds the arrays, and every column with room for `capacity` rows.
     cdef Py_ssize_t capacity
 
     cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1

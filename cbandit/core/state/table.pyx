@@ -24,17 +24,21 @@ cdef Table make_table(Schema schema, void* owner, Py_ssize_t rows):
     return table
 
 
+cdef inline bint is_in_block(Field field) noexcept nogil:
+    return field.width or field.length
+
+
 cdef inline double* cells_of(Table table, Field field) noexcept nogil:
     cdef char* address = table.owner + field.offset
-    return (<double**>address)[0] if field.width else <double*>address
+    return (<double**>address)[0] if is_in_block(field) else <double*>address
 
 
 cdef inline Py_ssize_t size_of(Field field, Py_ssize_t rows) noexcept nogil:
-    return rows * field.width if field.width else 1
+    return rows * field.width if field.width else max(field.length, 1)
 
 
 cdef inline bint is_copied(Field field) noexcept nogil:
-    return field.role != CACHE or field.width == 0
+    return field.role != CACHE or not is_in_block(field)
 
 
 @cython.final
@@ -43,17 +47,17 @@ cdef class Table:
     cdef int reserve(self, Py_ssize_t rows, Py_ssize_t capacity) except -1:
         """Move the rows to a new block, and point the owner's fields at it."""
         cdef Field field
-        cdef Py_ssize_t width = 0
+        cdef Py_ssize_t size = 0
         for field in self.schema.fields[:self.schema.n_fields]:
-            width += field.width
-        block = new_array(capacity * width, True)
+            size += capacity * field.width + field.length
+        block = new_array(size, True)
         cdef double* cells = <double*>data_of(block)
         for field in self.schema.fields[:self.schema.n_fields]:
-            if field.width:
-                if rows and is_copied(field):
-                    overwrite(cells, cells_of(self, field), rows * field.width)
+            if is_in_block(field):
+                if self.block is not None and is_copied(field):
+                    overwrite(cells, cells_of(self, field), size_of(field, rows))
                 (<double**>(self.owner + field.offset))[0] = cells
-                cells += capacity * field.width
+                cells += size_of(field, capacity)
         self.block, self.capacity = block, capacity
         return 0
 
@@ -86,7 +90,10 @@ cdef class Table:
     cdef bint is_shaped_like(self, Table other) except -1:
         cdef const Field* fields = other.schema.fields
         return self.schema is other.schema or self.schema.names == other.schema.names and all(
-            [self.schema.fields[i].width == fields[i].width for i in range(self.schema.n_fields)]
+            [
+                size_of(self.schema.fields[i], 1) == size_of(fields[i], 1)
+                for i in range(self.schema.n_fields)
+            ]
         )
 
     cdef void copy_from(self, Table source, Py_ssize_t rows) noexcept nogil:
@@ -102,6 +109,8 @@ cdef class Table:
         cdef Py_ssize_t size, done = 0
         cdef double* cells
         for field in self.schema.fields[:self.schema.n_fields]:
+            if field.length and field.role == CACHE:
+                continue
             cells, size = cells_of(self, field) + first * field.width, size_of(field, n)
             if out and back:
                 memcpy(cells, out + done, size * sizeof(double))
@@ -111,8 +120,8 @@ cdef class Table:
         return done * sizeof(double)
 
     cdef tuple read(self, Py_ssize_t rows, int roles, bint compact):
-        """Copies of the fields that have any of these roles. If `compact`, a column of zeros is
-        None, and a setting that every arm shares is one number."""
+        """Copies of the fields that have any of these roles. If `compact`, a column or array of zeros
+        is None, and a setting that every arm shares is one number."""
         cdef dict columns = {}, scalars = {}
         cdef Field field
         cdef const double* cells
@@ -121,7 +130,10 @@ cdef class Table:
             if not field.role & roles:
                 continue
             cells = cells_of(self, field)
-            if field.width == 0:
+            if field.length:
+                is_empty = compact and cells[0] == 0 and all_alike(cells, field.length)
+                scalars[name] = None if is_empty else copy_to_array(cells, field.length)
+            elif field.width == 0:
                 scalars[name] = cells[0]
             elif compact and (cells[0] == 0 or field.role == SETTING) and (
                 all_alike(cells, rows * field.width)
@@ -141,6 +153,8 @@ cdef class Table:
                 continue
             if field.width:
                 write_column(name, cells_of(self, field), rows, field.width, columns[name])
+            elif field.length:
+                write_column(name, cells_of(self, field), field.length, 1, scalars[name])
             else:
                 cells_of(self, field)[0] = real(name, scalars[name])
         return 0

@@ -1,0 +1,19 @@
+# Each arm's predicted reward for a context, less reward_centre, and the variance of that prediction
+# in units of the noise's.
+
+from cbandit.policies.contextual.regression cimport RidgePolicy
+
+
+cdef class PredictingPolicy(RidgePolicy):
+    cdef double* mean  # For each arm, as `predict` left them.
+    cdef double* variance
+    cdef double* predicted_at  # The value of `looks` then.
+    cdef double looks  # It grows whenever the context or the model changes.
+
+    cdef double* residuals  # With attributes, each arm's sum of what the model does not explain.
+    cdef double* entries  # And its scaled columns that are not 0: how many, then (column, value)s.
+    cdef double* products  # Room for a triangle and three vectors.
+
+    cdef void predict(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
+    cdef void list_entries(self, Py_ssize_t arm) noexcept nogil
+    cdef void find_residual(self, Py_ssize_t arm) noexcept nogil
