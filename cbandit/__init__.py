@@ -60,6 +60,7 @@ __all__ = [
     "Bernoulli",
     "Categorical",
     "Choice",
+    "Classification",
     "Comparison",
     "ContextualPolicy",
     "Drifting",
@@ -78,6 +79,8 @@ __all__ = [
     "Interval",
     "LinUCB",
     "LinearThompson",
+    "LinearWorld",
+    "LogisticWorld",
     "Maillard",
     "Piecewise",
     "Policy",
@@ -129,6 +132,8 @@ if TYPE_CHECKING:
     )
     from cbandit.core.contextual import ContextualPolicy
     from cbandit.core.inputs.frames import features_of
+    from cbandit.environments.classification import Classification
+    from cbandit.environments.worlds import LinearWorld, LogisticWorld
     from cbandit.policies.contextual import AutoLinear, LinearThompson, LinUCB
     from cbandit.simulation.results import Comparison, Result
     from cbandit.simulation.runner import compare, simulate
@@ -140,6 +145,8 @@ else:
         **dict.fromkeys(("AutoLinear", "LinearThompson", "LinUCB"), "policies.contextual"),
         "ContextualPolicy": "core.contextual",
         "features_of": "core.inputs.frames",
+        "Classification": "environments.classification",
+        **dict.fromkeys(("LinearWorld", "LogisticWorld"), "environments.worlds"),
         **dict.fromkeys(("Comparison", "Result"), "simulation.results"),
         **dict.fromkeys(("compare", "simulate"), "simulation.runner"),
     }

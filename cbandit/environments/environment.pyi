@@ -5,8 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from cbandit.core.base import _Floats
-from cbandit.core.policy import Policy, _Array, _ByArm, _Numbers
+from cbandit.core.base import BasePolicy, _Floats
+from cbandit.core.inputs.features import Features
+from cbandit.core.policy import _Array, _ByArm, _Numbers
+from cbandit.environments.visitors import Visitors
 
 type _Rows = _Array | Iterable[_Numbers] | Mapping[Any, _Numbers]
 
@@ -25,4 +27,5 @@ class Environment:
         self, horizon: int, duration: float | None = None
     ) -> list[tuple[int, Environment]]: ...
     def _best_totals(self, steps: NDArray[np.int64]) -> _Floats | None: ...
-    def _slots(self, policy: Policy) -> NDArray[np.intp]: ...
+    def _visitors(self, features: Features | None) -> Visitors | None: ...
+    def _slots(self, policy: BasePolicy) -> NDArray[np.intp]: ...

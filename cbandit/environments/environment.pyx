@@ -139,6 +139,10 @@ cdef class Environment:
         """The best fixed arm's total after each number of rounds, if known beforehand."""
         return None
 
+    def _visitors(self, features):
+        """What a run plays against if rounds have contexts, coded for these features; or None."""
+        return None
+
     def _slots(self, Learner policy not None):
         """This environment's position for each of the policy's arms.
 

@@ -1,7 +1,9 @@
 """Sources of rewards. Arms are positions, and t counts rounds from 0."""
 
+import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from cbandit.reference.policy import Arm
 
@@ -116,3 +118,78 @@ class RewardTable(Environment):
 
     def best_total(self, horizon: int) -> float:
         return max(map(sum, zip(*self.rewards[:horizon], strict=True)), default=0.0)
+
+
+class Contextual(Environment):
+    """Each round has a context of plain numbers. Regret is against each round's best arm."""
+
+    contexts: list[list[float]]  # Of the present run, as are the means of the arms in each round.
+    means: list[list[float]]
+
+    def start(self, horizon: int, rng: random.Random) -> None:
+        """Draw the rounds of a new run."""
+        raise NotImplementedError
+
+    def reward(self, i: int, t: int, rng: random.Random) -> float:
+        return 1.0 if rng.random() < self.means[t][i] else 0.0
+
+    def mean(self, i: int, t: int) -> float:
+        return self.means[t][i]
+
+    def best_total(self, horizon: int) -> float:
+        return sum(map(max, self.means[:horizon]))
+
+
+class Classification(Contextual):
+    """Rows in a random order, none twice. The arm that is a row's label pays 1."""
+
+    def __init__(self, features: Iterable[Iterable[float]], labels: Iterable[Arm]) -> None:
+        self.rows = [(list(row), label) for row, label in zip(features, labels, strict=True)]
+        self.arms = tuple(sorted({label for _, label in self.rows}))
+
+    def start(self, horizon: int, rng: random.Random) -> None:
+        rows = rng.sample(self.rows, horizon)
+        self.contexts = [context for context, _ in rows]
+        self.means = [[float(arm == label) for arm in self.arms] for _, label in rows]
+
+
+class World(Contextual):
+    """Standard normal features. An arm's score is its intercept plus its coefficients times them."""
+
+    def __init__(
+        self,
+        arms: int | Iterable[Arm],
+        context: int,
+        *,
+        coefficients: Sequence[Sequence[float]],
+        intercepts: Sequence[float],
+    ) -> None:
+        self.arms = tuple(range(arms) if isinstance(arms, int) else arms)
+        self.context, self.models = context, list(zip(intercepts, coefficients, strict=True))
+
+    def mean_of(self, score: float) -> float:
+        raise NotImplementedError
+
+    def start(self, horizon: int, rng: random.Random) -> None:
+        self.contexts = [[rng.gauss() for _ in range(self.context)] for _ in range(horizon)]
+        self.means = [
+            [self.mean_of(level + math.sumprod(slopes, x)) for level, slopes in self.models]
+            for x in self.contexts
+        ]
+
+
+class LinearWorld(World):
+    def __init__(self, *arguments: Any, sd: float = 1.0, **model: Any) -> None:
+        super().__init__(*arguments, **model)
+        self.sd = sd
+
+    def mean_of(self, score: float) -> float:
+        return score
+
+    def reward(self, i: int, t: int, rng: random.Random) -> float:
+        return rng.gauss(self.means[t][i], self.sd)
+
+
+class LogisticWorld(World):
+    def mean_of(self, score: float) -> float:
+        return (1 + math.tanh(score / 2)) / 2

@@ -20,7 +20,10 @@ from copy import deepcopy
 import numpy as np
 
 cdef enum:  # the rows of a chunk's curves
-    REGRET, REGRET_SPREAD, RECEIVED, MIN_PULLS, GREEDY_ROUNDS, N_CURVES
+    REGRET, REGRET_SPREAD, RECEIVED, MIN_PULLS, GREEDY_ROUNDS, BEST, N_CURVES
+
+cdef enum:
+    MODEL_OVERHEAD = 4096
 
 
 @cython.final
@@ -49,6 +52,11 @@ def uses_python(Learner policy not None, list phases):
     parts = [policy, *[environment for _, environment in phases]]
     hooks = "weigh", "learn", "reward", "observe"
     return any([hasattr(part, hook) for part in parts for hook in hooks])
+
+
+def policy_cost(Learner policy not None):
+    """About how many numbers a round may read. A linear model also has its refits to pay for."""
+    return policy.round_cost() + (MODEL_OVERHEAD if policy.traits.has_context else 0)
 
 
 def with_clock_stopped(Learner policy not None):
@@ -108,7 +116,7 @@ cdef class Chunk:
     cdef void record_step(self, Run run, int64_t number, Py_ssize_t step) noexcept nogil:
         """Add the run to the curves, by Welford's update."""
         cdef double* point = self.curves + N_CURVES * step
-        if run.environment.mean == NULL:
+        if run.environment.mean == NULL and run.visitors is None:
             run.regret = self.hindsight_regret(run, step)
         cdef double surprise = run.regret - point[<int>REGRET]
         point[<int>REGRET] += surprise / (number + 1)
@@ -116,6 +124,7 @@ cdef class Chunk:
         point[<int>RECEIVED] += run.received
         point[<int>MIN_PULLS] += run.min_pulls()
         point[<int>GREEDY_ROUNDS] += run.greedy_rounds
+        point[<int>BEST] += run.best_expected
 
     cdef void record_end(self, Run run, int64_t number) noexcept nogil:
         cdef Py_ssize_t arm, n_arms = self.template.stats.n_arms
@@ -179,7 +188,8 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
     """(curves, final regrets, realized regrets, pulls) of these runs, or None if stopped.
 
     `curves` has a row for each step: mean regret, its sum of squared deviations, and the sums
-    over runs of reward, of the least-pulled arm's pulls and of greedy rounds.
+    over runs of reward, of the least-pulled arm's pulls, of greedy rounds and, with contexts, of
+    the best arms' means.
     """
     cdef Chunk chunk = Chunk.__new__(Chunk)
     lock_without_ageing(<Learner?>job.policy)  # Every chunk starts from the same statistics.
@@ -217,8 +227,10 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
         for _ in range(1 + pairs)
     ]
     chunk.run, chunk.partner = runs[0], runs[1] if pairs else None
-    # A round may scan every arm or call Python, so the slower that is, the sooner it must report.
-    chunk.report_every = 1 if uses_python(chunk.template, chunk.phases) else 1 + (1 << 18) // n_arms
+    chunk.run.stopped = &control.stopped
+    # The slower a round may be, the sooner it must report.
+    in_python = uses_python(chunk.template, chunk.phases)
+    chunk.report_every = 1 if in_python else 1 + (1 << 18) // job.round_cost
     chunk.enters_once = len(chunk.phases) == 1 and not is_stateful(chunk.phases[0][1])
     if chunk.enters_once:
         chunk.enter_phase(0)
@@ -237,17 +249,17 @@ def run_chunk(job, int64_t first_run, Py_ssize_t n_runs, Control control not Non
 
 def average_curves(chunks, steps):
     """From run_chunk's results, the rows: regret, its standard error, reward per round, the
-    least-pulled arm's pulls and the share of greedy rounds.
+    least-pulled arm's pulls, the share of greedy rounds, and the best arms' mean per round.
 
     The spread of all runs is the sum of the chunks' spreads, plus n (m - mean)^2 for each chunk of
     n runs with mean m. Means are taken about the first chunk's, so that equal runs add no spread.
     """
     sizes = np.array([[len(final_regrets)] for _, final_regrets, _, _ in chunks], float)
     stacked = np.array([curves for curves, _, _, _ in chunks])
-    means, spreads, received, min_pulls, greedy = stacked.transpose(2, 0, 1)
+    means, spreads, received, min_pulls, greedy, best = stacked.transpose(2, 0, 1)
     runs = sizes.sum()
     regret = means[0] + (sizes * (means - means[0])).sum(0) / runs
     spread = (spreads + sizes * (means - regret) ** 2).sum(0)
     stderr = np.sqrt(spread / (runs * (runs - 1) if runs > 1 else np.nan))
-    rounds = runs * steps
-    return regret, stderr, received.sum(0) / rounds, min_pulls.sum(0) / runs, greedy.sum(0) / rounds
+    received, greedy, best = [curve.sum(0) / (runs * steps) for curve in (received, greedy, best)]
+    return regret, stderr, received, min_pulls.sum(0) / runs, greedy, best

@@ -2,17 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbandit.core.contextual import ContextualPolicy
 from cbandit.core.policy import Policy
 from cbandit.core.random.rng import checked_seed
 from cbandit.environments import Environment
-from cbandit.simulation.chunks import average_curves
+from cbandit.environments.visitors import Visitors
+from cbandit.simulation.chunks import average_curves, policy_cost
 from cbandit.simulation.results import Result
+
+AnyPolicy = Policy | ContextualPolicy
 
 # A chunk's summed curves, and then the pseudo-regret, realized regret and pulls of each run.
 ChunkResult = tuple[
@@ -22,13 +27,15 @@ ChunkResult = tuple[
 MAX_CHUNKS = 256
 CHUNK_ROUNDS = 1 << 18  # Scheduling a chunk costs little beside playing this many rounds.
 MAX_PULL_CELLS = 1_000_000_000
+# A round's cost is about how many numbers it may read. Without contexts, that is its arms.
+PLAIN_COST = 16  # Of the rounds that CHUNK_ROUNDS counts.
 
 
 @dataclass(frozen=True)
 class Job:
     """All that a chunk needs. It is pickled when chunks go to other processes."""
 
-    policy: Policy
+    policy: AnyPolicy
     phases: list[tuple[int, Environment]]
     slots: NDArray[np.intp]  # the environment's position for each of the policy's arms
     steps: NDArray[np.int64]
@@ -40,7 +47,12 @@ class Job:
     batch_size: int
     duration: float | None  # In seconds, like the lag.
     lag: float | None
+    round_cost: int
     values: NDArray[np.float64] | None = None  # of the environment's arms, to score in
+
+    @property
+    def has_visitors(self) -> bool:
+        return isinstance(self.phases[0][1], Visitors)
 
     def chunks(self) -> list[tuple[int, int]]:
         """Split the runs into chunks, each given as (first run, number of runs).
@@ -48,7 +60,10 @@ class Job:
         The split never depends on the number of threads, so that sums are rounded in the same way
         wherever they are computed.
         """
-        size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // (self.horizon + len(self.slots)))
+        rounds = self.horizon + len(self.slots)
+        if self.has_visitors:
+            rounds *= 1 + self.round_cost // PLAIN_COST
+        size = max(-(-self.runs // MAX_CHUNKS), CHUNK_ROUNDS // rounds)
         return [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
 
 
@@ -57,20 +72,21 @@ def chosen_seed(seed: int | None) -> int:
     return int.from_bytes(os.urandom(6)) if seed is None else checked_seed(seed)
 
 
-def copy_to_play(policy: Policy) -> Policy:
+def copy_to_play[P: AnyPolicy](policy: P) -> P:
     """Copy a policy for a compiled loop, which would bypass an overridden select or update."""
-    if not isinstance(policy, Policy):
+    if not isinstance(policy, AnyPolicy):
         raise TypeError(f"a policy must be an instance such as cbandit.UCB(2), not {policy!r}")
+    base = Policy if isinstance(policy, Policy) else ContextualPolicy
     for name in "select", "update":
-        if getattr(type(policy), name) is not getattr(Policy, name):
+        if getattr(type(policy), name) is not getattr(base, name):
             raise TypeError(
                 f"simulate and replay would not call {type(policy).__name__}.{name}: subclass "
                 "cbandit.Policy and define weigh() and learn() instead"
             )
-    return policy.copy()
+    return copy(policy)
 
 
-def check_time(policy: Policy, duration: float | None, lag: float | None) -> None:
+def check_time(policy: AnyPolicy, duration: float | None, lag: float | None) -> None:
     name, settings = type(policy).__name__, policy.settings
     if duration is None and (lag or policy.lag or "half_life" in settings):
         what = "a lag" if lag or policy.lag else "a half_life"
@@ -82,8 +98,20 @@ def check_time(policy: Policy, duration: float | None, lag: float | None) -> Non
         raise ValueError(f"with a lag, {name} first records a 0, which is outside its reward_range")
 
 
+def visitors_for(policy: AnyPolicy, environment: Environment) -> Visitors | None:
+    features = policy._features if isinstance(policy, ContextualPolicy) else None
+    visitors = environment._visitors(features)
+    if visitors is None and features is not None:
+        raise TypeError(
+            f"{type(policy).__name__} needs a context in each round, and "
+            f"{type(environment).__name__} has none: use Classification, LinearWorld or "
+            "LogisticWorld, or a context-free policy"
+        )
+    return visitors
+
+
 def make_job(
-    policy: Policy,
+    policy: AnyPolicy,
     environment: Environment,
     horizon: int,
     runs: int,
@@ -100,7 +128,9 @@ def make_job(
     if cells > MAX_PULL_CELLS:
         raise ValueError(f"runs times arms can be at most {MAX_PULL_CELLS:,}, not {cells:,}")
     phases, steps = environment._phases(horizon, duration), recorded_steps(horizon)
-    best_totals = environment._best_totals(steps)
+    best_totals, round_cost = environment._best_totals(steps), policy_cost(template)
+    if (visitors := visitors_for(template, environment)) is not None:
+        phases, round_cost = [(horizon, visitors)], round_cost + visitors.round_cost
     # At these limits no reward arrives within the run, so larger values would only waste memory.
     delay, batch_size = min(delay, horizon), min(batch_size, horizon + 1)
     return Job(
@@ -116,6 +146,7 @@ def make_job(
         batch_size,
         duration,
         lag,
+        round_cost,
     )
 
 
@@ -146,7 +177,9 @@ def recorded_steps(horizon: int) -> NDArray[np.int64]:
 
 def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) -> Result:
     _, final_regrets, realized_regrets, pulls = zip(*chunks, strict=True)
-    regret, stderr, reward_per_round, min_pulls, greedy_share = average_curves(chunks, job.steps)
+    regret, stderr, received, min_pulls, greedy_share, best = average_curves(chunks, job.steps)
+    if isinstance(job.policy, ContextualPolicy):  # It does not go by the arms' sample means.
+        greedy_share = np.full(len(job.steps), np.nan)
     return Result(
         policy=job.policy,
         environment=environment,
@@ -161,7 +194,8 @@ def assemble(job: Job, environment: Environment, chunks: Sequence[ChunkResult]) 
         steps=job.steps.copy(),
         regret=regret,
         regret_stderr=stderr,
-        reward_per_round=reward_per_round,
+        reward_per_round=received,
+        best_per_round=best if job.has_visitors else None,
         min_pulls=min_pulls,
         greedy_share=greedy_share,
         final_regret=np.concatenate(final_regrets),

@@ -1,5 +1,6 @@
 """The run loop: select, draw a reward, keep score, learn. It uses the engine of live calls."""
 
+from libc.math cimport llround
 from libc.string cimport memcpy
 
 from cbandit.core.engine.contract cimport EVERY_ARM, Learner
@@ -14,7 +15,7 @@ from cbandit.core.engine.learning cimport (
 from cbandit.core.engine.pending cimport latest_propensity
 from cbandit.core.engine.selecting cimport select_arm
 from cbandit.core.engine.streak cimport is_leased, plays_in_turn, select_in_turn
-from cbandit.core.native.intrinsics cimport likely
+from cbandit.core.native.intrinsics cimport likely, unlikely
 from cbandit.core.random.rng cimport Rng
 from cbandit.core.random.samplers cimport exponential
 from cbandit.core.state.decay cimport is_timed
@@ -23,6 +24,7 @@ from cbandit.environments.environment cimport flip
 from cbandit.simulation.revisions cimport Revision, pop_revision, push_revision, revision_is_due
 from cbandit.simulation.run cimport ArmScore, Run, keep_score, mean_changed
 from cbandit.simulation.streaks cimport play_streak
+from cbandit.simulation.visits cimport meet_visitor, recall_visitor
 
 
 cdef inline int pay(Run run, Py_ssize_t arm, Rng* reward_rng, double* reward) except -1 nogil:
@@ -101,6 +103,8 @@ cdef int revise_those_due(Run run) except -1 nogil:
     run.follow_time()
     while revision_is_due(&run.revisions, run.t * run.tick):
         late = pop_revision(&run.revisions)
+        if unlikely(run.has_context) and not recall_visitor(run, llround(late.selected / run.tick)):
+            break
         revise_reward(run.policy, late.arm, 0.0, late.reward, late.propensity, late.selected, False)
         mean_changed(run, late.arm)
     return 0
@@ -108,8 +112,11 @@ cdef int revise_those_due(Run run) except -1 nogil:
 
 cdef int full_round(Run run) except -1 nogil:
     """The reward of round t is due after round t + delay, and comes when a batch is due."""
-    if run.lag > 0:
-        revise_those_due(run)
+    if run.has_prelude:
+        if run.lag > 0:
+            revise_those_due(run)
+        if unlikely(run.visitors is not None):
+            meet_visitor(run)
     cdef Py_ssize_t arm = select_arm(run.policy), n_arms = run.policy.stats.n_arms
     cdef bint learns_all = run.policy.traits.evidence == EVERY_ARM
     cdef double scale, reward = 0.0
@@ -132,6 +139,8 @@ cdef int full_round(Run run) except -1 nogil:
         outcome, scale = delayed_round(run, run.delivered), run.policy.stats.scale
         if learns_all:
             learn_every_arm(run.policy, outcome if run.delayed_rounds > 1 else run.row)
+        elif unlikely(run.has_context) and not recall_visitor(run, run.delivered):
+            break
         else:
             deliver(run, outcome)
         if learns_all or run.policy.stats.scale < scale:  # any mean may have changed

@@ -32,6 +32,7 @@ class Measurements:
     duration: float | None = None
     lag: float | None = None
     values: NDArray[np.float64] | None = None
+    best_per_round: NDArray[np.float64] | None = None
 
     @cached_property
     def arms(self) -> Sequence[str | float]:
@@ -46,7 +47,9 @@ class Measurements:
         out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
         """
         ends, phases = zip(*self.environment._phases(self.horizon, self.duration), strict=True)
-        if phases[0].means is None:
+        if self.best_per_round is not None:
+            earned = self.best_per_round * self.steps - self.regret
+        elif phases[0].means is None:
             earned = self.reward_per_round * self.steps
         else:
             best = np.cumsum(np.diff(ends, prepend=0) * [self._worth(p).max() for p in phases])

@@ -187,22 +187,25 @@ def _expected_reward(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 
 def _mark_means(ax: Axes, series: list[Series], curve: str) -> None:
-    means = series[0].result._worth(series[0].result.environment)
-    if means is None:
+    first = series[0].result
+    means = first._worth(first.environment)
+    if first.best_per_round is not None:
+        levels = {"best by\ncontext": first.best_per_round[-1]}
+        spread = np.ptp([*levels.values(), *(getattr(result, curve)[-1] for result, _ in series)])
+    elif means is None:
         return
-    levels = {"best": means.max(), "average": means.mean(), "lowest": means.min()}
-    spread = levels["best"] - levels["lowest"]
-    if spread == 0:
-        levels = {"every": levels["best"]}
+    elif spread := np.ptp(means):
+        levels = {"best arm": means.max(), "average arm": means.mean(), "lowest arm": means.min()}
     else:
+        levels = {"every arm": means.max()}
+    if spread:
         # The y axis covers the means and the curves' last values, but not their noisy start.
         shown = [*levels.values(), *(getattr(result, curve)[-1] for result, _ in series)]
         ax.set_ylim(min(shown) - 0.1 * spread, max(shown) + 0.1 * spread)
     for level in levels.values():
         ax.axhline(level, color=GREY, zorder=1, **UPPER_BOUND)
     margin = ax.secondary_yaxis("right")
-    labels = [f"{name} arm" for name in levels]
-    margin.set_ticks(list(levels.values()), labels, color=GREY, size="small")
+    margin.set_ticks(list(levels.values()), list(levels), color=GREY, size="small")
     margin.tick_params(length=0)
     margin.spines["right"].set_visible(False)
 
@@ -222,6 +225,8 @@ def _min_pulls(ax: Axes, series: list[Series]) -> list[Line2D]:
 
 def _greedy_share(ax: Axes, series: list[Series]) -> list[Line2D]:
     title = "GLIE 2: does play become greedy?"
+    if any(np.isnan(result.greedy_share[-1]) for result, _ in series):
+        title = "GLIE 2, for context-free policies"
     _curves(ax, series, "greedy_share", title, "Greedy rounds so far", log="x")
     bottom = max(0.0, min(0.9, ax.get_ylim()[0]))
     ax.set_ylim(bottom, 1 + 0.03 * (1 - bottom))

@@ -25,6 +25,7 @@ CURVES = (
     "regret_stderr",
     "reward_per_round",
     "expected_reward",
+    "best_per_round",
     "min_pulls",
     "greedy_share",
 )
@@ -56,11 +57,14 @@ class Result(Measurements):
         regret_stderr: Its standard error, which is NaN for a single run.
         reward_per_round: The curve of reward so far, divided by the rounds.
         expected_reward: The curve of a round's expected reward, since the step before.
+        best_per_round: With contexts, the curve of what the best arm for each context would be
+            expected to earn so far, divided by the rounds; otherwise None.
         min_pulls: The curve of pulls of the least-pulled arm.
-        greedy_share: The curve of the share of rounds so far that played a best sample mean.
+        greedy_share: The curve of the share of rounds so far that played a best sample mean. It is
+            NaN for a contextual policy, which does not go by those means.
         final_regret: Each run's pseudo-regret at the horizon.
         realized_regret: For each run, the best arm's total reward in hindsight, less the total
-            received.
+            received. With contexts, the best arm is that of each round.
         pulls: An array of runs by arms, in the order of `arms`.
         values: The arms' values in that order, if rewards and regret are scored in those; or None.
 
@@ -319,4 +323,4 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, Sequence):
         return [_plain(item) for item in value]
-    return repr(value)
+    return value.__name__ if isinstance(value, type) else repr(value)

@@ -6,6 +6,7 @@ from cbandit.core.engine.contract cimport Learner
 from cbandit.core.random.rng cimport Rng
 from cbandit.core.structures.running_max cimport RunningMax, running_max_changed
 from cbandit.environments.environment cimport Environment
+from cbandit.environments.visitors cimport Visitors
 from cbandit.simulation.revisions cimport Revisions
 
 
@@ -48,6 +49,14 @@ cdef class Run:
     cdef double lag  # The mean seconds until a recorded 0 is revised, or 0 for no revisions.
     cdef Rng lag_rng
     cdef Revisions revisions
+
+    cdef bint has_prelude  # Revisions or a visitor come before each selection.
+    cdef bint has_context  # The policy reads the visitors' contexts.
+    cdef Visitors visitors  # The environment again if it has contexts, and otherwise None.
+    cdef uint64_t visitor_key
+    cdef int64_t shown_round  # The round whose context the policy last saw.
+    cdef double best_expected, best_received  # By the best arm for each visitor so far.
+    cdef int64_t* stopped  # It is set when the simulation is given up.
 
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil
     cdef int enter_phase(self, Environment environment, bint hindsight_known) except -1

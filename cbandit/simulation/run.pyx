@@ -9,8 +9,11 @@ from cbandit.core.engine.contract cimport EVERY_ARM
 from cbandit.core.engine.storage cimport copy_state
 from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.random.rng cimport rng_seed_stream
+from cbandit.core.random.splitmix cimport splitmix64
 from cbandit.core.structures.running_max cimport running_max_free, running_max_start
 from cbandit.environments.environment cimport has_totals, observes
+
+from copy import copy
 
 cdef enum:
     MAX_DELAYED = 300_000_000  # numbers held for rewards that are on their way
@@ -61,11 +64,12 @@ cdef class Run:
         rng_seed_stream(&self.reward_rng, seed, 3 * number + 1)
         rng_seed_stream(&self.row_rng, seed, 3 * number + 2)
         rng_seed_stream(&self.lag_rng, ~seed, number)
+        self.visitor_key = splitmix64(splitmix64(seed) ^ splitmix64(number))
         reset_clock(self.policy, 0.0)  # What it has learned is as old as it was.
         pin_clock(self.policy, 0.0)
         self.revisions.n = 0
         self.t = self.delivered = self.greedy_rounds = self.least_pulled = self.least_pulls = 0
-        self.regret = self.received = 0.0
+        self.regret = self.received = self.best_expected = self.best_received = 0.0
         for arm in range(n_arms):
             self.arms[arm].earned = 0.0
             self.arms[arm].pulls = self.earlier_pulls[arm] = 0
@@ -91,18 +95,27 @@ cdef class Run:
         cdef Py_ssize_t arm, n_arms = self.policy.stats.n_arms
         if environment is None or environment.n_arms != n_arms:
             raise ValueError("the environment and the policy must have as many arms")
+        self.visitors, self.has_context = None, self.policy.traits.has_context
+        if isinstance(environment, Visitors):
+            environment = self.visitors = copy(environment)
+        if self.has_context and (
+            self.visitors is None or self.visitors.n_features != self.policy.traits.n_features
+        ):
+            raise ValueError("the environment must give the contexts that the policy reads")
         self.environment = environment
+        self.has_prelude = self.lag > 0 or self.visitors is not None
         self.tells_environment = observes(environment)
         self.flips = environment.flips and (
             self.policy.stats.low <= 0 and self.policy.stats.high >= 1
         )
         self.streaks = self.flips and self.worth == NULL
-        self.keeps_reward_stream = has_totals(environment)
+        self.keeps_reward_stream = has_totals(environment) or self.visitors is not None
         self.sees_all = self.policy.traits.evidence == EVERY_ARM or not (
             self.keeps_reward_stream or hindsight_known
         )
         self.plain = not (
-            self.sees_all or self.tells_environment or self.delay or self.batch_size > 1 or self.lag
+            self.sees_all or self.tells_environment or self.has_prelude
+            or self.delay or self.batch_size > 1
         )
         cdef const double* mean = environment.mean
         cdef double best = -INFINITY
@@ -119,6 +132,8 @@ cdef class Run:
         """What each arm would have given in the rounds when it was not played, in one draw."""
         cdef Py_ssize_t arm
         cdef ArmScore* score
+        if self.visitors is not None:
+            return 0
         for arm in range(self.policy.stats.n_arms):
             score = self.arms + arm
             if not self.sees_all and self.keeps_reward_stream:
@@ -131,6 +146,8 @@ cdef class Run:
     cdef double best_total(self) noexcept nogil:
         cdef double best = -INFINITY
         cdef Py_ssize_t arm
+        if self.visitors is not None:
+            return self.best_received
         for arm in range(self.policy.stats.n_arms):
             best = max(best, self.arms[arm].earned * self.arms[arm].value)
         return best

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from cbandit.core.inputs.checks import whole
 from cbandit.core.inputs.times import Duration, seconds_in
-from cbandit.core.policy import Policy
 from cbandit.environments import Environment
 from cbandit.simulation.chunks import Control, run_chunk, uses_python, with_clock_stopped
 from cbandit.simulation.jobs import (
+    AnyPolicy,
     ChunkResult,
     Job,
     assemble,
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 
 MAX_ROUNDS = 10**15
 MAX_RUNS = 10**8
-# Up to this many rounds times arms, a simulation ends too soon to need threads or Ctrl-C.
+# Up to this many rounds times their cost, a simulation ends too soon to need threads or Ctrl-C.
 SHORT_WORK = 1 << 21
 
 Task = tuple[Job, int, int]
 
 
 def simulate(
-    policy: Policy,
+    policy: AnyPolicy,
     environment: Environment,
     horizon: int | None = None,
     runs: int = 100,
@@ -76,9 +76,10 @@ def simulate(
         A `Result`, with curves averaged over the runs and the outcome of each run.
 
     Raises:
-        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
-        ValueError: If the arms do not match, a number is out of range, a reward is outside a
-            policy's `reward_range`, or both `threads` and `executor` are given.
+        TypeError: If a policy or the environment is not an instance of one, there is no horizon, or
+            a policy is contextual and the environment has no contexts.
+        ValueError: If the arms or features do not match, a number is out of range, a reward is
+            outside a policy's `reward_range`, or both `threads` and `executor` are given.
 
     Example:
         >>> result = cb.simulate(cb.Thompson(2), cb.Bernoulli([0.9, 0.5]), 1000, runs=20, seed=0)
@@ -102,7 +103,7 @@ def simulate(
 
 
 def compare(
-    policies: Mapping[str, Policy] | Iterable[Policy],
+    policies: Mapping[str, AnyPolicy] | Iterable[AnyPolicy],
     environment: Environment,
     horizon: int | None = None,
     runs: int = 100,
@@ -142,9 +143,10 @@ def compare(
         A `Comparison`, which maps each name to its `Result` and prints as a table.
 
     Raises:
-        TypeError: If a policy or the environment is not an instance of one, or there is no horizon.
-        ValueError: If the arms do not match, a number is out of range, a reward is outside a
-            policy's `reward_range`, or both `threads` and `executor` are given.
+        TypeError: If a policy or the environment is not an instance of one, there is no horizon, or
+            a policy is contextual and the environment has no contexts.
+        ValueError: If the arms or features do not match, a number is out of range, a reward is
+            outside a policy's `reward_range`, or both `threads` and `executor` are given.
 
     Example:
         >>> table = cb.compare([cb.UCB(2), cb.Fixed(2)], cb.Bernoulli([0.9, 0.5]), 1000, seed=0)
@@ -185,13 +187,13 @@ def compare(
     )
 
 
-def _named(policies: Mapping[str, Policy] | Iterable[Policy]) -> Mapping[str, Policy]:
+def _named(policies: Mapping[str, AnyPolicy] | Iterable[AnyPolicy]) -> Mapping[str, AnyPolicy]:
     """Name each policy of a list after its class, adding its position if that name is taken."""
     if isinstance(policies, Mapping):
         return policies
     if not isinstance(policies, Iterable):
         raise TypeError(f"compare takes a dict or a list of policies, not {policies!r}")
-    named: dict[str, Policy] = {}
+    named: dict[str, AnyPolicy] = {}
     for number, policy in enumerate(policies, 1):
         name = type(policy).__name__
         named[f"{name} {number}" if name in named else name] = policy
@@ -203,7 +205,7 @@ def _run(
 ) -> list[ChunkResult]:
     reporter = Reporter(progress, sum(job.horizon * runs for job, _, runs in tasks))
     in_python = any(uses_python(job.policy, job.phases) for job, first, _ in tasks if first == 0)
-    work = sum(job.horizon * runs * len(job.slots) for job, _, runs in tasks)
+    work = sum(job.horizon * runs * job.round_cost for job, _, runs in tasks)
     try:
         if executor is not None:
             results = _gather(tasks, executor, reporter)
