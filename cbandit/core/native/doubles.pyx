@@ -24,7 +24,7 @@ cdef bint all_alike(const double* cells, Py_ssize_t n) noexcept nogil:
 
 cdef void fill(double* cells, Py_ssize_t n, double value) noexcept nogil:
     cdef Py_ssize_t i
-    if memcmp(cells, &value, sizeof(double)) or not all_alike(cells, n):
+    if n and (memcmp(cells, &value, sizeof(double)) or not all_alike(cells, n)):
         for i in range(n):
             cells[i] = value
 
