@@ -19,9 +19,11 @@ SECTIONS = {
     "stores": "a sync through SQLite and Redis, and regret against the sync interval",
     "fleets": "many bandits in one sync, and stores after restarts and turnover",
     "drift": "half-lives and late clicks: their cost, and what they earn",
+    "personalising": "what contextual policies earn on raw features, beside the peers",
+    "contexts": "choose + update with a context against Numba and peers, batches and refits",
     "embedding": "a round in other Cython code, import time and size",
 }
-PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "redis")
+PACKAGES = ("cbandit", "numpy", "numba", *PEERS, "vowpalwabbit", "redis")
 
 
 def machine() -> str:
@@ -42,19 +44,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="sections:\n" + "\n".join(f"  {name:12}{what}" for name, what in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {name:15}{what}" for name, what in SECTIONS.items()),
     )
     parser.add_argument("sections", nargs="*", help="by default, all of them")
     parser.add_argument("--effort", type=float, default=1.0, help="scales the time spent")
     parser.add_argument("--chart", type=Path, help="where the calls section writes its chart")
+    parser.add_argument(
+        "--skip-peers", action="store_true", help="leaves the slow peers out of personalising"
+    )
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}")
     if arguments.chart and "calls" not in (arguments.sections or SECTIONS):
         parser.error("--chart needs the calls section")
+    if arguments.skip_peers and "personalising" not in (arguments.sections or SECTIONS):
+        parser.error("--skip-peers needs the personalising section")
+    extras = {
+        "calls": {"chart": arguments.chart},
+        "personalising": {"peers": not arguments.skip_peers},
+    }
     print(machine())
     for name in arguments.sections or SECTIONS:
-        options = {"chart": arguments.chart} if name == "calls" else {}
+        options = extras.get(name, {})
         try:
             for table in import_module(f"benchmarks.{name}").run(arguments.effort, **options):
                 print(f"\n{table}", flush=True)

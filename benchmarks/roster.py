@@ -32,6 +32,7 @@ POLICIES = (
 ADVERSARIAL = ("Exp3", "Hedge", "TsallisINF")  # they learn from losses, not from arm statistics
 BANDITS = tuple(name for name in POLICIES if name != "Hedge")  # they learn through update()
 STATISTICAL = tuple(name for name in POLICIES if name not in ADVERSARIAL)
+CONTEXTUAL = ("AutoLinear", "LinUCB", "LinearThompson")
 
 
 def make(name: str, arms: Any, library: ModuleType = cbandit, **settings: Any) -> Any:

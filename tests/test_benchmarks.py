@@ -1,5 +1,6 @@
 """The benchmarks run, and their baselines are real bandits. No test here judges a time."""
 
+import gzip
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ roster.POLICIES = (*roster.BANDITS, "Hedge")
 if "ranking" in sys.argv:
     roster.POLICIES += ("Gittins", "Thompson")
 from benchmarks import __main__, calls, players, wide
-sys.modules.update(dict.fromkeys([*players.PEERS, "numba"]))
+sys.modules.update(dict.fromkeys([*players.PEERS, "numba", "vowpalwabbit"]))
 calls.SIZES, wide.SIZES = (10, 1000), (2, 10)
 __main__.main()
 """
@@ -39,6 +40,8 @@ def benchmarks(monkeypatch):
         ("calls", ["missing", "empty pair", "by number of arms"]),
         ("serving", ["update_many", "afresh", "Saving and loading", "not run, because"]),
         ("drift", ["100,000 arms", "reshuffled", "eight workers", "log-normal", "2.5 days"]),
+        ("personalising", ["not run, because", "missing", "even split", "shop", "single arm"]),
+        ("contexts", ["no peer", "as a dict", "update_many", "longest", "600 values", "5,000"]),
         ("wide", ["remove_arm", "lines of NumPy", "RewardTable", "a file of 10 arms"]),
         (
             "ranking",
@@ -103,3 +106,44 @@ def test_numpy_baselines_choose_as_cbandit_does(benchmarks, name):
     plain = benchmarks("plain_numpy").POLICIES[name](counts, sums)
     shares = np.bincount([plain.select() for _ in range(4000)], minlength=3) / 4000
     assert shares == pytest.approx(policy.probabilities(), abs=0.035)
+
+
+def test_the_numba_linucb_chooses_by_the_formula(benchmarks):
+    pytest.importorskip("numba")
+    linucb, world = benchmarks("numba_linucb"), benchmarks("contextual_players").traffic(4, 3, 300)
+    state, grams, sums = linucb.start(4, 3), np.tile(np.eye(3), (4, 1, 1)), np.zeros((4, 3))
+    for x, pays in zip(world.contexts, world.pays.astype(float), strict=True):
+        solved = np.linalg.solve(grams, x)
+        indices = (solved * sums).sum(axis=1) + np.sqrt(solved @ x)
+        arm = linucb.select(*state, x)
+        assert indices[arm] == pytest.approx(indices.max())
+        linucb.update(*state, arm, pays[arm], x)
+        grams[arm] += np.outer(x, x)
+        sums[arm] += pays[arm] * x
+
+
+@pytest.mark.parametrize(
+    ("package", "adapter"),
+    [
+        ("vowpalwabbit", "Wabbit"),
+        ("vowpalwabbit", "WabbitWithArmFeatures"),
+        ("mabwiser", "Mabwiser"),
+    ],
+)
+def test_contextual_peers_learn_from_numbers_and_categories(benchmarks, tmp_path, package, adapter):
+    pytest.importorskip(package)
+    # The label is the category in half of the rows, and the number's sign in the rest.
+    rows = ["a b,0,yes", "c:|d,0,no", "?,1,yes", "?,-1,no"] * 100
+    path = tmp_path / "made_up.csv.gz"
+    path.write_bytes(gzip.compress("\n".join(["kind,size,label", *rows]).encode()))
+    world = benchmarks("worlds").labelled(path, 0, 400)
+    assert world.context == {"kind": ["?", "a b", "c:|d"], "size": float}
+    make = getattr(benchmarks("contextual_peers"), adapter)
+    assert benchmarks("personalising").play(make, world, 0)[-100:].mean() > 0.9
+
+
+def test_personalising_reads_every_data_set(benchmarks, data_folder):
+    personalising, folder = benchmarks("personalising"), data_folder / "contextual"
+    table = personalising.data_table({"AutoLinear": cb.AutoLinear}, folder, [0], 300)
+    scores = dict(zip(table.header, table.rows[0], strict=True))
+    assert float(scores["mushroom"]) > 0.75  # Guessing earns a half.
