@@ -168,6 +168,8 @@ def uses_table(rounds: int, effort: float) -> Table:
         add(use, frames(rounds), rounds)
     else:
         table.add(use, "missing")
+    for size in NUMBA_TARGETS:
+        add(f"a round of simulate at {size}, on one thread", simulated(*size, rounds), rounds)
     return table
 
 
@@ -200,3 +202,9 @@ def frames(rounds: int) -> Work:
     spells = np.split(np.arange(rounds), 20)
     batches = [(frame.iloc[spell], pays[spell]) for spell in spells]
     return afresh(native_batches, maker("AutoLinear", 10, cbandit.features_of(frame)), batches)
+
+
+def simulated(n_arms: int, n_features: int, rounds: int) -> Work:
+    policy = cbandit.AutoLinear(n_arms, n_features)
+    world = cbandit.LinearWorld(n_arms, n_features, seed=0)
+    return lambda runs: cbandit.simulate(policy, world, rounds, runs, seed=0, threads=1)

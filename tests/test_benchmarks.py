@@ -41,7 +41,7 @@ def benchmarks(monkeypatch):
         ("serving", ["update_many", "afresh", "Saving and loading", "not run, because"]),
         ("drift", ["100,000 arms", "reshuffled", "eight workers", "log-normal", "2.5 days"]),
         ("personalising", ["not run, because", "missing", "even split", "shop", "single arm"]),
-        ("contexts", ["no peer", "as a dict", "update_many", "longest", "600 values", "5,000"]),
+        ("contexts", ["no peer", "as a dict", "update_many", "longest", "5,000", "simulate"]),
         ("wide", ["remove_arm", "lines of NumPy", "RewardTable", "a file of 10 arms"]),
         (
             "ranking",
