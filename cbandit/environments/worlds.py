@@ -13,7 +13,7 @@ from cbandit.core.inputs.per_arm import arranged, numbers_in_order, split_rows
 from cbandit.core.random.rng import Xoshiro256
 from cbandit.environments.visitors import ContextualEnvironment, DrawnVisitors
 
-type Arms = SupportsIndex | Iterable[str | float]
+Arms = SupportsIndex | Iterable[str | float]
 
 MAX_COEFFICIENTS = 10_000_000
 LARGEST = 1e50  # Sums of effects this large stay far within the limit on a reward.
@@ -171,7 +171,7 @@ class LogisticWorld(World):
 
     Example:
         >>> tastes = {"red": {"country": {"DE": 2}}, "blue": {"country": {"FR": 2}}}
-        >>> world = cb.LogisticWorld(["red", "blue"], {"country": ["DE", "FR"]}, coefficients=tastes)
+        >>> world = cb.LogisticWorld(list(tastes), {"country": ["DE", "FR"]}, coefficients=tastes)
         >>> world.coefficients.tolist()
         [[2.0, 0.0], [0.0, 2.0]]
     """

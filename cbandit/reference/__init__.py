@@ -9,8 +9,11 @@ from cbandit.reference.adversarial import Exp3, Hedge, TsallisINF
 from cbandit.reference.environments import (
     Bernoulli,
     Categorical,
+    Classification,
     Environment,
     Gaussian,
+    LinearWorld,
+    LogisticWorld,
     Piecewise,
     RewardTable,
 )
@@ -35,6 +38,7 @@ __all__ = [
     "UCB",
     "Bernoulli",
     "Categorical",
+    "Classification",
     "Environment",
     "EpsilonFirst",
     "EpsilonGreedy",
@@ -44,6 +48,8 @@ __all__ = [
     "GaussianThompson",
     "Gittins",
     "Hedge",
+    "LinearWorld",
+    "LogisticWorld",
     "Maillard",
     "Piecewise",
     "Policy",

@@ -154,7 +154,7 @@ class Classification(Contextual):
 
 
 class World(Contextual):
-    """Standard normal features. An arm's score is its intercept plus its coefficients times them."""
+    """Standard normal features. An arm's score is intercept + coefficients . features."""
 
     def __init__(
         self,

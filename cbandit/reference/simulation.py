@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
+from typing import Any
 
 from cbandit.reference.adversarial import Hedge, LossPolicy
-from cbandit.reference.environments import Environment
-from cbandit.reference.policy import Policy
+from cbandit.reference.environments import Contextual, Environment
 
 
 @dataclass
@@ -18,8 +19,12 @@ class Result:
     pulls: list[list[int]]  # runs by arms
 
 
+def takes_context(policy: Any) -> bool:
+    return "context" in signature(policy.select).parameters
+
+
 def simulate(
-    policy: Policy,
+    policy: Any,
     environment: Environment,
     horizon: int,
     runs: int = 100,
@@ -33,13 +38,18 @@ def simulate(
         raise ValueError(
             f"the policy has {len(policy.arms)} arms and the environment {len(environment.arms)}"
         )
+    if takes_context(policy) and not isinstance(environment, Contextual):
+        raise TypeError(f"the policy needs contexts, and {type(environment).__name__} has none")
     seeds = random.Random(seed)
-    best_total = environment.best_total(horizon)
+    best_total = 0.0 if isinstance(environment, Contextual) else environment.best_total(horizon)
     result = Result([], [])
     for _ in range(runs):
         player = copy.deepcopy(policy)
         player.rng.seed(seeds.getrandbits(64))
         rng = random.Random(seeds.getrandbits(64))
+        if isinstance(environment, Contextual):
+            environment.start(horizon, rng)
+            best_total = environment.best_total(horizon)
         earned, pulls = play(player, environment, horizon, rng, delay, batch_size)
         result.final_regret.append(best_total - earned)
         result.pulls.append(pulls)
@@ -47,7 +57,7 @@ def simulate(
 
 
 def compare(
-    policies: Mapping[str, Policy],
+    policies: Mapping[str, Any],
     environment: Environment,
     horizon: int,
     runs: int = 100,
@@ -65,7 +75,7 @@ def compare(
 
 
 def play(
-    policy: Policy,
+    policy: Any,
     environment: Environment,
     horizon: int,
     rng: random.Random,
@@ -76,10 +86,16 @@ def play(
     pulls = [0] * len(policy.arms)
     earned = 0.0
     waiting: deque[Callable[[], None]] = deque()  # updates that are not yet due
+    positions = {arm: i for i, arm in enumerate(policy.arms)}
+    contexts = None
+    if isinstance(environment, Contextual) and takes_context(policy):
+        contexts = environment.contexts
     for t in range(horizon):
-        arm = policy.select()
-        i = policy.positions[arm]
-        if isinstance(policy, Hedge):
+        arm = policy.select() if contexts is None else policy.select(contexts[t])
+        i = positions[arm]
+        if contexts is not None:
+            waiting.append(partial(policy.update, arm, environment.reward(i, t, rng), contexts[t]))
+        elif isinstance(policy, Hedge):
             rewards = [environment.reward(j, t, rng) for j in range(len(pulls))]
             waiting.append(partial(policy.update_all, rewards))
         elif delay == 0 and batch_size == 1:

@@ -46,9 +46,10 @@ class Measurements:
         Where the arms' means are known, it is the best mean less the rise in regret, which leaves
         out the rewards' own noise. Otherwise it is the mean reward received in those rounds.
         """
+        earned: NDArray[np.float64]
         ends, phases = zip(*self.environment._phases(self.horizon, self.duration), strict=True)
-        if self.best_per_round is not None:
-            earned = self.best_per_round * self.steps - self.regret
+        if self.best_per_round is not None:  # Every round draws its context alike, so pool them.
+            earned = self.best_per_round[-1] * self.steps - self.regret
         elif phases[0].means is None:
             earned = self.reward_per_round * self.steps
         else:

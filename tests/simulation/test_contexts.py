@@ -2,11 +2,13 @@
 
 import json
 import multiprocessing
+import random
 import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import cbandit as cb
 from cbandit.simulation.guarantees import lai_robbins_constant, own_bound
@@ -30,6 +32,49 @@ def test_each_reward_is_learned_with_its_own_context(make, lateness):
     assert result.expected_reward[-20:].mean() > 0.95
     assert np.array_equal(result.final_regret, result.realized_regret)
     assert result.regret[-1] == pytest.approx(2000 * (1 - result.reward_per_round[-1]))
+
+
+class PlainLinUCB:
+    """The textbook rule, for the reference simulator to play."""
+
+    def __init__(self, arms, features):
+        self.arms, self.rng = tuple(range(arms)), random.Random()
+        self.grams = np.tile(np.eye(features), (arms, 1, 1))
+        self.sums = np.zeros((arms, features))
+
+    def select(self, context):
+        x = np.array(context)
+        solved = np.linalg.solve(self.grams, x)
+        indices = (solved * self.sums).sum(axis=1) + np.sqrt(solved @ x)
+        return self.rng.choice(np.flatnonzero(indices == indices.max()).tolist())
+
+    def update(self, arm, reward, context):
+        x = np.array(context)
+        self.grams[arm] += np.outer(x, x)
+        self.sums[arm] += reward * x
+
+
+@pytest.mark.parametrize(
+    ("name", "lateness"),
+    [("Classification", {}), ("LinearWorld", {"delay": 3}), ("LogisticWorld", {})],
+)
+def test_regret_agrees_with_the_reference(name, lateness):
+    features = np.random.default_rng(0).normal(size=(300, 2))
+    model = {"coefficients": [[1, 0], [0, -2], [-1, 1]], "intercepts": [0.5, 0, 0]}
+    arguments, settings = (3, 2), model
+    if name == "Classification":
+        arguments, settings = (features, (features > 0).sum(axis=1).tolist()), {}
+    ours, theirs = (getattr(module, name)(*arguments, **settings) for module in (cb, cb.reference))
+    pairs = [(cb.LinUCB(3, 2), PlainLinUCB(3, 2)), (cb.Fixed(3), cb.reference.Fixed(3))]
+    if name != "LinearWorld":
+        pairs.append((cb.Hedge(3), cb.reference.Hedge(3)))
+    for policy, twin in pairs:
+        compiled = cb.simulate(policy, ours, 150, 400, seed=0, **lateness)
+        plain = cb.reference.simulate(twin, theirs, 150, 60, seed=0, **lateness)
+        test = stats.ttest_ind(compiled.final_regret, plain.final_regret)
+        assert test.pvalue > 0.001, policy
+    with pytest.raises(TypeError, match="needs contexts"):
+        cb.reference.simulate(PlainLinUCB(3, 2), cb.reference.Bernoulli([0.5] * 3), 10)
 
 
 def test_a_half_life_forgets_in_simulated_time():
