@@ -70,23 +70,24 @@ def round_table(by_size: dict[tuple[int, int], Traffic], rounds: int, effort: fl
 
 
 def dict_table(rounds: int, effort: float) -> Table:
-    """Both policies of a row fit the same model to the same values, and make the same choices."""
+    """The array is a plain vector of the same values, with one-hot columns for a category."""
     table = Table(
         "AutoLinear's choose + update with ten arms and six features, as a dict and as an array",
         ["features", "array", "dict", "extra"],
     )
     world, tiers = traffic(10, 6, rounds), np.array(["low", "middle", "high", "top"])
     for label, n_categories in ("six numbers", 0), ("three numbers and three categories", 3):
-        coded = world.contexts.copy()
         columns = {f"feature_{i}": column for i, column in enumerate(world.contexts.T)}
-        by_code: dict[str, Any] = dict.fromkeys(columns, float)
-        by_name = dict(by_code)
-        for i, name in enumerate(list(columns)[:n_categories]):
-            coded[:, i] = codes = np.digitize(columns[name], [-0.7, 0, 0.7])
-            columns[name], by_code[name], by_name[name] = tiers[codes], [0, 1, 2, 3], tiers.tolist()
+        context: dict[str, Any] = dict.fromkeys(columns, float)
+        blocks = [world.contexts[:, n_categories:]]
+        for name in list(columns)[:n_categories]:
+            codes = np.digitize(columns[name], [-0.7, 0, 0.7])
+            columns[name], context[name] = tiers[codes], tiers.tolist()
+            blocks.append(np.eye(len(tiers))[codes])
+        plain = np.ascontiguousarray(np.hstack(blocks))
         contenders = {
-            "array": native(maker("AutoLinear", 10, by_code), world.visits(coded)),
-            "dict": native(maker("AutoLinear", 10, by_name), world.visits(rows_of(columns))),
+            "array": native(maker("AutoLinear", 10, plain.shape[1]), world.visits(plain)),
+            "dict": native(maker("AutoLinear", 10, context), world.visits(rows_of(columns))),
         }
         array, named = (time / rounds for time in race(contenders, effort, laps=9).values())
         table.add(label, duration(array), duration(named), at_most((named - array) / 1e3, 1, " µs"))
