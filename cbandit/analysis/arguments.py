@@ -3,6 +3,7 @@
 from typing import Any
 
 from cbandit.analysis.bounds import Interval
+from cbandit.core.contextual import ContextualPolicy
 from cbandit.core.inputs.checks import pair, real
 
 LARGEST_REWARD = 1e100
@@ -18,6 +19,14 @@ def checked_level(level: float) -> float:
     if not 0 < level < 1:
         raise ValueError(f"level must be above 0 and below 1, such as 0.95, not {level:g}")
     return level
+
+
+def require_contexts(policy: object, contexts: object) -> None:
+    if contexts is None and isinstance(policy, ContextualPolicy):
+        raise TypeError(
+            f"{type(policy).__name__} chooses by context: pass contexts=, a table or a 2-D array "
+            "with a row for each row of the log"
+        )
 
 
 def checked_range(reward_range: tuple[float, float] | None, settings: dict[str, Any]) -> Interval:

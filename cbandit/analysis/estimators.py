@@ -8,9 +8,10 @@ does not cover. Their rewards could be anywhere in the range, and the interval a
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weighted_interval
+from cbandit.analysis.passes import sum_log
 
 
 class Estimate(NamedTuple):
@@ -45,6 +46,10 @@ def pooled(cells: NDArray[np.float64]) -> tuple[float, WeightedSums]:
     """The sum of y over the whole log, and its weighted sums, from the cells of passes.sum_log."""
     _, y, w, wy, ww, wwy, wwyy, _ = cells.sum(axis=(0, 1)).tolist()
     return y, WeightedSums(w, wy, ww, wwy, wwyy, float(cells[..., -1].max()))
+
+
+def sums_of(w: NDArray[np.float64], y: NDArray[np.float64]) -> WeightedSums:
+    return pooled(sum_log(None, w, y, np.ones(len(y)), 0, 1))[1]
 
 
 def ips(rows: int, sums: WeightedSums, rewards: Interval, missing: float, level: float) -> Estimate:
@@ -93,6 +98,42 @@ def doubly_robust(
     low -= missing * float(q[:, shares > 0].max())
     high += missing * (1 - float(q[:, shares > 0].min()))
     return _clipped(Interval(0.0, 1.0), total / count, low, high)
+
+
+class Terms(NamedTuple):
+    """Each row's doubly robust term, base + slope y, under a model that uses the context."""
+
+    base: NDArray[np.float64]  # v - w q
+    slope: NDArray[np.float64]  # w
+
+    @classmethod
+    def empty(cls, rows: int) -> Terms:
+        return cls(np.zeros(rows), np.zeros(rows))
+
+    def fill(self, rows: NDArray[np.intp], v: ArrayLike, w: ArrayLike, q: ArrayLike) -> None:
+        """The model gives the target the value v, and predicts q for the logged arm."""
+        self.base[rows], self.slope[rows] = v - np.multiply(w, q), w
+
+    def take(self, rows: NDArray[np.intp]) -> Terms:
+        return Terms(self.base[rows], self.slope[rows])
+
+    def minus(self, other: Terms) -> Terms:
+        return Terms(self.base - other.base, self.slope - other.slope)
+
+    def mean(self, y: NDArray[np.float64], level: float) -> Estimate:
+        """The interval allows for any row's having had a y of 0 or 1."""
+        terms = self.base + self.slope * y
+        limits = Interval(
+            float((self.base + np.minimum(self.slope, 0)).min()),
+            float((self.base + np.maximum(self.slope, 0)).max()),
+        )
+        total, squares = float(terms.sum()), float(np.square(terms).sum())
+        return Estimate(total / len(y), *mean_interval(len(y), total, squares, limits, level))
+
+    def estimate(self, y: NDArray[np.float64], missing: float, level: float) -> Estimate:
+        """For uncovered choices the mean has a prediction, which could be off by as much as 1."""
+        value, low, high = self.mean(y, level)
+        return _clipped(Interval(0.0, 1.0), value, low - missing, high + missing)
 
 
 def _clipped(rewards: Interval, value: float, low: float, high: float) -> Estimate:

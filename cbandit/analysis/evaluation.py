@@ -9,12 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbandit.analysis import estimators
-from cbandit.analysis.arguments import ONLY_ZEROS, RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.arguments import (
+    ONLY_ZEROS,
+    RANGE_REMEDY,
+    checked_level,
+    checked_range,
+    require_contexts,
+)
 from cbandit.analysis.bounds import Interval
+from cbandit.analysis.contexts import checked_contexts, cross_fit, refuse_outcomes
 from cbandit.analysis.estimators import Estimate
 from cbandit.analysis.log import Log, checked_log, require
 from cbandit.analysis.passes import locate, sum_log
 from cbandit.analysis.support import effective_size, judge_support
+from cbandit.core.contextual import ContextualPolicy
 from cbandit.core.inputs.arrays import float_column
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.inputs.per_arm import split_labels
@@ -35,7 +43,7 @@ class Evaluation:
     Attributes:
         ips: The `Estimate` mean(w r), which is unbiased.
         snips: The `Estimate` sum(w r) / sum(w). Its value is NaN if every w is 0.
-        dr: The doubly robust `Estimate`, with cross-fitted mean rewards as its model.
+        dr: The doubly robust `Estimate`, with a cross-fitted model of the arms' rewards.
         ess: The effective sample size, sum(w)^2 / sum(w^2).
         logged_mean: The mean reward in the log, which is the figure to beat.
         rows: The number of rows in the log.
@@ -113,11 +121,12 @@ class Evaluation:
 
 
 def evaluate(
-    target: Policy | Mapping[Any, float] | ArrayLike,
+    target: Policy | ContextualPolicy | Mapping[Any, float] | ArrayLike,
     arms: ArrayLike,
     rewards: ArrayLike,
     propensities: ArrayLike,
     *,
+    contexts: Any = None,
     level: float = 0.95,
     reward_range: tuple[float, float] | None = None,
 ) -> Evaluation:
@@ -129,6 +138,9 @@ def evaluate(
         arms: The arm shown in each row. A column may be a list, an array or a dataframe's.
         rewards: Each row's reward.
         propensities: The probability with which each row's arm was chosen, or one number for all.
+        contexts: What was known before each row's arm was chosen, as a table or a 2-D array. A
+            contextual policy needs them, and reads the features that it declares. With any other
+            target every column is a feature. The doubly robust model predicts from the features.
         level: The confidence level, above 0 and below 1.
         reward_range: The least and greatest possible reward. It defaults to the target policy's, or
             to (0, 1).
@@ -137,8 +149,10 @@ def evaluate(
         An `Evaluation`. Read its `warnings` before you trust its estimates.
 
     Raises:
+        TypeError: If the target is contextual and there are no `contexts`.
         ValueError: If a mapping's probabilities do not add up to 1, the log is empty, its columns
-            differ in length, or a value is missing or out of range.
+            differ in length, a value is missing or out of range, or a feature repeats the arms,
+            the rewards or the propensities.
 
     Example:
         >>> result = cb.evaluate({"a": 1.0}, ["a", "b"] * 200, [1, 0] * 200, 0.5)
@@ -146,35 +160,62 @@ def evaluate(
         (1.0, 0.5)
     """
     level = checked_level(level)
+    require_contexts(target, contexts)
     settings = target.settings if isinstance(target, Policy) else {}
     limits = checked_range(reward_range, settings)
     log = checked_log(arms, rewards, propensities, limits, RANGE_REMEDY)
     rows = len(log.rewards)
 
-    labels: Sequence[str | float]
-    if distribution := _distribution(target, log, arms):
-        known, shares = distribution
-        labels, positions = locate(known, log.arms)
-        shares = probabilities = np.append(shares, np.zeros(len(labels) - len(shares)))
+    labels, positions, chooser = _read_target(target, log, arms)
+    if contexts is None:
+        assert isinstance(chooser, np.ndarray)
+        shares = np.ones(1) if positions is None else chooser  # Rows without arms count as one arm.
+        cells = sum_log(positions, chooser, log.rewards, log.propensities, *limits)
+        total, sums = estimators.pooled(cells)
+        logged = cells[:, :, 0].sum(axis=1) > 0  # A cell's first sum is its number of rows.
+        missing, warnings = judge_support(rows, sums, labels, shares, logged)
+        dr = estimators.doubly_robust(cells, shares, missing, level)
     else:
-        labels, positions, shares = (), None, np.ones(1)  # All rows count as one arm.
-        probabilities = _row_probabilities(target, rows)
-    cells = sum_log(positions, probabilities, log.rewards, log.propensities, *limits)
-    total, sums = estimators.pooled(cells)
-    logged = cells[:, :, 0].sum(axis=1) > 0  # A cell's first sum is its number of rows.
-    missing, warnings = judge_support(rows, sums, labels, shares, logged)
+        coded = checked_contexts(chooser, contexts, log)
+        y, scale = (log.rewards - limits.low) / (limits.high - limits.low), 1 / log.propensities
+        refuse_outcomes(coded, log, locate([0], log.arms)[1] if positions is None else positions)
+        if positions is None:
+            positions, chooser, scale = np.zeros(rows, np.int32), np.ones(1), scale * chooser
+        terms, shares = cross_fit(chooser, coded, positions, max(len(labels), 1), y, scale)
+        total, sums = float(y.sum()), estimators.sums_of(terms.slope, y)
+        logged = np.bincount(positions, minlength=len(shares)) > 0
+        missing, warnings = judge_support(rows, sums, labels, shares, logged)
+        warnings += coded.warnings()
+        dr = terms.estimate(y, missing, level)
     if reward_range is None and not settings.get("reward_range") and total == 0:
         warnings += (ONLY_ZEROS,)
     return Evaluation(
         ips=estimators.ips(rows, sums, limits, missing, level),
         snips=estimators.snips(sums, missing, level).scaled(limits),
-        dr=estimators.doubly_robust(cells, shares, missing, level).scaled(limits),
+        dr=dr.scaled(limits),
         ess=effective_size(sums),
         logged_mean=limits.low + (limits.high - limits.low) * total / rows,
         rows=rows,
         level=level,
         warnings=warnings,
     )
+
+
+def _read_target(
+    target: Any, log: Log, arms: ArrayLike
+) -> tuple[Sequence[str | float], NDArray[np.int32] | None, ContextualPolicy | NDArray[np.float64]]:
+    """All arms, each row's position among them, and a contextual policy or each arm's share.
+
+    A target of one probability for each row has no arms and no positions, and comes as it is.
+    """
+    if isinstance(target, ContextualPolicy):
+        snapshot = target.copy()
+        return *locate(snapshot, log.arms), snapshot
+    if distribution := _distribution(target, log, arms):
+        known, shares = distribution
+        labels, positions = locate(known, log.arms)
+        return labels, positions, np.append(shares, np.zeros(len(labels) - len(shares)))
+    return (), None, _row_probabilities(target, len(log.rewards))
 
 
 def _distribution(

@@ -3,10 +3,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.core.policy import Policy
+from cbandit.core.base import BasePolicy
 
 def locate(
-    known: Policy | Sequence[str | float], logged: ArrayLike
+    known: BasePolicy | Sequence[str | float], logged: ArrayLike
 ) -> tuple[Sequence[str | float], NDArray[np.int32]]: ...
 def sum_log(
     positions: NDArray[np.int32] | None,

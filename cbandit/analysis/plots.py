@@ -7,7 +7,9 @@ from os import PathLike
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cbandit.analysis.estimators import Estimate
 from cbandit.analysis.evaluation import Evaluation
+from cbandit.analysis.personalising import Personalising
 from cbandit.analysis.replaying import Replay
 from cbandit.simulation.plots import COLOURS, GREY, TITLE, UPPER_BOUND, draw_legend
 from cbandit.simulation.results import printable
@@ -18,13 +20,21 @@ def draw(
     replays: Mapping[str, Replay],
     logged_mean: float,
     path: str | PathLike[str],
+    personalising: Personalising | None = None,
 ) -> Figure:
-    """Save a panel of estimates and one of learning curves, each beside the log's own mean."""
-    panels = (evaluation is not None) + bool(replays)
+    """Save panels of estimates and one of learning curves, each beside the log's own mean."""
+    estimates = {}
+    if evaluation is not None:
+        title = f"The target, with {100 * evaluation.level:.10g}% intervals"
+        estimates[title] = evaluation.estimates()
+    if personalising is not None:
+        title = f"Personalising, with {100 * personalising.level:.10g}% intervals"
+        estimates[title] = personalising.estimates()
+    panels = len(estimates) + bool(replays)
     figure = Figure(figsize=(5.5 * panels, 3.8), layout="constrained")
     axes = [figure.add_subplot(1, panels, i + 1) for i in range(panels)]
-    if evaluation is not None:
-        _estimates(axes[0], evaluation)
+    for ax, (title, shown) in zip(axes, estimates.items(), strict=False):
+        _estimates(ax, title, shown, logged_mean)
     if replays:
         _learning_curves(axes[-1], replays, logged_mean)
     for ax in axes:
@@ -33,15 +43,14 @@ def draw(
     return figure
 
 
-def _estimates(ax: Axes, evaluation: Evaluation) -> None:
-    estimates = evaluation.estimates()
+def _estimates(ax: Axes, title: str, estimates: dict[str, Estimate], logged_mean: float) -> None:
     for place, (value, low, high) in enumerate(estimates.values()):
         ax.plot([place, place], [low, high], "_-", color=COLOURS[0], markersize=12)
         ax.plot(place, value, "o", color=COLOURS[0])
     ax.set_xticks(range(len(estimates)), list(estimates))
     ax.set(xlim=(-0.5, len(estimates) - 0.5), ylabel="Mean reward")
-    ax.set_title(f"The target, with {100 * evaluation.level:.10g}% intervals", **TITLE)
-    logged = ax.axhline(evaluation.logged_mean, color=GREY, **UPPER_BOUND)
+    ax.set_title(title, **TITLE)
+    logged = ax.axhline(logged_mean, color=GREY, **UPPER_BOUND)
     draw_legend(ax, [logged], ["as logged"], loc="best", fontsize="small")
 
 

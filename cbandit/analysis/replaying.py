@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbandit.analysis.arguments import LARGEST_REWARD, ONLY_ZEROS, checked_level
+from cbandit.analysis.arguments import LARGEST_REWARD, ONLY_ZEROS, checked_level, require_contexts
 from cbandit.analysis.bounds import Interval, mean_interval
+from cbandit.analysis.contexts import checked_contexts, refuse_outcomes
 from cbandit.analysis.log import checked_log
 from cbandit.analysis.passes import locate
 from cbandit.analysis.replay_loop import play_log
-from cbandit.analysis.support import FEW_ROWS, listed
+from cbandit.analysis.support import FEW_ROWS, ROUNDING, listed
+from cbandit.core.contextual import ContextualPolicy
 from cbandit.core.policy import Policy
 from cbandit.simulation.jobs import chosen_seed, copy_to_play, recorded_steps
 
 # A round waits 1 / floor rows on average. A wait 10 times as long has a chance of about e^-10.
 LONGEST_WAIT = 10
+SHORTFALL = 4  # standard deviations
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -78,11 +81,12 @@ class Replay:
 
 
 def replay(
-    policy: Policy,
+    policy: Policy | ContextualPolicy,
     arms: ArrayLike,
     rewards: ArrayLike,
     propensities: ArrayLike,
     *,
+    contexts: Any = None,
     level: float = 0.95,
     seed: int | None = None,
 ) -> Replay:
@@ -96,6 +100,7 @@ def replay(
         arms: The arm shown in each row. A column may be a list, an array or a dataframe's.
         rewards: Each row's reward.
         propensities: The probability with which each row's arm was chosen, or one number for all.
+        contexts: For a contextual policy, and no other: a table or a 2-D array of its features.
         level: The confidence level, above 0 and below 1.
         seed: Fixes the run. By default a fresh one is drawn and recorded in the result.
 
@@ -103,7 +108,8 @@ def replay(
         A `Replay`, with the mean reward and the learning curve.
 
     Raises:
-        TypeError: If the policy needs every arm's reward, as Hedge does.
+        TypeError: If the policy needs every arm's reward, as Hedge does, or if it is contextual and
+            there are no `contexts`, or the reverse.
         ValueError: If one of the policy's arms was never logged, the log is empty, its columns
             differ in length, or a value is missing or out of range.
 
@@ -113,6 +119,12 @@ def replay(
         True
     """
     player, level = copy_to_play(policy), checked_level(level)
+    require_contexts(player, contexts)
+    if contexts is not None and not isinstance(player, ContextualPolicy):
+        raise TypeError(
+            f"{type(player).__name__} would ignore the contexts: leave them out, or replay a "
+            "contextual policy such as cbandit.AutoLinear"
+        )
     if "half_life" in player.settings or player.lag:
         raise ValueError("a replayed log has no times, so its policy can have no half_life or lag")
     seed = chosen_seed(seed)
@@ -126,14 +138,27 @@ def replay(
 
     usable = log.propensities if len(labels) == len(own) else log.propensities[positions < len(own)]
     floor = float(usable.min())
-    accepted, wanted = play_log(player, positions, log.rewards, log.propensities, floor, seed)
+    coded = None if contexts is None else checked_contexts(player, contexts, log)
+    if coded:
+        refuse_outcomes(coded, log, positions)
+    accepted, wanted = play_log(
+        player, positions, log.rewards, log.propensities, floor, seed, coded.rows if coded else None
+    )
 
     if not reward_range:
         allowed = Interval(float(log.rewards.min(initial=0)), float(log.rewards.max(initial=1)))
     earned, used = log.rewards[accepted], len(accepted)
     totals = earned.cumsum()
     steps = recorded_steps(used).copy() if used else np.zeros(0, np.int64)
-    warnings = _warnings(rows, accepted, floor, own[wanted])
+    if coded:
+        warnings = _shortfall(rows, used, floor) + coded.warnings()
+    else:
+        warnings = _stall(rows, accepted, floor, own[wanted])
+    if used < FEW_ROWS and not warnings:
+        warnings = (
+            "few rows could be used: replay keeps a share equal to the smallest propensity, here "
+            f"{floor:.3g}. Log more rows, or with a higher min_probability.",
+        )
     if not reward_range and not log.rewards.any():
         warnings += (ONLY_ZEROS,)
     return Replay(
@@ -158,7 +183,7 @@ def _interval(earned: NDArray[np.float64], allowed: Interval, level: float) -> I
     return Interval(allowed.low + low, allowed.low + high)
 
 
-def _warnings(
+def _stall(
     rows: int, accepted: NDArray[np.int64], floor: float, wanted: str | float
 ) -> tuple[str, ...]:
     waited = rows - 1 - int(accepted.max(initial=-1))
@@ -167,10 +192,17 @@ def _warnings(
             f"the last {waited:,} rows went unused: the policy chose {wanted!r}, which the logger "
             "had all but stopped showing. Log with a min_probability.",
         )
-    if len(accepted) < FEW_ROWS:
+    return ()
+
+
+def _shortfall(rows: int, used: int, floor: float) -> tuple[str, ...]:
+    """If the logger could have made all the policy's choices, `used` is Binomial(rows, floor)."""
+    expected = rows * floor
+    if used < expected * (1 - ROUNDING) - SHORTFALL * math.sqrt(expected * (1 - floor)):
         return (
-            "few rows could be used: replay keeps a share equal to the smallest propensity, here "
-            f"{floor:.3g}. Log more rows, or with a higher min_probability.",
+            f"{used:,} rows were used where {expected:,.0f} should have been: for some visitors "
+            "the logger seldom or never made the policy's choice, so the run leaves them out. Log "
+            "with a min_probability.",
         )
     return ()
 

@@ -7,6 +7,7 @@ import numpy as np
 from cbandit.analysis.arguments import LARGEST_REWARD, RANGE_REMEDY, checked_level, checked_range
 from cbandit.analysis.bounds import Interval
 from cbandit.analysis.sequences import bound, log_evidence_of_lead
+from cbandit.core.base import BasePolicy
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
 
@@ -27,6 +28,7 @@ def intervals(
         look. They are infinite while there is no range and no reward but 0.
 
     Raises:
+        TypeError: If the policy is contextual.
         ValueError: If the statistics age or have aged, the rewards do not fit the
             range, or totals leave the range unknown.
 
@@ -70,6 +72,7 @@ def winner(
             1) if its rewards are seen to lie there.
 
     Raises:
+        TypeError: If the policy is contextual.
         ValueError: If the statistics age or have aged, the rewards do not fit the
             range, or totals leave the range unknown.
 
@@ -110,6 +113,12 @@ def winner(
 
 def _snapshot(policy: Policy) -> Policy:
     """A copy, since another thread could add an arm between two reads."""
+    if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
+        raise TypeError(
+            f"{type(policy).__name__} is contextual, so its best arm depends on the visitor, and "
+            "each arm's rewards come from different visitors; to compare arms over all traffic, "
+            "give its log to cbandit.evaluate with a target such as {arm: 1}"
+        )
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
     return policy.copy()

@@ -18,6 +18,15 @@ def effective_size(sums: WeightedSums) -> float:
     return sums.w * sums.w / sums.ww if sums.ww else 0.0
 
 
+def mean_weight(rows: int, sums: WeightedSums) -> Interval:
+    return mean_interval(rows, sums.w, sums.ww, Interval(0, sums.max_weight), WEIGHT_LEVEL)
+
+
+def is_overweight(rows: int, sums: WeightedSums) -> bool:
+    """Whether the weights average clearly more than 1, which true propensities rule out."""
+    return mean_weight(rows, sums).low > 1 + ROUNDING
+
+
 def listed(arms: Sequence[str | float], chosen: NDArray[np.bool_]) -> str:
     """The first few of the chosen arms, for a message."""
     positions = np.flatnonzero(chosen)
@@ -45,7 +54,7 @@ def judge_support(
 
     # The expected weight is the target's probability of choosing an arm that the logger could
     # have chosen too. With full support and correct propensities, that is 1.
-    low, high = mean_interval(rows, sums.w, sums.ww, Interval(0, sums.max_weight), WEIGHT_LEVEL)
+    low, high = mean_weight(rows, sums)
     if high < 1 - missing - ROUNDING:
         missing = 1 - low
         warnings.append(
@@ -53,7 +62,7 @@ def judge_support(
             "of the target's choices, or the propensities are wrong. The intervals allow any "
             f"reward for {100 * missing:.3g}% of choices. Log with a min_probability."
         )
-    elif low > 1 + ROUNDING:
+    elif is_overweight(rows, sums):
         warnings.append(
             f"the weights average {sums.w / rows:.3g}, not 1, so no figure here can be trusted: "
             "the propensities or the target's probabilities are wrong, or rows were filtered out."
