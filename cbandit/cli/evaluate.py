@@ -1,12 +1,10 @@
 """`cbandit evaluate`: judge policies on a log of (arm, reward, propensity)."""
 
-import math
 import os
-import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +14,15 @@ import cbandit
 from cbandit.analysis import Evaluation, Interval, Replay
 from cbandit.analysis.arguments import checked_level, checked_range
 from cbandit.analysis.log import PROPENSITY, SMALLEST_PROPENSITY
+from cbandit.analysis.personalising import judge_personalising
+from cbandit.cli.features import CATEGORIES_HELP, declared_contexts, infer_contexts, parse_columns
+from cbandit.cli.names import as_labels, natural_order, refuse_missing_numbers, with_numbers
 from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
+from cbandit.cli.personalising import print_answer
 from cbandit.cli.specs import SPEC_HELP, make_policies
 from cbandit.cli.tables import Table, read_table
 from cbandit.cli.tables.table import tidy
 
-MISSING = re.compile(r"nan|<?na>?|n/a|null|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
 UNIFORM = "uniform"
 
 
@@ -49,6 +50,15 @@ def evaluate(
     policy: Annotated[
         list[str] | None, Option(metavar="SPEC", help=f"Replay a new policy. {SPEC_HELP}")
     ] = None,
+    context: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMNS",
+            help="What was known of each visitor, as in country,age. Says whether personalising "
+            "would pay, and gives features to --target and to contextual policies.",
+        ),
+    ] = None,
+    categories: Annotated[str | None, Option(metavar="COLUMNS", help=CATEGORIES_HELP)] = None,
     level: Annotated[float, Option(metavar="NUMBER", help="Of the intervals.")] = 0.95,
     reward_range: Annotated[
         str | None,
@@ -68,10 +78,14 @@ def evaluate(
     \b
     cbandit evaluate log.csv --arm item --reward click --propensity p --target uniform
     cbandit evaluate log.parquet --target trained.bandit --policy thompson --plot replay.png
+    cbandit evaluate log.csv --context country,age
     """
     with reported_errors():
-        if target is None and not policy:
-            raise ValueError("say what to judge: --target uniform, --target PATH or --policy SPEC")
+        if target is None and not policy and context is None:
+            raise ValueError(
+                "say what to judge: --target uniform, --target PATH, --policy SPEC or "
+                "--context COLUMNS"
+            )
         check_plot_path(plot)
         checked_level(level)
         shares = _parse_shares(target)
@@ -79,33 +93,53 @@ def evaluate(
         given_range = _parse_range(reward_range)
         limits = checked_range(given_range, saved.settings if saved else {})
 
-        table, propensities = _read_log(file, arm, reward, propensity)
+        taken = {"--arm": arm, "--reward": reward, "--propensity": propensity}
+        columns = parse_columns("--context", context, taken)
+        forced = parse_columns("--categories", categories, taken)
+        if forced and not columns:
+            raise ValueError("--categories says how to read the columns of --context; add that")
+        declared = _declared_features(saved, columns)
+
+        table, propensities = _read_log(file, arm, reward, propensity, [*columns, *declared])
+        contexts = infer_contexts(table, columns, forced, named=True) if columns else None
         rewards = table.numbers[reward]
         names = table.labels[arm].names
-        _refuse_missing_numbers(table, arm)
+        refuse_missing_numbers(table, arm)
         if shares:
-            shares = _with_numbers(shares, set(names))
-        labels = _as_labels(names, saved.arms if saved else [*(shares or ())])
+            shares = with_numbers(shares, set(names))
+        labels = as_labels(names, saved.arms if saved else [*(shares or ())])
         log = np.array(labels, object).take(table.labels[arm].codes), rewards, propensities
-        logged = sorted(set(labels), key=_natural_order)
+        logged = sorted(set(labels), key=natural_order)
         rounds = max(1, round(len(table) * propensities.min()))
-        players = make_policies(policy or (), logged, rounds)
+        players = make_policies(
+            policy or (), logged, rounds, contexts.declaration if contexts else None
+        )
+        features = contexts.columns if contexts else None
 
         evaluation = None
         if target is not None:
             _require_rewards(table, reward, limits)
             judged = saved or shares or dict.fromkeys(logged, 1 / len(logged))
-            evaluation = cbandit.evaluate(judged, *log, level=level, reward_range=given_range)
+            own = _target_contexts(saved, table, declared) if declared else features
+            evaluation = cbandit.evaluate(
+                judged, *log, contexts=own, level=level, reward_range=given_range
+            )
+        answer = None
+        if contexts:
+            _require_rewards(table, reward, limits)
+            stated = limits if given_range or limits != (0, 1) else None
+            answer = judge_personalising(logged, *log, features, level=level, reward_range=stated)
         replays = {}
         for spec, player in players.items():
             # A policy with the default range takes that of --reward-range or of the target.
-            if player.settings.get("reward_range") == (0, 1):
+            if isinstance(player, cbandit.Policy) and player.settings.get("reward_range") == (0, 1):
                 settings = player.settings
                 settings["reward_range"] = limits
                 player = type(player)(logged, **settings)
             if bounds := player.settings.get("reward_range"):
                 _require_rewards(table, reward, Interval(*bounds))
-            replays[spec] = cbandit.replay(player, *log, level=level, seed=seed)
+            own = features if isinstance(player, cbandit.ContextualPolicy) else None
+            replays[spec] = cbandit.replay(player, *log, contexts=own, level=level, seed=seed)
             seed = replays[spec].seed
 
         logged_mean = float(rewards.mean())
@@ -118,31 +152,58 @@ def evaluate(
                     "evaluation": evaluation.to_dict() if evaluation else None,
                     "replays": {spec: run.to_dict() for spec, run in replays.items()},
                 }
+                | (contexts.to_dict() if contexts else {})
+                | ({"personalising": answer.to_dict()} if answer else {})
             )
         else:
             title = f"Target {target}, {len(logged):,} logged arms"
             _print_tables(title, evaluation, replays, logged_mean, level)
+            if contexts and answer:
+                if evaluation or replays:
+                    print()
+                print_answer(answer, contexts, len(logged), len(table))
         if plot:
             from cbandit.analysis.plots import draw
 
-            draw(evaluation, replays, logged_mean, plot)
+            draw(evaluation, replays, logged_mean, plot, answer)
 
 
 def _read_log(
-    file: Path, arm: str, reward: str, propensity: str
+    file: Path, arm: str, reward: str, propensity: str, features: Sequence[str]
 ) -> tuple[Table, NDArray[np.float64]]:
     """The table and its propensities. `propensity` is their column, or one number for them all."""
     try:
         common = float(propensity)
     except ValueError:
-        table = read_table(file, [arm], [reward, propensity])
+        table = read_table(file, [arm], [reward, propensity], texts=features)
         column = table.numbers[propensity]
         table.require(propensity, (column >= SMALLEST_PROPENSITY) & (column <= 1), PROPENSITY)
         return table, column
     if not SMALLEST_PROPENSITY <= common <= 1:
         raise ValueError(f"--propensity {propensity}: it must be {PROPENSITY}")
-    table = read_table(file, [arm], [reward])
+    table = read_table(file, [arm], [reward], texts=features)
     return table, np.full(len(table), common)
+
+
+def _declared_features(saved: object, columns: Sequence[str]) -> dict[str, Any]:
+    """The columns that a saved policy reads, and their kinds. Plain vectors take `columns`."""
+    if not isinstance(saved, cbandit.ContextualPolicy):
+        return {}
+    declaration = saved._features.declaration
+    if not isinstance(declaration, int):
+        return dict(declaration)
+    if len(columns) != declaration:
+        raise ValueError(
+            f"the target takes {declaration:,} unnamed numbers; give their columns in order, "
+            "with --context"
+        )
+    return dict.fromkeys(columns, float)
+
+
+def _target_contexts(saved: Any, table: Table, declared: dict[str, Any]) -> Any:
+    columns = declared_contexts(table, declared)
+    is_plain = isinstance(saved.settings["context"], int)
+    return np.column_stack(list(columns.values())) if is_plain else columns
 
 
 def _parse_shares(target: str | None) -> dict[str | float, float] | None:
@@ -160,7 +221,7 @@ def _parse_shares(target: str | None) -> dict[str | float, float] | None:
     )
 
 
-def _load_target(target: str) -> cbandit.Policy:
+def _load_target(target: str) -> cbandit.Policy | cbandit.ContextualPolicy:
     if not Path(target).exists():
         raise ValueError(
             f"--target {target}: there is no such file. Give {UNIFORM}, or a file written by "
@@ -180,65 +241,6 @@ def _parse_range(text: str | None) -> tuple[float, float] | None:
     except ValueError:
         raise ValueError(f"--reward-range {text}: give two numbers, as in 0,500") from None
     return low, high
-
-
-def _number_or_name(name: str) -> str | float:
-    """An integer is read as one, because a float may not hold all of its digits."""
-    with suppress(ValueError):
-        return int(name)
-    with suppress(ValueError):
-        if math.isfinite(number := float(name)):
-            return number
-    return name
-
-
-def _refuse_missing_numbers(table: Table, column: str) -> None:
-    """Among names, NA may be a country. Among numbers, it can only stand for a missing one."""
-    names, codes = table.labels[column].names, table.labels[column].codes
-    words = [code for code, name in enumerate(names) if isinstance(_number_or_name(name), str)]
-    if 0 < len(words) < len(names) and all(MISSING.fullmatch(names[code]) for code in words):
-        row = int(np.isin(codes, words).argmax())
-        raise ValueError(
-            f"{table.where(row)}: {column} is {names[codes[row]]!r}, where the other arms are "
-            "numbers; fill it in or delete the row"
-        )
-
-
-def _with_numbers(
-    shares: dict[str | float, float], logged: Container[str]
-) -> dict[str | float, float]:
-    """A share for 20 should find the rows of 20.0, so a name that no row has may be a number."""
-    numbered = {
-        name if name in logged else _number_or_name(str(name)): share
-        for name, share in shares.items()
-    }
-    if len(numbered) < len(shares):
-        raise ValueError("--target names one number twice: a split names each arm once")
-    return numbered
-
-
-def _as_labels(names: Sequence[str], arms: Sequence[str | float]) -> list[str | float]:
-    """A file holds only text. Where a name spells one of the target's arms, use that arm."""
-    by_text = {tidy(str(arm)): arm for arm in arms}
-    if len(by_text) < len(arms):
-        raise ValueError("two of the target's arms look alike as text; use cbandit.evaluate")
-    by_number: dict[str | float, float] = {arm: arm for arm in arms if not isinstance(arm, str)}
-    has_floats = float in map(type, arms)
-
-    def label(name: str) -> str | float:
-        if name in by_text or not by_number:
-            return by_text.get(name, name)
-        number = _number_or_name(name.removesuffix(".0"))  # A dataframe may write arm 3 as 3.0.
-        # Among floats, other numbers stay numbers too, so that evaluate() can refuse a near miss.
-        return by_number.get(number, number if has_floats else name)
-
-    return [label(name) for name in names]
-
-
-def _natural_order(label: str | float) -> tuple[float, str]:
-    """Sort numbers by size, and then names. A setting such as weights follows this order."""
-    text = str(label)
-    return len(text) if text.isdigit() else float("inf"), text
 
 
 def _require_rewards(table: Table, column: str, limits: Interval) -> None:

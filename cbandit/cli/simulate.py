@@ -1,7 +1,8 @@
-"""`cbandit simulate`: compare policies on arms with known means."""
+"""`cbandit simulate`: compare policies on arms with known means, or on a labelled table."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from typer import Argument, Option
 
 from cbandit.cli.arms import Means, parse_means, read_means, read_rates
 from cbandit.cli.durations import parse_duration
+from cbandit.cli.features import CATEGORIES_HELP
+from cbandit.cli.labelled import read_labelled
 from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
 from cbandit.cli.specs import SPEC_HELP, make_policies
 from cbandit.environments import Bernoulli, Drifting, Environment, Gaussian
@@ -17,7 +20,21 @@ from cbandit.simulation.runner import compare
 
 DEFAULT_POLICIES = ["gittins", "thompson", "imed", "kl-ucb", "ucb", "exp3", "epsilon-greedy"]
 DEFAULT_UNBOUNDED_POLICIES = ["gaussian-thompson", "epsilon-greedy", "epsilon-first"]
+DEFAULT_LABELLED_POLICIES = ["auto-linear", "gittins"]
+HORIZON, RUNS, LABELLED_RUNS = 10_000, 200, 20
 DRIFT_SETTINGS = ("drift", "timescale", "weekly", "seed")
+
+
+class Setup(NamedTuple):
+    """What to play against, the defaults that suit it, and what the output says of it."""
+
+    environment: Environment
+    policies: list[str]
+    horizon: int
+    runs: int
+    document: dict[str, Any]
+    notes: Callable[[NDArray[np.float64] | None], list[str]]  # given the arms' values
+    context: dict[str, Any] | None = None
 
 
 def _column(description: str) -> object:
@@ -39,7 +56,9 @@ def _number(description: str) -> object:
 def simulate(
     file: Annotated[
         Path | None,
-        Argument(metavar="FILE", help="A CSV, gzipped CSV or Parquet file, one row per arm."),
+        Argument(
+            metavar="FILE", help="A CSV, gzipped CSV or Parquet file, one row per arm or visitor."
+        ),
     ] = None,
     means: Annotated[
         str | None,
@@ -49,6 +68,14 @@ def simulate(
     mean: Annotated[str | None, _column("The arms' mean rewards.")] = None,
     successes: Annotated[str | None, _column("With --trials, in place of --mean.")] = None,
     trials: Annotated[str | None, _column("What --successes is out of.")] = None,
+    label: Annotated[
+        str | None, _column("Each row is a visitor, and the arm that is its label pays 1.")
+    ] = None,
+    context: Annotated[
+        str | None,
+        Option(metavar="COLUMNS", help="With --label, the features. Default: all other columns."),
+    ] = None,
+    categories: Annotated[str | None, Option(metavar="COLUMNS", help=CATEGORIES_HELP)] = None,
     sd: Annotated[
         float | None, _number("Gaussian rewards with this standard deviation, not 0 or 1.")
     ] = None,
@@ -68,10 +95,20 @@ def simulate(
     drift_seed: Annotated[int | None, _whole("Fixes the rates' path. Default: 0.", 0)] = None,
     policy: Annotated[
         list[str] | None,
-        Option(metavar="SPEC", help=f"{SPEC_HELP} Default: {', '.join(DEFAULT_POLICIES)}."),
+        Option(
+            metavar="SPEC",
+            help=f"{SPEC_HELP} Default: {', '.join(DEFAULT_POLICIES)}; with --label, "
+            f"{', '.join(DEFAULT_LABELLED_POLICIES)}.",
+        ),
     ] = None,
-    horizon: Annotated[int, _whole("Rounds in each run.", 1)] = 10_000,
-    runs: Annotated[int, _whole("Independent runs to average.", 1)] = 200,
+    horizon: Annotated[
+        int | None,
+        _whole(f"Rounds in each run. Default: {HORIZON:,}, or fewer if --label has fewer rows.", 1),
+    ] = None,
+    runs: Annotated[
+        int | None,
+        _whole(f"Independent runs to average. Default: {RUNS}; with --label, {LABELLED_RUNS}.", 1),
+    ] = None,
     delay: Annotated[int, _whole("Rounds by which each reward is late.", 0)] = 0,
     batch_size: Annotated[int, _whole("Rewards that arrive together.", 1)] = 1,
     duration: Annotated[
@@ -91,12 +128,13 @@ def simulate(
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
 ) -> None:
-    """Compare policies on arms with known means.
+    """Compare policies on arms with known means, or on a labelled table.
 
     \b
     cbandit simulate --means 0.9,0.8 --policy ucb:alpha=1 --policy exp3 --plot regret.png
     cbandit simulate arms.csv --arm headline --successes clicks --trials impressions
     cbandit simulate --means 0.05,0.04 --drift 0.3 --duration 8w --policy thompson:half_life=1w
+    cbandit simulate visitors.csv --label bought --context country,age
     """
     with reported_errors():
         check_plot_path(plot)
@@ -105,17 +143,32 @@ def simulate(
         if panels and not plot:
             raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
 
-        arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
-        stationary = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
-        if drift is not None and sd is not None:
-            raise ValueError("--drift moves the rates of rewards of 0 or 1, so it cannot have --sd")
-        drifting = _drifting(arms, drift, drift_timescale, drift_weekly, drift_seed)
-        environment: Environment = drifting or stationary
-        specs = policy or (DEFAULT_POLICIES if sd is None else DEFAULT_UNBOUNDED_POLICIES)
-        policies = make_policies(specs, len(arms), horizon)
+        if label is None:
+            _refuse(
+                "goes with --label, as in FILE --label COLUMN",
+                context=context,
+                categories=categories,
+            )
+            arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
+            if drift is not None and sd is not None:
+                raise ValueError(
+                    "--drift moves the rates of rewards of 0 or 1, so it cannot have --sd"
+                )
+            drifting = _drifting(arms, drift, drift_timescale, drift_weekly, drift_seed)
+            setup = _known_means(arms, sd, drifting, horizon or HORIZON)
+        else:
+            _refuse(
+                "does not go with --label, whose column gives the arms and their rewards",
+                means=means, arm=arm, mean=mean, successes=successes, trials=trials, sd=sd,
+                drift=drift, drift_timescale=drift_timescale, drift_weekly=drift_weekly,
+                drift_seed=drift_seed,
+            )  # fmt: skip
+            setup = _labelled(file, label, context, categories, horizon)
+        specs, n_arms = policy or setup.policies, len(setup.environment.arms)
+        policies = make_policies(specs, n_arms, setup.horizon, setup.context)
         span = None if duration is None else parse_duration("--duration", duration)
         wait = None if lag is None else parse_duration("--lag", lag)
-        needs_time = {"--drift": drifting, "--lag": wait} | {
+        needs_time = {"--drift": drift is not None, "--lag": wait} | {
             f"--policy {spec}": made.settings.get("half_life") for spec, made in policies.items()
         }
         for option, value in needs_time.items():
@@ -125,9 +178,9 @@ def simulate(
                 )
         comparison = compare(
             policies,
-            environment,
-            horizon=horizon,
-            runs=runs,
+            setup.environment,
+            horizon=setup.horizon,
+            runs=runs or setup.runs,
             seed=seed,
             threads=threads,
             delay=delay,
@@ -137,25 +190,60 @@ def simulate(
         )
 
         if json:
-            document: dict[str, Any] = {"means": stationary.means.tolist()}
-            if drifting:
-                document["drifting"] = {name: getattr(drifting, name) for name in DRIFT_SETTINGS}
-            print_json(document | {"policies": comparison.to_dict(per_run=False)})
+            print_json(setup.document | {"policies": comparison.to_dict(per_run=False)})
         else:
-            notes = [_describe(arms, comparison[specs[0]].values)]
-            if drifting:
-                notes.append(
-                    f"Rates drift around those means by {drifting.drift:g} in log-odds over "
-                    f"{in_words(drifting.timescale)}, with a weekly cycle of {drifting.weekly:g} "
-                    f"and drift seed {drifting.seed}."
-                )
-            if horizon < 10 * len(arms):
+            notes = setup.notes(comparison[specs[0]].values)
+            if setup.horizon < 10 * n_arms:
                 notes.append(
                     "Under 10 rounds per arm leaves little to learn from: raise --horizon."
                 )
             print_table(comparison.rows(), comparison.caption(), notes)
         if plot:
             comparison.plot(*panels, path=plot)
+
+
+def _refuse(reason: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise ValueError(f"--{name.replace('_', '-')} {reason}")
+
+
+def _known_means(arms: Means, sd: float | None, drifting: Drifting | None, horizon: int) -> Setup:
+    stationary = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
+    document: dict[str, Any] = {"means": stationary.means.tolist()}
+    notes = []
+    if drifting:
+        document["drifting"] = {name: getattr(drifting, name) for name in DRIFT_SETTINGS}
+        notes.append(
+            f"Rates drift around those means by {drifting.drift:g} in log-odds over "
+            f"{in_words(drifting.timescale)}, with a weekly cycle of {drifting.weekly:g} "
+            f"and drift seed {drifting.seed}."
+        )
+    return Setup(
+        drifting or stationary,
+        DEFAULT_POLICIES if sd is None else DEFAULT_UNBOUNDED_POLICIES,
+        horizon,
+        RUNS,
+        document,
+        lambda values: [_describe(arms, values), *notes],
+    )
+
+
+def _labelled(
+    file: Path | None, label: str, context: str | None, categories: str | None, horizon: int | None
+) -> Setup:
+    if file is None:
+        raise ValueError("--label names a column of a file, which has one row per visitor")
+    environment, contexts, summary = read_labelled(file, label, context, categories)
+    return Setup(
+        environment,
+        DEFAULT_LABELLED_POLICIES,
+        horizon or min(HORIZON, environment.rounds),
+        LABELLED_RUNS,
+        {"rows": environment.rounds} | contexts.to_dict(),
+        lambda _: [summary, *contexts.notes()],
+        contexts.declaration,
+    )
 
 
 def _arms(
@@ -183,7 +271,8 @@ def _arms(
     if successes and trials and not mean:
         return read_rates(file, arm, successes, trials)
     raise ValueError(
-        f"name the columns of {file}: --mean COLUMN, or --successes COLUMN and --trials COLUMN"
+        f"name the columns of {file}: --mean COLUMN, or --successes COLUMN and --trials COLUMN, "
+        "or --label COLUMN if each row is a visitor"
     )
 
 

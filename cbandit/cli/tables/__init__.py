@@ -18,19 +18,27 @@ def read_table(
     numbers: Sequence[str] = (),
     counts: Sequence[str] = (),
     refuse_totals: bool = False,
+    texts: Sequence[str] | None = (),
 ) -> Table:
     """Read the named columns, whatever their letter case, or raise a ValueError naming the row.
 
     Every label is non-empty and every number finite. `counts` are numbers that must be whole and
     not negative. `refuse_totals` looks out for a spreadsheet's "Total" row, at a cost per row.
+    `texts` are read as labels are, but may be empty. None stands for every other named column.
     """
-    request = Request(labels, [*numbers, *counts], counts, refuse_totals)
+    request = Request(
+        list(dict.fromkeys([*labels, *(texts or ())])),
+        [*numbers, *counts],
+        counts,
+        refuse_totals,
+        texts is None,
+    )
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
     table = (read_parquet if is_parquet else read_delimited)(path, request)
     if not len(table):
         raise ValueError(f"{path} has no rows below its header")
-    for column, values in table.labels.items():
-        if "" in values.names:
+    for column in labels:
+        if "" in (values := table.labels[column]).names:
             row = int(np.argmax(values.codes == values.names.index("")))
             raise ValueError(f"{table.where(row)}: {column} is empty; fill it in or delete the row")
     for column, figures in table.numbers.items():

@@ -48,22 +48,24 @@ cdef class NumberColumn(Column):
         """Logs repeat a few numbers, so they are cached: a lookup costs a tenth of a parse."""
         value = self.seen.get(cell)
         if value is None:
-            value = self.parse(cell)
+            value = parse_number(self.name, cell, self.whole)
             if len(self.seen) < CACHED_NUMBERS:
                 self.seen[cell] = value
         cdef double number = value
         return extend_buffer(self.values, <char*>&number, 1)
 
-    cdef object parse(self, str cell):
-        if not (self.whole and "." in cell and THOUSANDS_POINT.fullmatch(cell)):
-            try:
-                return float(cell)
-            except ValueError:
-                pass
-        cell = cell.strip()
-        if cell.lower() in BOOLEANS:
-            return BOOLEANS[cell.lower()]
-        raise ValueError(f"{self.name} {why_not_a_number(cell)}")
+
+cpdef object parse_number(str column, str cell, bint whole=False):
+    """The number that a cell spells, or a ValueError that says why it spells none."""
+    if not (whole and "." in cell and THOUSANDS_POINT.fullmatch(cell)):
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    cell = cell.strip()
+    if cell.lower() in BOOLEANS:
+        return BOOLEANS[cell.lower()]
+    raise ValueError(f"{column} {why_not_a_number(cell)}")
 
 
 cdef str why_not_a_number(str text):

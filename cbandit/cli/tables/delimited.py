@@ -26,6 +26,7 @@ def read_delimited(path: Path, request: Request) -> Table:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
             opening = list(islice(file, HEADER_LINES))
             delimiter, header_row, header = _find_header(opening, request, path)
+            request = request.completed(header)
             rows = csv.reader(
                 chain(opening, file), delimiter=delimiter, skipinitialspace=True, strict=True
             )

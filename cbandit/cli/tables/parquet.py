@@ -21,6 +21,7 @@ def read_parquet(path: Path, request: Request) -> Table:
             database.execute("SET enable_progress_bar = false")
             file = database.read_parquet(source, hive_partitioning=False)
             file.create_view("file")
+            request = request.completed(file.columns)
             # Columns go by position, so that no text from the user or the file enters a query.
             positions = request.positions(file.columns, path)
             labels = {name: _labels(database, positions[name] + 1) for name in request.labels}

@@ -27,10 +27,19 @@ class Request(NamedTuple):
     numbers: Sequence[str]
     counts: Sequence[str]  # those of `numbers` that are whole
     refuse_totals: bool
+    others: bool = False  # whether the columns that are not named are wanted too, as labels
 
     @property
     def columns(self) -> list[str]:
         return [*self.labels, *self.numbers]
+
+    def completed(self, header: Sequence[str]) -> Self:
+        """This request, with the other columns of `header` named if they are wanted."""
+        if not self.others:
+            return self
+        taken = {"", *map(column_key, self.columns)}
+        others = [tidy(name) for name in header if column_key(name) not in taken]
+        return self._replace(labels=[*self.labels, *others], others=False)
 
     def positions(self, header: Sequence[str], path: Path) -> dict[str, int]:
         """Where each requested column stands in `header`."""
