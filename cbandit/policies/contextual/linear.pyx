@@ -17,6 +17,7 @@ from cbandit.core.native.triangle cimport padded, row_start
 from cbandit.core.state.schema cimport TUNING, Schema
 from cbandit.policies.contextual.columns cimport first_column, lay_out, storable
 from cbandit.policies.contextual.early_rows cimport (
+    EARLY_ROWS,
     declare_early,
     empty_early,
     fade_early,
@@ -117,6 +118,8 @@ cdef class LinearPolicy(PredictingPolicy):
         elif is_stale(self):
             catch_up(self)
         self.looks += 1.0
+        if self.early.n == <double>EARLY_ROWS - 1:  # The next row needs a range to be clipped to.
+            self.until_refit = 0.0
         if is_early(self, &self.early) and keep_early(self, &self.early, arm, reward, weight):
             self.until_refit = 0.0
         else:
