@@ -105,7 +105,7 @@ cdef class MomentPolicy(ContextualPolicy):
         for model in range(count_models(self)):
             self.weight += moments_of(self, model)[0]
         offset, self.reward_variance = pooled(self, self.size)
-        self.reward_mean = self.reward_origin + offset
+        self.reward_mean = self.reward_origin + offset if self.weight > 1e-100 else 0.0
         survey_columns(self, &self.visitor, self.item.n)
         survey_columns(self, &self.item, 1)
         if self.is_robust:
