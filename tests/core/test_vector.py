@@ -12,7 +12,9 @@ from cbandit.core.native.vector import uses_avx2
 
 Array = NDArray[np.float64]
 ARRAY, SIZE, DOUBLE = np.ctypeslib.ndpointer(np.float64), ctypes.c_ssize_t, ctypes.c_double
+INDICES = np.ctypeslib.ndpointer(np.intp)
 LENGTHS = [0, 1, 3, 4, 7, 16, 1001]
+ORDERS = [1, 2, 3, 4, 5, 8, 17, 66]
 
 
 class Kernels(ctypes.Structure):
@@ -23,6 +25,12 @@ class Kernels(ctypes.Structure):
         ("exp_sum", ctypes.CFUNCTYPE(DOUBLE, ARRAY, SIZE, DOUBLE, DOUBLE, ARRAY)),
         ("inverse_sums", ctypes.CFUNCTYPE(None, ARRAY, SIZE, DOUBLE, ARRAY, ARRAY)),
         ("multiply_rows", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY, ARRAY)),
+        ("square", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY)),
+        ("multiply", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, ARRAY)),
+        ("add_square", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
+        ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ARRAY)),
+        ("add_products", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
+        ("sweep", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY, ARRAY)),
     )
 
 
@@ -92,3 +100,79 @@ def test_multiply_rows(n: int) -> None:
     rows, matrix, out = rng.random((n, 16)), rng.random((16, 16)), np.empty((n, 16))
     run("multiply_rows", rows, n, matrix, out)
     np.testing.assert_allclose(out, np.einsum("ij,jk", rows, matrix), rtol=1e-14)
+
+
+def padded(cells: Array) -> Array:
+    """With zeros after each row, up to a multiple of four cells."""
+    return np.pad(cells, [(0, 0)] * (cells.ndim - 1) + [(0, -cells.shape[-1] % 4)])
+
+
+def triangle(matrix: Array) -> Array:
+    return np.concatenate([row[: i // 4 * 4 + 4] for i, row in enumerate(padded(matrix))])
+
+
+def matrix_and_vector(n: int) -> tuple[Array, Array]:
+    """The matrix is positive definite, and the vector has some zeros."""
+    rng = np.random.default_rng(n)
+    rows = rng.normal(size=(2 * n + 3, n))
+    return rows.T @ rows, rng.normal(size=n) * (np.arange(n) % 3 != 1)
+
+
+@pytest.mark.parametrize("n", ORDERS)
+def test_square(n: int) -> None:
+    matrix, z = matrix_and_vector(n)
+    out = np.full(len(triangle(matrix)) + 1, 7.0)
+    run("square", padded(z), n, out)
+    assert out[:-1] @ triangle(matrix) == pytest.approx(z @ matrix @ z, rel=1e-13)
+    assert out[-1] == 7
+
+
+@pytest.mark.parametrize("n", ORDERS)
+def test_multiply(n: int) -> None:
+    matrix, z = matrix_and_vector(n)
+    out = np.full(len(padded(z)) + 1, 7.0)
+    run("multiply", triangle(matrix), padded(z), n, out)
+    np.testing.assert_allclose(out, [*padded(matrix @ z), 7], atol=1e-12)
+
+
+@pytest.mark.parametrize("n", ORDERS)
+def test_add_square(n: int) -> None:
+    matrix, u = matrix_and_vector(n)
+    cells = np.append(triangle(matrix), 7)
+    run("add_square", cells, padded(u), n, -0.3)
+    np.testing.assert_allclose(cells, [*triangle(matrix - 0.3 * np.outer(u, u)), 7], atol=1e-13)
+
+
+@pytest.mark.parametrize("width", [4, 12, 16, 20, 1000])
+@pytest.mark.parametrize("listed", [[], [9], [7, 0, 3, 2, 8], list(range(10))], ids=len)
+def test_dots(width: int, listed: list[int]) -> None:
+    rng, rows = np.random.default_rng(width), np.array(listed, np.intp)
+    matrix, vector, out = rng.random((10, width)), rng.random(width), np.full(11, 7.0)
+    expected = out.copy()
+    expected[rows] = matrix[rows] @ vector
+    run("dots", matrix, width, rows, len(rows), vector, out)
+    np.testing.assert_allclose(out, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("n", ORDERS)
+def test_add_products(n: int) -> None:
+    (matrix, y), lower = matrix_and_vector(n), np.tril_indices(n)
+    sums = np.append(matrix[lower], 7)
+    run("add_products", sums, padded(y), n, -0.3)
+    np.testing.assert_allclose(sums, [*(matrix - 0.3 * np.outer(y, y))[lower], 7], atol=1e-13)
+
+
+@pytest.mark.parametrize("n", ORDERS)
+def test_sweep(n: int) -> None:
+    matrix = matrix_and_vector(n + 1)[0]
+    cells, inverse, b = padded(matrix), np.linalg.inv(matrix[:n, :n]), matrix[n, :n]
+    run("sweep", cells, n + 1, np.zeros(n), np.zeros_like(cells[0]))
+    np.testing.assert_allclose(cells[:n, :n], -inverse, atol=1e-13)
+    np.testing.assert_allclose(cells[n, :n], inverse @ b, atol=1e-13)
+    assert cells[n, n] == pytest.approx(matrix[n, n] - b @ inverse @ b, rel=1e-12)
+
+
+def test_sweep_raises_a_pivot_that_is_too_small() -> None:
+    cells = padded(np.diag([4.0, 0.0, 1.0]))
+    run("sweep", cells, 3, np.full(2, 0.25), np.zeros(4))
+    assert cells.diagonal().tolist() == [-0.25, -4, 1]
