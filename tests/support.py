@@ -2,8 +2,10 @@
 
 import multiprocessing
 import os
+import signal
 import time
 import warnings
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 
@@ -106,6 +108,17 @@ def in_child(work, seconds=60):
     finally:
         child.kill()
         child.join()
+
+
+@contextmanager
+def signal_soon(handler):
+    usual = signal.signal(signal.SIGVTALRM, handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, usual)
 
 
 def sync_all(store, *workers):

@@ -1,27 +1,15 @@
 """Ctrl-C stops a long call, and leaves the policy as it was before the call."""
 
 import signal
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from support import state_of, trained
+from support import signal_soon, state_of, trained
 
 import cbandit as cb
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 ROWS = 3_000_000
-
-
-@contextmanager
-def signal_soon(handler):
-    usual = signal.signal(signal.SIGVTALRM, handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, usual)
 
 
 def slow_to_learn():
