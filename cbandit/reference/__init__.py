@@ -6,6 +6,7 @@ input and have no serving features: no masks, probability floor, pending selecti
 """
 
 from cbandit.reference.adversarial import Exp3, Hedge, TsallisINF
+from cbandit.reference.contextual import AutoLinear, ContextualPolicy, LinearThompson, LinUCB
 from cbandit.reference.environments import (
     Bernoulli,
     Categorical,
@@ -36,9 +37,11 @@ __all__ = [
     "IMED",
     "KLUCB",
     "UCB",
+    "AutoLinear",
     "Bernoulli",
     "Categorical",
     "Classification",
+    "ContextualPolicy",
     "Environment",
     "EpsilonFirst",
     "EpsilonGreedy",
@@ -48,6 +51,8 @@ __all__ = [
     "GaussianThompson",
     "Gittins",
     "Hedge",
+    "LinUCB",
+    "LinearThompson",
     "LinearWorld",
     "LogisticWorld",
     "Maillard",
