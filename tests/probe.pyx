@@ -8,11 +8,13 @@ from cbandit cimport (
     CACHE,
     LOCAL,
     ArmStats,
+    ContextualPolicy,
     Policy,
     Rng,
     Schema,
     Xoshiro256,
     choose,
+    choose_for,
     elapsed,
     exposure,
     lock_policy,
@@ -29,11 +31,13 @@ from cbandit cimport (
     rng_uniform,
     select,
     select_among,
+    select_for,
     unit_mean,
     unlock_policy,
     update,
     update_all,
     update_at,
+    update_for,
     update_with,
 )
 from cbandit.core.native.atomics cimport atomic_load, atomic_store
@@ -192,6 +196,28 @@ def call(Policy policy, str name, Py_ssize_t arm=0, double reward=0.0, double pr
             update_with(policy, arm, reward, propensity)
         else:
             update_all(policy, rewards)
+        return arm, propensity
+    finally:
+        unlock_policy(policy)
+
+
+def call_for(ContextualPolicy policy, str name, coded, Py_ssize_t arm=0, double reward=0.0):
+    """The context has three features, and the calls are made without the GIL."""
+    cdef Py_ssize_t[2] among = [0, 2]
+    cdef double[3] context = coded
+    cdef double propensity = 0.0
+    cdef int which = ["select", "choose", "choose_among", "update"].index(name)
+    lock_policy(policy)
+    try:
+        with nogil:
+            if which == 0:
+                arm = select_for(policy, context)
+            elif which == 1:
+                arm = choose_for(policy, context, NULL, 0, &propensity)
+            elif which == 2:
+                arm = choose_for(policy, context, among, 2, &propensity)
+            else:
+                update_for(policy, arm, reward, context)
         return arm, propensity
     finally:
         unlock_policy(policy)

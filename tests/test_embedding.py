@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import samples
 from compiling import internals
+from contextual.cases import ARMS, cases
 from scipy import stats
 from support import BANDITS, DISCOUNTING, by_arm, column, each, state_of
 
@@ -361,3 +362,43 @@ def test_update_at(probe):
     policy.set_time(60)
     probe.call(policy, "update_at", 1, 1.0, 0.5)
     assert policy.counts.tolist() == [0, 0.25]
+
+
+@cases()
+def test_calls_with_a_context_play_as_python_calls_do(probe, case):
+    embedded, called = case.make(min_probability=0.01), case.make(min_probability=0.01)
+    _, rewards, visitors = case.log(120)
+    visitors[70][0 if case.shape == "plain" else "age"] = None
+    for t, (reward, visitor) in enumerate(zip(rewards, visitors, strict=True)):
+        if case.shape == "plain":
+            coded = [math.nan if x is None else x for x in visitor]
+        else:
+            coded = [
+                kind.index(x) if kind is not float else math.nan if x is None else x
+                for x, kind in zip(visitor.values(), case.context.values(), strict=True)
+            ]
+        arm, propensity = probe.call_for(
+            embedded, ["select", "choose", "choose_among"][t % 3], coded
+        )
+        if t % 3:
+            assert (ARMS[arm], propensity) == called.choose(visitor, [None, ["a", "c"]][t % 3 - 1])
+        else:
+            assert ARMS[arm] == called.select(visitor)
+        probe.call_for(embedded, "update", coded, arm, reward)
+        called.update(ARMS[arm], reward, visitor)
+    assert state_of(embedded) == state_of(called)
+
+
+@cases(["named"])
+def test_calls_with_a_context_check_it(probe, case):
+    policy = case.trained()
+    before = state_of(policy)
+    for name in "select", "choose", "update":
+        for coded in [math.inf, 0, 0], [0, 3, 0], [0, -1, 0], [0, 0.5, 0]:
+            with pytest.raises(ValueError, match="'age'" if coded[0] else "'country'"):
+                probe.call_for(policy, name, coded)
+    with pytest.raises(IndexError, match="position 4"):
+        probe.call_for(policy, "update", [math.nan, 0, 0], 4)
+    with pytest.raises(ValueError, match="reward"):
+        probe.call_for(policy, "update", [math.nan, 0, 0], 0, math.nan)
+    assert state_of(policy) == before

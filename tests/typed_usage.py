@@ -37,3 +37,21 @@ assert_type(cb.simulate(numbered, cb.Bernoulli({"a": 0.1}), 10), cb.Result)
 assert_type(cb.compare(policies, cb.RewardTable(np.eye(3))), cb.Comparison)
 assert_type(cb.theory.lai_robbins([0.9, 0.8]), float)
 cb.Thomson(2)  # type: ignore[attr-defined]
+
+visitor = {"age": 31, "country": "DE"}
+personal = cb.AutoLinear(["red", "green"], {"age": float, "country": ["DE", "FR"]})
+assert_type(personal.select(visitor), str)
+assert_type(personal.choose_top(2, visitor), list[cb.Choice[str]])
+assert_type(personal.copy(), cb.AutoLinear[str])
+personal.update("red", 1.0, visitor)
+personal.select()  # type: ignore[call-arg]
+personal.update("red", 1.0)  # type: ignore[call-arg]
+personal.update(0, 1.0, visitor)  # type: ignore[arg-type]
+
+shop = cb.LinearThompson({"boots": {"price": 80}}, cb.features_of([visitor]))
+assert_type(shop.select_top(1, visitor), list[str])
+shop.add_arm("hat", attributes={"price": 20})
+assert_type(cb.LinUCB(3, context=2, alpha=0.5).select(np.ones(2)), int)
+contextual: list[cb.ContextualPolicy] = [personal, shop]
+cb.AutoLinear(3, 2, alpha=0.5)  # type: ignore[call-arg]
+cb.AutoLinear(3)  # type: ignore[call-arg]
