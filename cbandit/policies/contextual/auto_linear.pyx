@@ -13,9 +13,10 @@ from libc.math cimport INFINITY, exp2, log, log2, round, sqrt
 
 from cbandit.policies.contextual.columns cimport Columns, width_of
 from cbandit.policies.contextual.linear cimport LinearPolicy
+from cbandit.policies.contextual.moments cimport sums_of
 from cbandit.policies.contextual.regression cimport Fit
 
-cdef double DOUBT = 1.0  # How firmly the ridge is held to its first guess.
+cdef double FIRMNESS = 6.0  # How firmly the ridge is held to its first guess.
 cdef double NOTCHES = 2.0  # The ridge is the first guess times a power of 2^(1 / NOTCHES).
 
 
@@ -77,6 +78,20 @@ cdef class AutoLinear(LinearPolicy):
             self.ridge = guess
             self.solve()
 
+    cdef void fit_offsets(self) noexcept nogil:
+        """MacKay's fixed point, as for the slopes, with one more arm that agrees with their ridge."""
+        cdef Py_ssize_t arm
+        cdef double n, share, freedom, squares
+        self.offset_ridge = self.ridge
+        for _ in range(10 if self.reward_variance > 0 else 0):
+            freedom, squares = 1.0, self.noise() / self.ridge
+            for arm in range(self.stats.n_arms):
+                n = max(sums_of(self, arm, 0)[0], 0.0)
+                share = 1.0 / (n + self.offset_ridge)
+                freedom += n * share
+                squares += (share * self.residuals[arm]) ** 2
+            self.offset_ridge = freedom * self.noise() / squares
+
 
 cdef double standardise(Columns* columns) noexcept nogil:
     """Returns the sum of the scaled columns' variances. Indicators stay as they are, mostly 0."""
@@ -95,10 +110,10 @@ cdef double standardise(Columns* columns) noexcept nogil:
 cdef bint wants_more(AutoLinear self, double guess, double notch) noexcept nogil:
     """Solve with this ridge, and say whether a larger one would make the data likelier. By MacKay,
     the slope of the log evidence in ln ridge is half of freedom - ridge |theta|^2 / noise. The last
-    term is a weak prior, without which a few rewards could send the ridge anywhere."""
+    term is a prior. Without it the first rewards, which show no slopes, would stop exploration."""
     self.ridge = guess * exp2(notch / NOTCHES)
     cdef Fit fit = self.solve()
-    return fit.freedom - self.ridge * (fit.squares / self.noise()) >= DOUBT * log(self.ridge / guess)
+    return fit.freedom - self.ridge * (fit.squares / self.noise()) >= FIRMNESS * log(self.ridge / guess)
 
 
 cdef void find_ridge(AutoLinear self, double guess) noexcept nogil:

@@ -14,4 +14,5 @@ cdef class LinearPolicy(PredictingPolicy):
         self, arms, context, attributes, attribute_values, seed, min_probability, salt, half_life
     ) except -1
     cdef void fit(self) noexcept nogil  # Set the scales and the prior from a survey, and solve.
+    cdef void fit_offsets(self) noexcept nogil  # Set their ridge, from the arms' residuals.
     cdef double noise(self) noexcept nogil  # The variance of a reward about its prediction.

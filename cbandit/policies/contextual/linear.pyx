@@ -164,6 +164,9 @@ cdef class LinearPolicy(PredictingPolicy):
         self.visitor.scale[0] = self.shares_model or (<Features>self._features).names is not None
         self.solve()
 
+    cdef void fit_offsets(self) noexcept nogil:
+        self.offset_ridge = self.ridge
+
     cdef double noise(self) noexcept nogil:
         cdef double squares = max(self.residual_squares, 0.0) + NOISE_PRIOR * self.reward_variance
         return squares / (max(self.weight, 0.0) + NOISE_PRIOR)
@@ -241,6 +244,8 @@ cdef void catch_up(LinearPolicy self) noexcept nogil:
                 self.find_residual(arm)
         elif inverse_of(self, arm)[0] == 0:
             self.start_model(arm)
+    if refits and self.shares_model:
+        self.fit_offsets()
     self.is_fitted, self.looks = True, self.looks + 1.0
     set_stale(self, False)
 

@@ -10,7 +10,8 @@ cdef class PredictingPolicy(RidgePolicy):
     cdef double* predicted_at  # The value of `looks` then.
     cdef double looks  # It grows whenever the context or the model changes.
 
-    cdef double* residuals  # With attributes, each arm's sum of what the model does not explain.
+    cdef double offset_ridge  # With attributes, the prior of each arm's own offset.
+    cdef double* residuals  # Each arm's sum of what the model does not explain.
     cdef double* entries  # And its scaled columns that are not 0: how many, then (column, value)s.
     cdef double* products  # Room for a triangle and three vectors.
 

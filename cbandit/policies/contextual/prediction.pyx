@@ -1,7 +1,7 @@
 """Predictions of separate models, of models with segments, and of one model for all arms.
 
-With attributes, an arm also has an offset of its own: its mean residual, shrunk by the ridge, with
-the variance 1 / (n + ridge). A new arm so starts from what its attributes predict.
+With attributes, an arm also has an offset of its own: its mean residual, shrunk by a ridge k, with
+the variance 1 / (n + k). A new arm so starts from what its attributes predict.
 """
 
 from cbandit.core.engine.lateness cimport withholds
@@ -22,6 +22,7 @@ cdef class PredictingPolicy(RidgePolicy):
         schema.column(&self.variance, "predicted_variance", CACHE)
         schema.column(&self.predicted_at, "predicted_at", CACHE)
         if self.shares_model:
+            schema.scalar(&self.offset_ridge, "offset_ridge", TUNING)
             schema.column(&self.residuals, "residuals", TUNING)
             schema.vector(&self.entries, "entries", CACHE, 1 + 2 * self.item.n)
         return schema.array(&self.products, "products", CACHE, row_start(self.size + 3))
@@ -117,7 +118,7 @@ cdef void predict_shared(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize
     sum_out_context(self, t, Q)
     for arm in arms[:n]:
         entry = entries_of(self, arm)
-        variance = share = 1.0 / (max(sums_of(self, arm, 0)[0], 0.0) + self.ridge)
+        variance = share = 1.0 / (max(sums_of(self, arm, 0)[0], 0.0) + self.offset_ridge)
         for k in range(<Py_ssize_t>entry[0]):
             variance += entry[2 * k + 2] * dot_entries(
                 self, arm, Q + <Py_ssize_t>entry[2 * k + 1] * width
@@ -152,7 +153,7 @@ cdef void allow_for_late_zeros(
 ) noexcept nogil:
     """Of an arm's n zeros and rewards, u may yet be revised. With a prior worth k rewards, leaving
     those out multiplies its mean, and the variance of its own part, by (n + k) / (n - u + k)."""
-    cdef double unsure, sure, prior = self.ridge if self.shares_model else self.constant_ridge
+    cdef double unsure, sure, prior = self.offset_ridge if self.shares_model else self.constant_ridge
     cdef Py_ssize_t arm
     for arm in arms[:n]:
         unsure, sure = self.stats.withheld[arm], self.stats.count[arm] + prior
