@@ -202,9 +202,9 @@ class AutoLinear(ContextualPolicy):
             self.models[self.positions[arm]].add(self.scaled(context), reward - self.base)
 
     def evidence_rises(self, guess: float, notch: int) -> bool:
-        """MacKay's slope of the log evidence in ln ridge, against a weak prior at the guess."""
+        """MacKay's slope of the log evidence in ln ridge, against a prior at the guess."""
         self.solve(guess * 2 ** (notch / 2))
         slopes = [(m.theta[j], m.V[j][j]) for m in self.models for j in range(1, len(m.theta))]
         freedom = sum(1 - self.ridge * variance for _, variance in slopes)
         squares = sum(theta**2 for theta, _ in slopes)
-        return freedom - self.ridge * squares / self.noise() >= math.log(self.ridge / guess)
+        return freedom - self.ridge * squares / self.noise() >= 6 * math.log(self.ridge / guess)

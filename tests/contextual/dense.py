@@ -22,9 +22,11 @@ def design(declaration, rows):
 
 class Dense:
     """`weights` are the rows' ages. AutoLinear's scales are those of the first `surveyed` rows, and
-    its ridge is taken from the policy: test_twins.py judges that."""
+    its ridge is `stretch` times the policy's."""
 
-    def __init__(self, case, policy, arms, rewards, visitors, weights=None, surveyed=None):
+    def __init__(
+        self, case, policy, arms, rewards, visitors, weights=None, surveyed=None, stretch=1
+    ):
         self.case, self.arms, self.shared = case, policy.arms, case.shape == "attributes"
         played, first = np.array([self.arms.index(arm) for arm in arms]), slice(surveyed)
         weights = np.ones(len(played)) if weights is None else np.asarray(weights)
@@ -40,8 +42,8 @@ class Dense:
         if case.policy is cb.AutoLinear:
             policy.expected(visitors[0])  # It fits when asked.
             scalars = decode(policy.to_bytes())["scalars"]
-            ridge, constant_ridge, self.base = scalars["ridge"], 1.0, mean_reward
-            own_ridge = scalars.get("offset_ridge", ridge)
+            ridge, constant_ridge, self.base = stretch * scalars["ridge"], 1.0, mean_reward
+            own_ridge = scalars["offset_ridge"] if self.shared else None
             mean, variance = moments(x[:, is_number])
             self.centre[is_number], self.scale[is_number] = mean, variance**-0.5
             prices = items[:, is_price]
@@ -65,7 +67,7 @@ class Dense:
             self.models.append((theta, inverse, share * own @ (r - z @ theta), share))
             squares = w @ (r - z @ theta) ** 2 + theta @ prior @ theta + squares * (not self.shared)
         self.noise = (squares + 10 * reward_variance) / (weights.sum() + 10)
-        self.alpha = policy.settings.get("alpha")
+        self.ridge, self.alpha = ridge, policy.settings.get("alpha")
 
     def scaled(self, x):
         return (x - self.centre) * self.scale

@@ -14,7 +14,7 @@ CONTEXTUAL = {  # By the name of the file.
     "AutoLinear-segments": partial(cb.AutoLinear, ARMS, {"town": range(70), "age": float}),
     "AutoLinear-attributes": partial(cb.AutoLinear, ITEMS, VISITOR),
     "LinUCB": partial(cb.LinUCB, ARMS, 2, alpha=0.5, ridge=2.0),
-    "LinearThompson": partial(cb.LinearThompson, ITEMS, {"country": ["DE", "FR"]}, ridge=0.5),
+    "LinearThompson": partial(cb.LinearThompson, ARMS, {"country": ["DE", "FR"]}, ridge=0.5),
 }
 
 

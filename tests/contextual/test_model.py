@@ -2,10 +2,21 @@
 
 import numpy as np
 import pytest
-from contextual.cases import ARMS, TOWNS, batch, cases, each_policy, mean_reward, play, teach
+from contextual.cases import (
+    ARMS,
+    CATALOGUE,
+    TOWNS,
+    batch,
+    cases,
+    each_policy,
+    mean_reward,
+    play,
+    teach,
+)
 from contextual.dense import Dense, assert_solves
 
 import cbandit as cb
+from cbandit.format import decode
 
 T, HOUR = 1.8e9, 3600.0
 TEXTBOOK = cb.LinUCB, cb.LinearThompson
@@ -40,6 +51,38 @@ def test_a_reward_between_refits_moves_its_own_arm_exactly(case):
     )
     assert policy.expected(visitor)[last] == pytest.approx(exact[last], abs=1e-9)
     assert policy.expected(visitor) == pytest.approx(exact, abs=0.05)
+
+
+@cases(["segments", "attributes"], [cb.AutoLinear])
+@pytest.mark.parametrize("rows", [40, 1000])
+def test_the_ridge_is_the_last_at_which_the_evidence_rises(case, rows):
+    """test_twins.py shows this for the other contexts. A number or a segment has the variance 1."""
+
+    def impurity(values):
+        return 1 - np.sum((np.unique(values, return_counts=True)[1] / rows) ** 2)
+
+    log, shared = case.log(rows), case.shape == "attributes"
+    total = 3 + impurity([visitor["country"] for visitor in log[2]])
+    total *= 2 + impurity([CATALOGUE[arm]["kind"] for arm in log[0]]) if shared else 1
+    policy, guess, slopes = batch(case.make(), *log), (total - 1) / 4, []
+    for stretch in 1, 2**0.5:
+        dense = Dense(case, policy, *log, stretch=stretch)
+        slope = -6 * np.log(dense.ridge / guess)
+        for theta, inverse, *_ in dense.models[: 1 if shared else None]:
+            slope += np.sum(1 - dense.ridge * (inverse.diagonal() + theta**2 / dense.noise)[1:])
+        slopes.append(slope)
+    assert slopes[0] >= 0 > slopes[1]
+
+
+@pytest.mark.parametrize("spread", [0.15, 0.4])
+def test_the_ridge_of_the_offsets_is_the_ratio_of_the_variances(spread):
+    rng = np.random.default_rng(0)
+    (sizes, own), shown = rng.normal(size=(2, 500)), np.arange(40_000) % 500
+    rewards = (sizes + spread * own)[shown] + rng.normal(size=40_000)
+    policy = cb.AutoLinear(500, 1, attribute_values={"size": sizes})
+    batch(policy, shown, rewards, rng.normal(size=(40_000, 1))).expected([0])
+    ridge = decode(policy.to_bytes())["scalars"]["offset_ridge"]
+    assert ridge == pytest.approx(1 / spread**2, rel=0.3)
 
 
 @cases(policies=[cb.LinUCB])
@@ -129,11 +172,8 @@ def test_a_revision_with_a_time_has_the_weight_of_its_row(case):
 
 
 @cases(["named", "segments", "attributes"])
-def test_a_learned_lag_spares_an_arm_whose_clicks_are_still_to_come(case, request):
+def test_a_learned_lag_spares_an_arm_whose_clicks_are_still_to_come(case):
     """Both arms earn 0.3, two hours late on average, and "b" has only just begun."""
-    if (case.policy, case.shape) == (cb.AutoLinear, "attributes"):
-        reason = "the allowance leaves out what an arm's zeros have taught the shared slopes"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     rng, policy, due = np.random.default_rng(0), case.make(["a", "b"]), []
     for hour in range(30):
         policy.set_time(now := T + hour * HOUR)
