@@ -21,12 +21,13 @@ cdef enum:
 
 
 cdef inline int look_at(ContextualPolicy self, object context) except -1:
-    (<Features>self._features).read(context, self.context, -1)
+    """Returns how many rows have a value missing, which is 0 or 1."""
+    cdef int gaps = (<Features>self._features).read(context, self.context, -1)
     self.see(self.context)
     if is_stale(self) and self.round_cost() > LONG_REFIT:
         with nogil:
             prepare(self)
-    return 0
+    return gaps
 
 
 cdef inline void count_fallbacks(
@@ -42,12 +43,12 @@ cdef object select_one(ContextualPolicy self, context, among, key, double* prope
     cdef Py_ssize_t position
     lock_policy(self)
     try:
-        look_at(self, context)
+        gaps = look_at(self, context)
         if among is None and key is None:
             position = select_among(self, NULL, 0, propensity)
         else:
             position = serving.select_given(self, among, key, propensity)
-        count_fallbacks(self, self.context, 1)
+        count_fallbacks(self, self.context, gaps)
         return label_at(<Labels>self.labels, position)
     finally:
         unlock_policy(self)
@@ -164,9 +165,9 @@ cdef class ContextualPolicy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
-            look_at(self, context)
+            gaps = look_at(self, context)
             arms = serving.select_arrays(self, draws, among, None, True, False)[0]
-            count_fallbacks(self, self.context, 1)
+            count_fallbacks(self, self.context, gaps)
         return arms
 
     def choose_top(self, k, context, among=None):
@@ -181,9 +182,9 @@ cdef class ContextualPolicy(BasePolicy):
         """
         cdef Py_ssize_t draws = whole("k", k, 0, MAX_ARMS)
         with writing(self):
-            look_at(self, context)
+            gaps = look_at(self, context)
             choices = serving.choose_top(self, draws, among)
-            count_fallbacks(self, self.context, 1)
+            count_fallbacks(self, self.context, gaps)
         return choices
 
     def probabilities(self, context, among=None):
@@ -269,9 +270,9 @@ cdef class ContextualPolicy(BasePolicy):
         cdef double chance = serving.given_propensity(propensity)
         lock_policy(self)
         try:
-            look_at(self, context)
+            gaps = look_at(self, context)
             serving.update_one(self, arm, value, chance, at)
-            count_fallbacks(self, self.context, 1)
+            count_fallbacks(self, self.context, gaps)
         finally:
             unlock_policy(self)
 
@@ -338,9 +339,8 @@ cdef class ContextualPolicy(BasePolicy):
             overwrite(self.context, context, self.traits.n_features)
 
     cdef int see_checked(self, const double* context) except -1 nogil:
-        (<Features>self._features).check(context, -1)
+        count_fallbacks(self, context, (<Features>self._features).check(context, -1))
         self.see(context)
-        count_fallbacks(self, context, 1)
         return 0
 
     cdef double expect(self, double* out) except? -1 nogil:

@@ -28,7 +28,7 @@ class Kernels(ctypes.Structure):
         ("square", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY)),
         ("multiply", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, ARRAY)),
         ("add_square", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
-        ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ARRAY)),
+        ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ctypes.c_int, ARRAY)),
         ("add_products", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
         ("sweep", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY, ARRAY)),
     )
@@ -145,12 +145,13 @@ def test_add_square(n: int) -> None:
 
 @pytest.mark.parametrize("width", [4, 12, 16, 20, 1000])
 @pytest.mark.parametrize("listed", [[], [9], [7, 0, 3, 2, 8], list(range(10))], ids=len)
-def test_dots(width: int, listed: list[int]) -> None:
+@pytest.mark.parametrize("backwards", [False, True])
+def test_dots(width: int, listed: list[int], backwards: bool) -> None:
     rng, rows = np.random.default_rng(width), np.array(listed, np.intp)
     matrix, vector, out = rng.random((10, width)), rng.random(width), np.full(11, 7.0)
     expected = out.copy()
     expected[rows] = matrix[rows] @ vector
-    run("dots", matrix, width, rows, len(rows), vector, out)
+    run("dots", matrix, width, rows, len(rows), vector, backwards, out)
     np.testing.assert_allclose(out, expected, rtol=1e-14)
 
 
@@ -165,11 +166,11 @@ def test_add_products(n: int) -> None:
 @pytest.mark.parametrize("n", ORDERS)
 def test_sweep(n: int) -> None:
     matrix = matrix_and_vector(n + 1)[0]
-    cells, inverse, b = padded(matrix), np.linalg.inv(matrix[:n, :n]), matrix[n, :n]
-    run("sweep", cells, n + 1, np.zeros(n), np.zeros_like(cells[0]))
-    np.testing.assert_allclose(cells[:n, :n], -inverse, atol=1e-13)
-    np.testing.assert_allclose(cells[n, :n], inverse @ b, atol=1e-13)
-    assert cells[n, n] == pytest.approx(matrix[n, n] - b @ inverse @ b, rel=1e-12)
+    cells, inverse, b = triangle(matrix), np.linalg.inv(matrix[:n, :n]), matrix[n, :n]
+    run("sweep", cells, n + 1, np.zeros(n), np.zeros(n + 4))
+    swept = np.block([[-inverse, (inverse @ b)[:, None]], [inverse @ b, matrix[n, n]]])
+    swept[n, n] -= b @ inverse @ b
+    np.testing.assert_allclose(cells, triangle(swept), rtol=1e-12, atol=1e-13)
 
 
 def test_sweep_raises_a_pivot_that_is_too_small() -> None:

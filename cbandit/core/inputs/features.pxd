@@ -16,6 +16,8 @@ cdef class Features:
     cdef list codes  # For each feature, a dict from category to index; or None for a number.
     cdef Py_ssize_t* levels  # How many categories each has, which is 0 for a number.
 
+    # Code one context; or check a coded one. Errors name `row`, unless it is negative. Both return
+    # whether any value is missing.
     cdef int read(self, object context, double* out, Py_ssize_t row) except -1
     cdef int check(self, const double* coded, Py_ssize_t row) except -1 nogil
     cdef double code(self, Py_ssize_t feature, object value, Py_ssize_t row) except? -1

@@ -3,11 +3,12 @@
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_AsDouble, PyFloat_CheckExact
 from cpython.long cimport PyLong_CheckExact
-from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memcpy
 
 from cbandit.core.inputs.arrays cimport data_of, is_plain
 from cbandit.core.inputs.checks cimport whole
+from cbandit.core.native.doubles cimport all_finite
 from cbandit.core.native.memory cimport free_block, resize_block
 
 from collections.abc import Mapping, Set
@@ -109,17 +110,20 @@ cdef class Features:
     cdef int check(self, const double* coded, Py_ssize_t row) except -1 nogil:
         cdef Py_ssize_t feature
         cdef double value
+        cdef bint has_gaps = False
+        if self.all_numbers and all_finite(coded, self.n):
+            return False
         for feature in range(self.n):
             value = coded[feature]
-            if fabs(value) == INFINITY or self.levels[feature] and (
-                value < 0 or value >= self.levels[feature] or floor(value) < value
+            has_gaps |= value != value
+            if fabs(value) == INFINITY or self.levels[feature] and value == value and (
+                value < 0 or value >= self.levels[feature] or value > <Py_ssize_t>value
             ):
                 with gil:
                     refuse_value(self, feature, value, row)
-        return 0
+        return has_gaps
 
     cdef int read(self, object context, double* out, Py_ssize_t row) except -1:
-        """Code one context. Errors name `row`, unless it is negative."""
         cdef Py_ssize_t feature
         if type(context) is dict and self.names is not None:
             for feature in range(self.n):

@@ -8,6 +8,8 @@ cdef extern from *:
       typedef __m128d cb_pair;
       #define cb_pair_at(p) _mm_loadu_pd(p)
       #define cb_pair_of(x) _mm_set1_pd(x)
+      #define cb_pair_store(p, a) _mm_storeu_pd(p, a)
+      #define cb_pair_sums(a, b) _mm_add_pd(_mm_unpacklo_pd(a, b), _mm_unpackhi_pd(a, b))
       #define cb_pair_add(a, b) _mm_add_pd(a, b)
       #define cb_pair_multiply(a, b) _mm_mul_pd(a, b)
       #define cb_pair_max(a, b) _mm_max_pd(a, b)
@@ -19,6 +21,8 @@ cdef extern from *:
       static inline cb_pair cb_pair_new(double x, double y) { cb_pair p = {x, y}; return p; }
       #define cb_pair_at(p) cb_pair_new((p)[0], (p)[1])
       #define cb_pair_of(x) cb_pair_new(x, x)
+      #define cb_pair_store(p, a) ((p)[0] = (a).x, (p)[1] = (a).y)
+      #define cb_pair_sums(a, b) cb_pair_new((a).x + (a).y, (b).x + (b).y)
       #define cb_pair_add(a, b) cb_pair_new((a).x + (b).x, (a).y + (b).y)
       #define cb_pair_multiply(a, b) cb_pair_new((a).x * (b).x, (a).y * (b).y)
       #define cb_pair_max(a, b) cb_pair_new(fmax((a).x, (b).x), fmax((a).y, (b).y))

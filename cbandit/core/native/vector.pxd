@@ -34,18 +34,19 @@ cdef struct Kernels:
     void (*add_square)(double* V, const double* u, Py_ssize_t n, double factor) noexcept nogil
 
     # out[r] = row r of the matrix . vector, for each r of the n in `rows`. `width` is padded.
+    # Going `backwards` changes no result.
     void (*dots)(
         const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
-        const double* vector, double* out,
+        const double* vector, bint backwards, double* out,
     ) noexcept nogil
 
     # Add weight y y' to a lower triangle that is stored row by row, with no padding.
     void (*add_products)(double* sums, const double* y, Py_ssize_t n, double weight) noexcept nogil
 
-    # Beaton's sweep of the first n - 1 rows of a symmetric n by n matrix, whose rows are padded:
+    # Beaton's sweep of the first n - 1 rows of a triangle of n rows:
     # [[A, b], [b', c]] becomes [[-inv(A), inv(A) b], [., c - b' inv(A) b]]. Pivot i is taken to be
-    # at least least[i]. `work` has room for one row.
-    void (*sweep)(double* matrix, Py_ssize_t n, const double* least, double* work) noexcept nogil
+    # at least least[i]. `work` has room for a padded row.
+    void (*sweep)(double* V, Py_ssize_t n, const double* least, double* work) noexcept nogil
 
 
 cdef const Kernels* kernels() noexcept nogil

@@ -1,15 +1,12 @@
 # The loops that vector.pxd describes, written without calls or branches so that compilers
 # vectorise them. The source fixes the order of every operation, so each build gives the same bits.
-# A sum is kept as LANES partial sums, whatever the width of a register. That number is spelt out as
-# the step of a loop, where Cython needs a literal.
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from cbandit.core.native.doubles cimport bits_of
-from cbandit.core.native.triangle cimport LANES, padded
+from cbandit.core.native.matrices cimport add_products, add_square, dots, multiply, square, sweep
 from cbandit.core.native.vector cimport ROW, Kernels
 
 
@@ -19,6 +16,9 @@ cdef extern from *:
     #pragma fp_contract(off)
     #endif
     """
+
+cdef enum:
+    LANES = 4  # a sum is kept as this many partial sums, whatever the width of a register
 
 
 cdef inline double from_bits(uint64_t bits) noexcept nogil:
@@ -75,7 +75,7 @@ cdef inline double sum_powers(const double* values, Py_ssize_t n, int power) noe
             lanes[lane] += raised(values[i * LANES + lane], power)
     for i in range(n - n % LANES, n):
         rest += raised(values[i], power)
-    return lane_sum(lanes) + rest
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + rest
 
 
 cdef inline double raised(double x, int power) noexcept nogil:
@@ -134,129 +134,6 @@ cdef void multiply_rows(
             for j in range(1, ROW):
                 total += row[j] * matrix[j * ROW + k]
             out[i * ROW + k] = total
-
-
-cdef inline double lane_sum(const double* lanes) noexcept nogil:
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
-
-
-cdef inline void add_lanes(double* cells, const double* x, double factor) noexcept nogil:
-    """All are read before any is written, so the compiler need not fear an overlap."""
-    cdef double[LANES] sums
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        sums[lane] = cells[lane] + factor * x[lane]
-    for lane in range(LANES):
-        cells[lane] = sums[lane]
-
-
-cdef inline void set_lanes(double* cells, const double* x, double factor) noexcept nogil:
-    cdef double[LANES] products
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        products[lane] = factor * x[lane]
-    for lane in range(LANES):
-        cells[lane] = products[lane]
-
-
-cdef void square(const double* z, Py_ssize_t n, double* out) noexcept nogil:
-    """A cell left of the diagonal block also stands for its mirror image, so it counts twice."""
-    cdef Py_ssize_t i, j, block
-    cdef double factor
-    for i in range(n):
-        block, factor = i & -LANES, z[i]
-        for j in range(0, block, 4):
-            set_lanes(out + j, z + j, 2.0 * factor)
-        set_lanes(out + block, z + block, factor)
-        out += block + LANES
-
-
-cdef void multiply(const double* V, const double* z, Py_ssize_t n, double* out) noexcept nogil:
-    cdef double[LANES] lanes
-    cdef Py_ssize_t i, j, lane, block
-    cdef double factor
-    for i in range(n):
-        block, factor = i & -LANES, z[i]
-        for lane in range(LANES):
-            lanes[lane] = V[block + lane] * z[block + lane]
-        for j in range(0, block, 4):
-            for lane in range(LANES):
-                lanes[lane] += V[j + lane] * z[j + lane]
-            add_lanes(out + j, V + j, factor)
-        out[i] = lane_sum(lanes)
-        V += block + LANES
-    for i in range(n, padded(n)):
-        out[i] = 0.0
-
-
-cdef void add_square(double* V, const double* u, Py_ssize_t n, double factor) noexcept nogil:
-    cdef Py_ssize_t i, j, length
-    cdef double row_factor
-    for i in range(n):
-        length, row_factor = padded(i + 1), factor * u[i]
-        for j in range(0, length, 4):
-            add_lanes(V + j, u + j, row_factor)
-        V += length
-
-
-cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    """Four sets of lanes run side by side, since each addition must wait for the last."""
-    cdef double[4 * LANES] sums
-    cdef double[LANES] lanes
-    cdef Py_ssize_t i, lane, whole = n & -(4 * LANES)
-    for lane in range(4 * LANES):
-        sums[lane] = 0.0
-    for i in range(0, whole, 16):
-        for lane in range(4 * LANES):
-            sums[lane] += x[i + lane] * y[i + lane]
-    for lane in range(LANES):
-        lanes[lane] = (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12])
-    for i in range(whole, n, 4):
-        for lane in range(LANES):
-            lanes[lane] += x[i + lane] * y[i + lane]
-    return lane_sum(lanes)
-
-
-cdef void dots(
-    const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
-    const double* vector, double* out,
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[rows[i]] = dot(matrix + rows[i] * width, vector, width)
-
-
-cdef void add_products(double* sums, const double* y, Py_ssize_t n, double weight) noexcept nogil:
-    cdef Py_ssize_t i, j, whole
-    cdef double factor
-    for i in range(n):
-        whole, factor = (i + 1) & -LANES, weight * y[i]
-        if factor != 0:  # Most columns of a category are 0.
-            for j in range(0, whole, 4):
-                add_lanes(sums + j, y + j, factor)
-            for j in range(whole, i + 1):
-                sums[j] += factor * y[j]
-        sums += i + 1
-
-
-cdef void sweep(double* matrix, Py_ssize_t n, const double* least, double* work) noexcept nogil:
-    """The pivot's row is scaled by a square root, so that the matrix stays exactly symmetric."""
-    cdef Py_ssize_t i, j, pivot, width = padded(n)
-    cdef double root, factor
-    cdef double* row
-    for pivot in range(n - 1):
-        row = matrix + pivot * width
-        root = 1.0 / sqrt(max(row[pivot], least[pivot]))
-        for j in range(0, width, 4):
-            set_lanes(work + j, row + j, root)
-        for i in range(n):
-            factor = work[i]
-            if factor != 0:
-                for j in range(0, width, 4):
-                    add_lanes(matrix + i * width + j, work + j, -factor)
-        for i in range(n):
-            row[i] = matrix[i * width + pivot] = work[i] * root
-        row[pivot] = -root * root
 
 
 cdef Kernels table = Kernels(

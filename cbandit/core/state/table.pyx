@@ -28,6 +28,11 @@ cdef inline bint is_in_block(Field field) noexcept nogil:
     return field.width or field.length
 
 
+cdef inline bint is_wide(Field field) noexcept nogil:
+    """Such a field starts on a cache line, so that no vector load has to straddle two."""
+    return field.width + field.length >= 4
+
+
 cdef inline double* cells_of(Table table, Field field) noexcept nogil:
     cdef char* address = table.owner + field.offset
     return (<double**>address)[0] if is_in_block(field) else <double*>address
@@ -49,10 +54,12 @@ cdef class Table:
         cdef Field field
         cdef Py_ssize_t size = 0
         for field in self.schema.fields[:self.schema.n_fields]:
-            size += capacity * field.width + field.length
+            size += capacity * field.width + field.length + (7 if is_wide(field) else 0)
         block = new_array(size, True)
         cdef double* cells = <double*>data_of(block)
         for field in self.schema.fields[:self.schema.n_fields]:
+            if is_wide(field):
+                cells += (64 - <size_t>cells % 64) % 64 // sizeof(double)
             if is_in_block(field):
                 if self.block is not None and is_copied(field):
                     overwrite(cells, cells_of(self, field), size_of(field, rows))

@@ -57,11 +57,14 @@ cdef class AutoLinear(LinearPolicy):
                 out[i] = 1.0
             return 0
         self.predict(arms, n)
+        cdef const double* mean = self.mean
+        cdef const double* variance = self.variance
         for i in range(n):
-            out[i] = noise * sqrt(self.variance[arms[i]])
-            top = max(top, self.mean[arms[i]] + out[i])
+            out[i] = noise * sqrt(variance[arms[i]])
         for i in range(n):
-            ratio = out[i] / max(top - self.mean[arms[i]], out[i])
+            top = max(top, mean[arms[i]] + out[i])
+        for i in range(n):
+            ratio = out[i] / max(top - mean[arms[i]], out[i])
             ratio *= ratio
             ratio *= ratio
             out[i] = ratio * ratio

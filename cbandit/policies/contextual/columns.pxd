@@ -10,7 +10,8 @@ from cbandit.core.state.schema cimport Schema
 
 ctypedef struct Columns:
     Py_ssize_t n, n_features
-    const Py_ssize_t* levels  # As in Features.
+    const Py_ssize_t* levels  # These two are as in Features.
+    bint all_numbers
     Py_ssize_t segment, n_segments  # The feature, or -1; and its categories, or 0.
 
     # Each of these has a cell for each column.
@@ -54,11 +55,9 @@ cdef inline void to_scale(const Columns* columns, const double* x, double* z) no
         z[j] = (x[j] - columns.centre[j]) * columns.scale[j]
 
 
-cdef inline void sum_to_scale(const Columns* columns, double* y, Py_ssize_t stride) noexcept nogil:
+cdef inline void sum_to_scale(const Columns* columns, double* y) noexcept nogil:
     """From a weighted sum of rows less the origin, whose first cell is the weight, to that of z."""
     cdef double weight = y[0]
     cdef Py_ssize_t j
     for j in range(columns.n):
-        y[j * stride] = columns.scale[j] * (
-            y[j * stride] - (columns.centre[j] - columns.origin[j]) * weight
-        )
+        y[j] = (y[j] - (columns.centre[j] - columns.origin[j]) * weight) * columns.scale[j]

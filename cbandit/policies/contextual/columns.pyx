@@ -11,7 +11,7 @@ LARGEST = 1e60
 cdef void lay_out(Columns* columns, Features features, bint may_segment) noexcept:
     cdef Py_ssize_t feature
     columns.n_features, columns.levels = features.n, features.levels
-    columns.segment, columns.n_segments = -1, 0
+    columns.segment, columns.n_segments, columns.all_numbers = -1, 0, features.all_numbers
     for feature in range(features.n if may_segment else 0):
         if features.levels[feature] > max(columns.n_segments, <Py_ssize_t>FEW_CATEGORIES):
             columns.segment, columns.n_segments = feature, features.levels[feature]
@@ -36,17 +36,25 @@ cdef Py_ssize_t first_column(const Columns* columns, Py_ssize_t feature) noexcep
     return j
 
 
+cdef inline double number_at(const Columns* columns, Py_ssize_t j, double value) noexcept nogil:
+    cdef double average = columns.average[j]
+    cdef double clipped = min(max(value, columns.low[j]), columns.high[j])
+    return clipped if is_known(value) else average
+
+
 cdef Py_ssize_t expand(const Columns* columns, const double* coded, double* x) noexcept nogil:
     cdef Py_ssize_t feature, level, levels, j = 1, segment = -1
     cdef double value
     cdef bint known
     x[0] = 1.0
+    if columns.all_numbers:  # This loop vectorises.
+        for j in range(1, columns.n):
+            x[j] = number_at(columns, j, coded[j - 1])
+        return -1
     for feature in range(columns.n_features):
         value, levels = coded[feature], columns.levels[feature]
         if levels == 0:
-            x[j] = min(max(value, columns.low[j]), columns.high[j])
-            if not is_known(value):
-                x[j] = columns.average[j]
+            x[j] = number_at(columns, j, value)
             j += 1
             continue
         known = 0 <= value < levels

@@ -139,10 +139,13 @@ cdef inline void note_row(
         self.all_anchored = anchor(&self.visitor, context, self.x) & (
             not self.shares_model or anchor(&self.item, attributes_of(self, arm), self.a)
         )
+    cdef const double* x = self.x
+    cdef const double* anchored = self.visitor.anchored
+    cdef double* least = self.least
+    cdef double* greatest = self.greatest
     for j in range(self.visitor.n):
-        if self.all_anchored or self.visitor.anchored[j]:
-            self.least[j] = min(self.least[j], self.x[j])
-            self.greatest[j] = max(self.greatest[j], self.x[j])
+        least[j] = min(least[j], x[j] if anchored[j] else least[j])
+        greatest[j] = max(greatest[j], x[j] if anchored[j] else greatest[j])
 
 
 cdef void multiply(double* cells, Py_ssize_t n, double factor) noexcept nogil:

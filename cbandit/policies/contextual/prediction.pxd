@@ -9,11 +9,12 @@ cdef class PredictingPolicy(RidgePolicy):
     cdef double* variance
     cdef double* predicted_at  # The value of `looks` then.
     cdef double looks  # It grows whenever the context or the model changes.
+    cdef bint backwards
 
     cdef double offset_ridge  # With attributes, the prior of each arm's own offset.
     cdef double* residuals  # Each arm's sum of what the model does not explain.
     cdef double* entries  # And its scaled columns that are not 0: how many, then (column, value)s.
-    cdef double* products  # Room for a triangle and three vectors.
+    cdef double* products  # Room for a triangle and three vectors, or a square of attributes.
 
     cdef void predict(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
     cdef void list_entries(self, Py_ssize_t arm) noexcept nogil

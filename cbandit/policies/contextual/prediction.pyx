@@ -25,7 +25,8 @@ cdef class PredictingPolicy(RidgePolicy):
             schema.scalar(&self.offset_ridge, "offset_ridge", TUNING)
             schema.column(&self.residuals, "residuals", TUNING)
             schema.vector(&self.entries, "entries", CACHE, 1 + 2 * self.item.n)
-        return schema.array(&self.products, "products", CACHE, row_start(self.size + 3))
+        cdef Py_ssize_t room = max(row_start(self.size + 3), self.item.n * self.item.n)
+        return schema.array(&self.products, "products", CACHE, room)
 
     cdef void see(self, const double* context) noexcept nogil:
         self.looks += 1.0
@@ -68,14 +69,18 @@ cdef class PredictingPolicy(RidgePolicy):
 
 
 cdef void predict_apart(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
-    """z' V z is a dot product with z z', which all arms share."""
+    """z' V z is a dot product with z z', which all arms share. Passes go to and fro, so that each
+    starts with the arms that the last has left in the processor's cache."""
     cdef Py_ssize_t size = self.size
-    kernels().dots(self.slopes, padded(size), arms, n, self.z, self.mean)
+    self.backwards = not self.backwards
+    kernels().dots(self.slopes, padded(size), arms, n, self.z, False, self.mean)
     if size > 1 + self.visitor.n_features and is_sparse(self.z, size):
         sparse_forms(self.inverse, self.z, size, arms, n, self.products, self.variance)
     else:
         kernels().square(self.z, size, self.products)
-        kernels().dots(self.inverse, row_start(size), arms, n, self.products, self.variance)
+        kernels().dots(
+            self.inverse, row_start(size), arms, n, self.products, self.backwards, self.variance
+        )
 
 
 cdef void predict_in_segment(
@@ -112,7 +117,7 @@ cdef void predict_shared(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize
     """The context is summed out once. That leaves t.a and a' Q a for an arm with the columns a."""
     cdef Py_ssize_t arm, k, width = self.item.n
     cdef double* t = self.u
-    cdef double* Q = self.matrix
+    cdef double* Q = self.products
     cdef const double* entry
     cdef double share, variance
     sum_out_context(self, t, Q)

@@ -26,7 +26,7 @@ cdef class RidgePolicy(MomentPolicy):
     cdef double* z  # These three vectors are padded.
     cdef double* u
     cdef double* within
-    cdef double* matrix
+    cdef double* matrix  # Room for a triangle with one more row.
 
     cdef Fit solve(self) noexcept nogil  # From the sums alone.
     cdef void start_model(self, Py_ssize_t model) noexcept nogil  # As with no rewards.
@@ -47,8 +47,10 @@ cdef inline double* slopes_of(RidgePolicy self, Py_ssize_t model) noexcept nogil
 
 
 cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    cdef double total = 0.0
+    """Of padded vectors."""
+    cdef double a = 0.0, b = 0.0, c = 0.0, d = 0.0
     cdef Py_ssize_t j
-    for j in range(n):
-        total += x[j] * y[j]
-    return total
+    for j in range(0, n, 4):
+        a, b = a + x[j] * y[j], b + x[j + 1] * y[j + 1]
+        c, d = c + x[j + 2] * y[j + 2], d + x[j + 3] * y[j + 3]
+    return (a + c) + (b + d)
