@@ -1,6 +1,7 @@
 from typing import Any, SupportsFloat, SupportsIndex
 
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from cbandit.core.base import BasePolicy, _Arm, _Floats
 from cbandit.core.choice import Choice
@@ -11,7 +12,9 @@ from cbandit.core.policy import _Column, _Key, _Numbers
 type _Context = Any  # A mapping, a sequence or a row of a table.
 type _Contexts = Any  # A table, a 2-D array or a list of contexts.
 
+@disjoint_base
 class ContextualPolicy(BasePolicy[_Arm]):
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
     @property
     def _features(self) -> Features: ...
     def select(

@@ -93,6 +93,9 @@ cdef class ContextualPolicy(BasePolicy):
     counted in `fallbacks`. A feature that is absent, or is infinite or text in place of a number,
     is a ValueError that names it. No method changes the policy when it raises.
 
+    Raises:
+        TypeError: It is only a base, and cannot be made.
+
     Example:
         >>> isinstance(cb.AutoLinear(["a", "b"], context={"age": float}), cb.ContextualPolicy)
         True
@@ -316,14 +319,16 @@ cdef class ContextualPolicy(BasePolicy):
 
     @property
     def fallbacks(self):
-        """{feature: how often the average stood in for it in this worker's selections and updates}.
+        """{feature: how often the average stood in for it in this worker's calls}.
 
-        Features that have always had a known value are left out.
+        An attribute counts once for each arm that lacks it. Counts of 0 are left out.
         """
         with reading(self):
-            names = self._features.names or range(self.traits.n_features)
-            counts = copy_to_array(self.fallback_counts, self.traits.n_features).tolist()
-        return {name: round(count) for name, count in zip(names, counts) if count}
+            return {name: round(count) for name, count in self._fallbacks().items() if count}
+
+    def _fallbacks(self):
+        counts = copy_to_array(self.fallback_counts, self.traits.n_features).tolist()
+        return dict(zip(self._features.names or range(len(counts)), counts))
 
     def _seen(self):
         """The coded row that was last seen."""

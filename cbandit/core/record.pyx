@@ -14,7 +14,7 @@ from cbandit.core.state.decay cimport check_decay
 from cbandit.core.state.schema cimport TUNING, Schema
 from cbandit.core.state.table cimport SAVED, Table
 
-from sys import modules
+import sys
 
 import numpy as np
 
@@ -37,8 +37,8 @@ cdef str saved_name(type cls):
 cdef type class_named(str name):
     """Only classes that the program has already defined: loading imports nothing but cbandit."""
     found = built_in_classes.get(name)
-    if found is None and name in modules["cbandit"].__all__:
-        getattr(modules["cbandit"], name)  # Some policies are imported when first used.
+    if found is None and name in sys.modules["cbandit"].__all__:
+        getattr(sys.modules["cbandit"], name)  # Some policies are imported when first used.
     family = [Learner] if found is None else []
     for cls in family:
         family.extend(type.__subclasses__(cls))

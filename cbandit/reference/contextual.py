@@ -171,17 +171,14 @@ class AutoLinear(ContextualPolicy):
         pairs = zip(self.expanded(context), self.scales, strict=True)
         return [1.0, *((x - centre) * factor for x, (centre, factor) in pairs)]
 
-    def is_due(self) -> bool:
-        """The compiled policy also refits at the 50th reward, when it starts to clip."""
-        return super().is_due() or len(self.rewards) == 50
-
     def fit(self) -> None:
         rows = [self.expanded(context) for _, _, context in self.history]
         total = 0.0
         for j, values in enumerate(zip(*rows, strict=True)):
             variance = pvariance(values)
-            if self.columns[j][1] is None:
-                self.scales[j] = fmean(values), variance**-0.5 if variance else 0.0
+            if self.columns[j][1] is None:  # A number counts once it has three values.
+                factor = variance**-0.5 if variance and len(values) >= 3 else 0.0
+                self.scales[j] = fmean(values), factor
             total += variance * self.scales[j][1] ** 2
         self.base, guess = fmean(self.rewards), max(total, 1.0) / 4
         if self.reward_variance == 0:

@@ -275,3 +275,37 @@ def test_growing_past_the_limit_on_arms_is_refused(make):
     with pytest.raises(ValueError, match="arms"):
         policy.set_arms(100_000)
     assert policy.arms == (0, 1)
+
+
+def prices(policy):
+    return {arm: row["price"] for arm, row in policy.settings["attribute_values"].items()}
+
+
+def test_a_frame_of_attributes_is_matched_by_its_index():
+    items = pd.DataFrame({"price": [1.0, 2.0]}, ["cap", "bag"])
+    assert prices(cb.AutoLinear(["bag", "cap"], 1, attribute_values=items)) == {"bag": 2, "cap": 1}
+    with pytest.raises(cb.UnknownArmError, match="'cap'"):
+        cb.AutoLinear(["bag", "Cap"], 1, attribute_values=items)
+
+
+@pytest.mark.parametrize("form", ["dict", "frame", "by label"])
+def test_set_arms_takes_a_whole_catalogue(form):
+    policy = cb.AutoLinear({"cap": {"price": 1}, "bag": {"price": 2}}, 1)
+    items = pd.DataFrame({"price": [7.0, 9.0]}, ["hat", "cap"])
+    if form == "dict":
+        policy.set_arms(items.to_dict("index"))
+    else:
+        policy.set_arms(
+            items.index, attributes=items if form == "frame" else items.to_dict("index")
+        )
+    assert prices(policy) == {"cap": 9, "hat": 7}
+    with pytest.raises(ValueError, match="price"):
+        policy.set_arms({"new": {"price": 3}, "cap": {"price": "dear"}})
+    policy.set_arms(["cap", "new"], attributes={"new": {"price": 3}})
+    assert prices(policy) == {"cap": 9, "new": 3}
+
+
+def test_an_attribute_that_is_not_known_is_counted():
+    policy = cb.AutoLinear({"cap": {"kind": "hat"}, "bag": {"kind": "bag"}}, 1)
+    policy.add_arm("boots", attributes={"kind": "shoe"})
+    assert policy.fallbacks == {"kind": 1}

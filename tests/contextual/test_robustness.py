@@ -158,3 +158,68 @@ def test_still_sound_after_many_updates(make, rounds=300_000):
     assert error(policy, widen) < 3 / np.sqrt(rounds)
     x = log(200, seed=9)[2]
     assert policy.probabilities_many(widen(x))[range(200), (x @ SLOPES.T).argmax(1)].mean() > 0.98
+
+
+def slope_after(x, rewards, learn=batch):
+    policy = learn(cb.AutoLinear(1, 1), [0] * len(x), rewards, np.reshape(x, (-1, 1)))
+    return policy.coefficients()[0][0], policy.expected([0.0])[0]
+
+
+@pytest.mark.parametrize("learn", [teach, batch])
+@pytest.mark.parametrize("before", [0.0, np.nan])
+@pytest.mark.parametrize("place", [0, 1, 2, 5])
+def test_a_wild_value_among_the_first_of_a_late_column(learn, before, place):
+    x = np.append(np.full(200, before), np.random.default_rng(place).normal(size=5000))
+    rewards, x[200 + place] = np.nan_to_num(x), 1e9
+    assert slope_after(x, rewards, learn)[0] == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_that_was_long_missing(seed):
+    """The rows without it must stand at its average, or they would bend the line."""
+    x = np.random.default_rng(seed).normal(size=40_000)
+    rewards, x[:20_000] = x.copy(), np.nan
+    assert slope_after(x, rewards) == pytest.approx((1, 0), abs=0.07)
+
+
+def test_a_column_counts_soon_after_it_starts_to_vary():
+    policy = batch(cb.AutoLinear(1, 1), [0] * 50_000, np.arange(50_000) % 2, np.zeros((50_000, 1)))
+    x = np.random.default_rng(0).normal(size=(1000, 1))
+    teach(policy, [0] * 1000, 0.5 + x[:, 0], x)
+    assert policy.coefficients()[0][0] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("first", [2, 37, 90])
+def test_an_amount_that_is_rarely_above_zero(first):
+    rng = np.random.default_rng(first)
+    x = rng.uniform(1, 100, 200_000) * (rng.random(200_000) < 0.004)
+    x[:101] = [0] * 100 + [first]
+    assert slope_after(x, x / 50)[0] == pytest.approx(1 / 50, rel=0.1)
+
+
+@pytest.mark.parametrize("rows", [slice(5000, 5007), slice(5000, None, 500)], ids=["burst", "rare"])
+def test_wild_values_do_not_bear_each_other_out(rows):
+    x = np.random.default_rng(0).normal(size=100_000)
+    rewards, x[rows] = x.copy(), 1e9
+    assert slope_after(x, rewards)[0] > 0.75
+
+
+def test_a_wild_first_reward_that_is_revised():
+    arms, rewards, x = log(3000)
+    policy = teach(cb.AutoLinear(3, 2, seed=0), arms[:3], [1e7, *rewards[1:3]], x[:3])
+    policy.revise(arms[0], 1e7, rewards[0], x[0])
+    batch(policy, arms[3:], rewards[3:], x[3:])
+    assert policy.probabilities([2, 0])[0] > 0.99
+
+
+@pytest.mark.parametrize("usual", [0.0, None])
+def test_a_wild_attribute_that_no_other_arm_has(usual):
+    rng = np.random.default_rng(0)
+    policy = cb.AutoLinear(20, 1, attributes=1, attribute_values=[[usual]] * 20)
+    teach(policy, [0] * 100, rng.normal(size=100), rng.normal(size=(100, 1)))
+    policy.add_arm(20, attributes=[1e9])
+    teach(policy, [20] * 20, rng.normal(size=20), rng.normal(size=(20, 1)))
+    sizes, arms, x = rng.normal(size=20), rng.integers(20, size=5000), rng.normal(size=5000)
+    policy.set_arms(range(30, 50), attributes=sizes[:, None])
+    policy.update_many(arms + 30, sizes[arms] * x, x[:, None])
+    assert policy.expected([1.0]) == pytest.approx(sizes, abs=0.15)

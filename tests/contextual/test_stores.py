@@ -23,9 +23,6 @@ import cbandit as cb
 from cbandit.stores import MergeError, RedisStore, SQLiteStore, StoreUnavailableError
 
 T, HOUR = 1.8e9, 3600.0
-SENT_WILD = pytest.mark.xfail(
-    strict=True, reason="a wild value that is synced alone stays in the sums"
-)
 
 
 @pytest.fixture
@@ -206,9 +203,7 @@ def test_forked_workers_count_their_inheritance_once(case, store):
 
 
 @cases(["plain"], [cb.AutoLinear])
-@pytest.mark.parametrize(
-    "before", ["nothing", "save", "copy", pytest.param("sync", marks=SENT_WILD)]
-)
+@pytest.mark.parametrize("before", ["nothing", "save", "copy", "sync"])
 def test_a_wild_first_value_does_not_spoil_the_store(case, local, before):
     log, worker, other = case.log(2000), case.make(), case.make()
     worker.update("a", 0.0, [1e12, 0, 0])

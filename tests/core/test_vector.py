@@ -28,7 +28,7 @@ class Kernels(ctypes.Structure):
         ("square", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY)),
         ("multiply", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, ARRAY)),
         ("add_square", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
-        ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ctypes.c_int, ARRAY)),
+        ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ARRAY)),
         ("add_products", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
         ("sweep", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY, ARRAY)),
     )
@@ -145,13 +145,12 @@ def test_add_square(n: int) -> None:
 
 @pytest.mark.parametrize("width", [4, 12, 16, 20, 1000])
 @pytest.mark.parametrize("listed", [[], [9], [7, 0, 3, 2, 8], list(range(10))], ids=len)
-@pytest.mark.parametrize("backwards", [False, True])
-def test_dots(width: int, listed: list[int], backwards: bool) -> None:
+def test_dots(width: int, listed: list[int]) -> None:
     rng, rows = np.random.default_rng(width), np.array(listed, np.intp)
     matrix, vector, out = rng.random((10, width)), rng.random(width), np.full(11, 7.0)
     expected = out.copy()
     expected[rows] = matrix[rows] @ vector
-    run("dots", matrix, width, rows, len(rows), vector, backwards, out)
+    run("dots", matrix, width, rows, len(rows), vector, out)
     np.testing.assert_allclose(out, expected, rtol=1e-14)
 
 

@@ -86,8 +86,10 @@ cdef class Learner:
     cdef Py_ssize_t round_cost(self) noexcept nogil  # About how many numbers a round may visit.
 
     # A policy with a context. `see` takes the coded row that later selections and rewards are for.
-    # `add_row` adds a reward to its own sums, or with a negative weight takes one back, and `fade`
-    # multiplies those sums as the statistics age.
+    # `add_row` adds a reward to its own sums. A revision is two rows that are not `fresh`, the
+    # second with a negative weight. `fade` multiplies those sums as the statistics age.
     cdef void see(self, const double* context) noexcept nogil
-    cdef void add_row(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
+    cdef void add_row(
+        self, Py_ssize_t arm, double reward, double weight, bint fresh
+    ) noexcept nogil
     cdef void fade(self, double factor) noexcept nogil

@@ -113,7 +113,9 @@ cdef class Learner:
     cdef void see(self, const double* context) noexcept nogil:
         pass
 
-    cdef void add_row(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+    cdef void add_row(
+        self, Py_ssize_t arm, double reward, double weight, bint fresh
+    ) noexcept nogil:
         pass
 
     cdef void fade(self, double factor) noexcept nogil:

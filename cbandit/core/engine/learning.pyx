@@ -206,7 +206,7 @@ cdef void learn_timed(
     release(policy, arm)
     if weight > 0:
         stats_add_weighted(&policy.stats, arm, reward, weight)
-        policy.add_row(arm, reward, weight)
+        policy.add_row(arm, reward, weight, True)
     else:
         policy.stats.rounds += 1.0
     if reward == 0:
@@ -249,8 +249,8 @@ cdef int revise_reward(
     if count > 0 or shared:
         stats_revise(stats, arm, old, new, weight)
         if policy.traits.has_context and weight > 0:
-            policy.add_row(arm, new, weight)
-            policy.add_row(arm, old, -weight)
+            policy.add_row(arm, new, weight, False)
+            policy.add_row(arm, old, -weight, False)
     withhold(policy, arm)
     learn_lag(policy, old, time)
     arm_changed(policy, arm)

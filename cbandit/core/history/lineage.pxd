@@ -36,7 +36,6 @@ cdef bint has_news(Learner policy) noexcept
 cdef int seal(Learner policy) except -1
 cdef int rebase(Learner policy, object base) except -1
 cdef int inherit(Learner heir, Learner source) except -1  # They hold the same statistics.
-cdef int restate(Learner policy) except -1
 cdef int part_at_fork(Learner policy, bint is_child) except -1
 
 cdef int note_removals(Learner policy, object labels) except -1

@@ -175,16 +175,6 @@ cdef int inherit(Learner heir, Learner source) except -1:
     return 0
 
 
-cdef int restate(Learner policy) except -1:
-    """The policy has rewritten its sums so greatly that their difference from the sealed ones would
-    be lost to rounding. Unless a store may have those, all that it holds becomes news again."""
-    cdef Ledger ledger = policy.ledger
-    if ledger is None or ledger.shared or any([each.boundary for each in ledger.unsent]):
-        return 0
-    ledger.unsent, ledger.base, ledger.edited = (), None, True
-    return name_writer(policy)
-
-
 cdef int part_at_fork(Learner policy, bint is_child) except -1:
     if seal_for_copy(policy, True) and is_child:
         ledger_of(policy).held = []

@@ -16,7 +16,7 @@ class View(NamedTuple):
 
     @property
     def rounds(self) -> float:
-        return self.totals.scalars["rounds"]
+        return float(self.totals.scalars["rounds"])
 
     def includes(self, other: View) -> bool:
         """Whether nothing that the other has is lost, except by a reset."""

@@ -27,9 +27,11 @@ cdef dict category_codes(str where, object categories):
     if isinstance(categories, (str, bytes, type)) or not hasattr(categories, "__iter__"):
         raise TypeError(f"{where} must be float or a list of categories, not {categories!r}")
     if hasattr(categories, "__len__") and len(categories) > MAX_CATEGORIES:
-        raise ValueError(f"{where} has {len(categories):,} categories, of {MAX_CATEGORIES:,} allowed")
+        raise ValueError(f"{where} has {len(categories):,} categories: over {MAX_CATEGORIES:,}")
     cdef dict codes = {}
     for category in frames.cells_in(categories):
+        if frames.is_null(category):  # As in a column's unique(). A missing value needs none.
+            continue
         category = frames.plain_category(where, category)
         if category in codes:
             raise ValueError(f"{where} lists the category {category!r} twice")
@@ -43,7 +45,7 @@ cdef dict category_codes(str where, object categories):
 
 @cython.final
 cdef class Features:
-    """The features of the argument `name`, from their number or from {name: float or categories}."""
+    """The features of the argument `name`, from their number or {name: float or categories}."""
 
     def __cinit__(self, str name, declaration):
         self.name = name
@@ -80,7 +82,7 @@ cdef class Features:
     def declaration(self):
         if self.names is None:
             return self.n
-        return {name: list(codes) if codes else float for name, codes in zip(self.names, self.codes)}
+        return dict(zip(self.names, [list(codes) if codes else float for codes in self.codes]))
 
     def decoded(self, rows):
         """Coded rows as a user would give them."""
@@ -104,7 +106,8 @@ cdef class Features:
         try:
             index = (<dict>self.codes[feature]).get(value)
         except TypeError:
-            raise ValueError(f"{self.where(feature, row)} must be a category, not {value!r}") from None
+            where = self.where(feature, row)
+            raise ValueError(f"{where} must be a category, not {value!r}") from None
         return NAN if index is None else PyFloat_AS_DOUBLE(index)
 
     cdef int check(self, const double* coded, Py_ssize_t row) except -1 nogil:

@@ -72,8 +72,6 @@ def plain_name(name: Any) -> str:
 
 def plain_category(where: str, category: Any) -> Any:
     """As a type that can be saved."""
-    if is_null(category):
-        raise ValueError(f"{where} lists {category!r}: a missing value needs no category")
     if isinstance(category, str):
         return str.__str__(category)
     if isinstance(category, np.generic):

@@ -78,7 +78,8 @@ cdef inline void square(const double* z, Py_ssize_t n, double* out) noexcept nog
 cdef inline void multiply(
     const double* V, const double* z, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """A cell left of the diagonal block adds to the result's row, and also to that of its column."""
+    """A cell left of the diagonal block adds to the result's row, and also to that of its
+    column."""
     cdef Py_ssize_t i, j, k, length
     cdef Quad cells, a, b, c, d, za, zb, zc, zd, va, vb, vc, vd
     cdef Quad[4] totals
@@ -125,17 +126,17 @@ cdef inline void add_square(double* V, const double* u, Py_ssize_t n, double fac
 
 cdef inline void dots(
     const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
-    const double* vector, bint backwards, double* out,
+    const double* vector, double* out,
 ) noexcept nogil:
     """Five rows go at once. The last is repeated to make up the number."""
-    cdef Py_ssize_t group, j, k, groups = (n + 4) // 5
+    cdef Py_ssize_t i, j, k
     cdef Py_ssize_t[5] chosen
     cdef const double* row[5]
     cdef double[8] sums
     cdef Quad cells, a, b, c, d, e
-    for group in range(groups):
+    for i in range(0, n, 5):
         for k in range(5):
-            chosen[k] = rows[min(5 * (groups - 1 - group if backwards else group) + k, n - 1)]
+            chosen[k] = rows[min(i + k, n - 1)]
             row[k] = matrix + chosen[k] * width
         a = b = c = d = e = quad_of(0.0)
         for j in range(0, width, 4):
@@ -151,18 +152,29 @@ cdef inline void dots(
             out[chosen[k]] = sums[k]
 
 
+cdef inline void add_corner(
+    double* row, Py_ssize_t i, const double* y, double weight
+) noexcept nogil:
+    """The cells of rows i to i + 3 that lie in the diagonal block."""
+    cdef double a = y[0], b = y[1], c = y[2], d = y[3]
+    row[0] += weight * a * a
+    row += i + 1
+    row[0], row[1] = row[0] + weight * b * a, row[1] + weight * b * b
+    row += i + 2
+    row[0], row[1] = row[0] + weight * c * a, row[1] + weight * c * b
+    row[2] += weight * c * c
+    add_product(row + i + 3, quad_of(weight * d), quad_at(y))
+
+
 cdef inline void add_products(
     double* sums, const double* y, Py_ssize_t n, double weight
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, k
+    cdef Py_ssize_t i, j
     cdef double factor
     for i in range(0, n & -4, 4):
         if y[i] != 0 or y[i + 1] != 0 or y[i + 2] != 0 or y[i + 3] != 0:  # Most indicators are 0.
             add_to_rows(sums, i + 1, 1, y, i, quad_multiply(quad_of(weight), quad_at(y + i)))
-            for k in range(4):
-                factor = weight * y[i + k]
-                for j in range(k + 1):
-                    sums[k * i + k * (k + 1) // 2 + i + j] += factor * y[i + j]
+            add_corner(sums + i, i, y + i, weight)
         sums += 4 * i + 10
     for i in range(n & -4, n):
         factor = weight * y[i]
@@ -173,7 +185,8 @@ cdef inline void add_products(
 
 
 cdef inline void sweep(double* V, Py_ssize_t n, const double* least, double* work) noexcept nogil:
-    """The pivot's row is scaled by a square root, so that diagonal blocks stay exactly symmetric."""
+    """The pivot's row is scaled by a square root, so that diagonal blocks stay exactly
+    symmetric."""
     cdef Py_ssize_t i, pivot, length
     cdef double root
     cdef double* row

@@ -34,10 +34,9 @@ cdef struct Kernels:
     void (*add_square)(double* V, const double* u, Py_ssize_t n, double factor) noexcept nogil
 
     # out[r] = row r of the matrix . vector, for each r of the n in `rows`. `width` is padded.
-    # Going `backwards` changes no result.
     void (*dots)(
         const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
-        const double* vector, bint backwards, double* out,
+        const double* vector, double* out,
     ) noexcept nogil
 
     # Add weight y y' to a lower triangle that is stored row by row, with no padding.

@@ -127,8 +127,8 @@ cdef class Table:
         return done * sizeof(double)
 
     cdef tuple read(self, Py_ssize_t rows, int roles, bint compact):
-        """Copies of the fields that have any of these roles. If `compact`, a column or array of zeros
-        is None, and a setting that every arm shares is one number."""
+        """Copies of the fields that have any of these roles. If `compact`, a column or array of
+        zeros is None, and a setting that every arm shares is one number."""
         cdef dict columns = {}, scalars = {}
         cdef Field field
         cdef const double* cells

@@ -82,7 +82,8 @@ cdef class AutoLinear(LinearPolicy):
             self.solve()
 
     cdef void fit_offsets(self) noexcept nogil:
-        """MacKay's fixed point, as for the slopes, with one more arm that agrees with their ridge."""
+        """MacKay's fixed point, as for the slopes, with one more arm that agrees with their
+        ridge."""
         cdef Py_ssize_t arm
         cdef double n, share, freedom, squares
         self.offset_ridge = self.ridge
@@ -98,10 +99,10 @@ cdef class AutoLinear(LinearPolicy):
 
 cdef double standardise(Columns* columns) noexcept nogil:
     """Returns the sum of the scaled columns' variances. Indicators stay as they are, mostly 0."""
-    cdef Py_ssize_t feature, level, j = 1
+    cdef Py_ssize_t feature, j = 1
     cdef double total = columns.n_segments > 0
     for feature in range(columns.n_features):
-        for level in range(width_of(columns, feature)):
+        for _ in range(width_of(columns, feature)):
             if columns.levels[feature] == 0:
                 columns.centre[j] = columns.average[j]
                 columns.scale[j] = 1.0 / sqrt(columns.variance[j]) if columns.variance[j] else 0.0
@@ -116,13 +117,14 @@ cdef bint wants_more(AutoLinear self, double guess, double notch) noexcept nogil
     term is a prior. Without it the first rewards, which show no slopes, would stop exploration."""
     self.ridge = guess * exp2(notch / NOTCHES)
     cdef Fit fit = self.solve()
-    return fit.freedom - self.ridge * (fit.squares / self.noise()) >= FIRMNESS * log(self.ridge / guess)
+    cdef double slope = fit.freedom - self.ridge * (fit.squares / self.noise())
+    return slope >= FIRMNESS * log(self.ridge / guess)
 
 
 cdef void find_ridge(AutoLinear self, double guess) noexcept nogil:
     """Leave it solved at the highest notch that wants more. The search gallops from the last answer
-    and then bisects, so it usually takes two solves, and where it starts does not change its result.
-    Below the floor, rounding in the sums of collinear columns would outweigh the ridge."""
+    and then bisects, so it usually takes two solves, and where it starts does not change its
+    result. Below the floor, rounding in the sums of collinear columns would outweigh the ridge."""
     cdef double floor = round(NOTCHES * log2(max(1e-8 * self.weight, 1e-3) / guess))
     cdef double ceiling = max(floor, 0.0) + 40.0 * NOTCHES
     cdef double notch = round(NOTCHES * log2(self.ridge / guess)) + 1.0 if self.ridge > 0 else 1.0

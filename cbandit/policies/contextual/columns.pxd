@@ -32,8 +32,7 @@ cdef int declare_columns(Columns* columns, Schema schema, str prefix) except -1
 cdef Py_ssize_t first_column(const Columns* columns, Py_ssize_t feature) noexcept nogil
 # Write a coded row's columns to x, and return its segment or -1.
 cdef Py_ssize_t expand(const Columns* columns, const double* coded, double* x) noexcept nogil
-# Make x the origin of each number that has none and is known. Returns whether all have one.
-cdef bint anchor(Columns* columns, const double* coded, const double* x) noexcept nogil
+cdef bint is_clipped(const Columns* columns, const double* coded) noexcept nogil  # Any number.
 
 
 cdef inline bint is_known(double value) noexcept nogil:

@@ -1,6 +1,6 @@
 """Laying features out as columns, and filling those from a coded row."""
 
-from cbandit.core.state.schema cimport CACHE, LOCAL, TUNING
+from cbandit.core.state.schema cimport LOCAL, TUNING
 
 cdef enum:
     FEW_CATEGORIES = 64  # A feature with more is cheaper as the segment than as columns.
@@ -22,7 +22,7 @@ cdef int declare_columns(Columns* columns, Schema schema, str prefix) except -1:
     schema.array(&columns.origin, f"{prefix}_origin", LOCAL, columns.n)
     schema.array(&columns.anchored, f"{prefix}_anchored", LOCAL, columns.n)
     schema.array(&columns.average, f"{prefix}_average", TUNING, columns.n)
-    schema.array(&columns.variance, f"{prefix}_variance", CACHE, columns.n)
+    schema.array(&columns.variance, f"{prefix}_variance", TUNING, columns.n)
     schema.array(&columns.low, f"{prefix}_low", TUNING, columns.n, -LARGEST)
     schema.array(&columns.high, f"{prefix}_high", TUNING, columns.n, LARGEST)
     schema.array(&columns.centre, f"{prefix}_centre", TUNING, columns.n)
@@ -69,15 +69,11 @@ cdef Py_ssize_t expand(const Columns* columns, const double* coded, double* x) n
     return segment
 
 
-cdef bint anchor(Columns* columns, const double* coded, const double* x) noexcept nogil:
+cdef bint is_clipped(const Columns* columns, const double* coded) noexcept nogil:
     cdef Py_ssize_t feature, j = 1
-    cdef bint is_done = True
     for feature in range(columns.n_features):
-        if columns.levels[feature] == 0 and not columns.anchored[j]:
-            if is_known(coded[feature]):
-                columns.origin[j] = columns.average[j] = x[j]
-                columns.anchored[j] = True
-            else:
-                is_done = False
+        if columns.levels[feature] == 0 and is_known(coded[feature]):
+            if not columns.low[j] <= coded[feature] <= columns.high[j]:
+                return True
         j += width_of(columns, feature)
-    return is_done
+    return False

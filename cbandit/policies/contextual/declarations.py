@@ -9,7 +9,7 @@ import numpy as np
 from cbandit.core.describe import abridge
 from cbandit.core.inputs.features import Features
 from cbandit.core.inputs.frames import features_of
-from cbandit.core.inputs.per_arm import arranged
+from cbandit.core.inputs.per_arm import REQUIRED, arranged
 
 
 def attributes_given(arms: Any, declaration: Any, values: Any) -> tuple[Any, Any]:
@@ -34,25 +34,46 @@ def _is_by_arm(values: Any, arms: Any) -> bool:
     """A dict may also be a table, whose keys are features."""
     if not isinstance(values, Mapping):
         return False
-    labels = set(arms) if hasattr(arms, "__iter__") else range(arms)
+    labels = set(arms) if hasattr(arms, "__len__") else range(arms)
     return values is arms or any(key in labels for key in values)
 
 
-def attribute_rows(features: Features, values: Any, labels: Sequence[Any], arms: Any) -> Any:
-    """A coded row for each arm. An empty dict leaves them all unknown."""
+def attribute_rows(
+    features: Features, values: Any, labels: Sequence[Any], arms: Any, partly: bool = False
+) -> tuple[Sequence[Any], Any]:
+    """The labels that have values, and a coded row for each. They are all of the labels, unless a
+    dict by label is empty or may give them `partly`."""
     if isinstance(values, Mapping) and not values:
-        return np.empty((0, features.n))
+        return (), np.empty((0, features.n))
     if values is arms:
         values = list(values.values())
     elif _is_by_arm(values, labels):
-        values = arranged("attribute_values", list(values), list(values.values()), labels)
-    elif hasattr(values, "iloc") and set(values.index) == set(labels):
-        if not (hasattr(arms, "iloc") and arms.index.equals(values.index)):
-            values = values.loc[list(labels)]
+        default = None if partly else REQUIRED
+        values = arranged("attributes", list(values), list(values.values()), labels, default)
+        if partly:
+            labels = [label for label, row in zip(labels, values, strict=True) if row is not None]
+            values = [row for row in values if row is not None]
+    elif hasattr(values, "iloc") and _is_indexed_by_arm(values, labels, arms):
+        order = arranged("attributes", list(values.index), range(len(values)), labels)
+        values = values.iloc[list(order)]
     rows = features.read_many(values)
     if len(rows) != len(labels):
-        raise ValueError(f"attribute_values has {len(rows):,} rows, for {len(labels):,} arms")
-    return rows
+        raise ValueError(f"the attributes have {len(rows):,} rows, for {len(labels):,} arms")
+    return labels, rows
+
+
+def _is_indexed_by_arm(frame: Any, labels: Sequence[Any], arms: Any) -> bool:
+    """Unless the arms are one of its columns, or its index only numbers its rows."""
+    if hasattr(arms, "iloc") and arms.index.equals(frame.index):
+        return False
+    is_numbered = frame.index.name is None and frame.index.dtype.kind == "i"
+    return not is_numbered or set(frame.index) == set(labels)
+
+
+def only_labels(arms: Any) -> Any:
+    if isinstance(arms, Mapping):
+        raise TypeError("this policy was made without attributes, so give the arms as a list")
+    return arms
 
 
 def as_saved(features: Features) -> Any:
@@ -74,8 +95,8 @@ def too_wide(context: int, attributes: int, limit: int) -> str:
     """Each of the three counts includes the constant."""
     if attributes == 1:
         return (
-            f"context comes to {context - 1:,} columns, and the limit is {limit - 1:,}. A number is "
-            "one, and so is each category, but for those of the feature that has the most"
+            f"context comes to {context - 1:,} columns, and the limit is {limit - 1:,}. A number "
+            "is one, and so is each category, but for those of the feature that has the most"
         )
     return (
         f"context comes to {context:,} columns and attributes to {attributes:,}, and their product "

@@ -1,5 +1,6 @@
-# A wild value among the first rows cannot be clipped when it comes, since no range is known yet. So
-# those rows are also kept as they came, and the sums are rebuilt if one turns out to be wild.
+# Among the first rows, no range is known yet by which to judge a value. So they are also kept as
+# they came, and judged together. A value that is in doubt is kept out of the sums, which are
+# rebuilt when that changes. On sound data they so come to hold every row exactly.
 
 from cbandit.core.state.schema cimport Schema
 from cbandit.policies.contextual.moments cimport MomentPolicy
@@ -9,15 +10,15 @@ cdef enum:
 
 ctypedef struct EarlyRows:
     double n  # It is EARLY_ROWS once the sums hold any row that is not kept here.
-    double* rows  # Each is its weight, its reward and its coded context.
+    double* rows  # Each is its weight, reward and coded context; and that again if it is fresh.
     double* of_arm  # For each arm, the sum of 2^i over its rows i.
-    double had_wild
+    double had_doubt
 
 
 cdef int declare_early(MomentPolicy policy, EarlyRows* early, Schema schema) except -1
 # Keep a row of the policy's context. Returns True if it has rebuilt the sums, with this row.
 cdef bint keep_early(
-    MomentPolicy policy, EarlyRows* early, Py_ssize_t arm, double reward, double weight
+    MomentPolicy policy, EarlyRows* early, Py_ssize_t arm, double reward, double weight, bint fresh
 ) noexcept nogil
 cdef void fade_early(MomentPolicy policy, EarlyRows* early, double factor) noexcept nogil
 cdef void empty_early(MomentPolicy policy, EarlyRows* early, bint reopen) noexcept nogil

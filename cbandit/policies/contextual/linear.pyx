@@ -11,13 +11,13 @@ from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.mask cimport list_visible
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of
 from cbandit.core.inputs.features cimport Features
+from cbandit.core.inputs.labels cimport make_labels
 from cbandit.core.locking cimport writing
 from cbandit.core.native.doubles cimport overwrite
 from cbandit.core.native.triangle cimport padded, row_start
 from cbandit.core.state.schema cimport TUNING, Schema
-from cbandit.policies.contextual.columns cimport first_column, lay_out, storable
+from cbandit.policies.contextual.columns cimport first_column, is_clipped, lay_out, storable
 from cbandit.policies.contextual.early_rows cimport (
-    EARLY_ROWS,
     declare_early,
     empty_early,
     fade_early,
@@ -30,6 +30,8 @@ from cbandit.policies.contextual.moments cimport (
     sums_width,
     triangular,
 )
+from cbandit.policies.contextual.prediction cimport entries_of
+from cbandit.policies.contextual.ranges cimport set_ranges, watch
 from cbandit.policies.contextual.regression cimport inverse_of
 
 import numpy as np
@@ -69,7 +71,7 @@ cdef class LinearPolicy(PredictingPolicy):
         self.traits.built_in, self.traits.evidence = True, STATISTICS
         if self.shares_model:
             labels = labels_of(self).as_tuple()
-            rows = declarations.attribute_rows(self._attributes, attribute_values, labels, arms)
+            rows = declarations.attribute_rows(self._attributes, attribute_values, labels, arms)[1]
             store_attributes(self, 0, <double*>data_of(rows), len(rows))
         return 0
 
@@ -89,10 +91,49 @@ cdef class LinearPolicy(PredictingPolicy):
     def _arm_settings(self):
         if not self.shares_model:
             return {}
-        rows = copy_to_array(self.arm_attributes, self.stats.n_arms * self.item.n_features)
-        rows = np.where(rows == storable(np.nan), np.nan, rows).reshape(self.stats.n_arms, -1)
-        values = self._attributes.decoded(rows.tolist())
+        values = self._attributes.decoded(attribute_rows(self).tolist())
         return {"attribute_values": dict(zip(labels_of(self).as_tuple(), values))}
+
+    def _fallbacks(self):
+        """An attribute is counted once for each arm that lacks it."""
+        counts = PredictingPolicy._fallbacks(self)
+        if self.shares_model:
+            names = self._attributes.names or range(self.item.n_features)
+            for name, count in zip(names, np.isnan(attribute_rows(self)).sum(0).tolist()):
+                counts[name] = counts.get(name, 0) + count
+        return counts
+
+    def set_arms(self, arms, **settings):
+        """As in Policy, and arms that stay take any attributes that are given for them.
+
+        Args:
+            arms: Distinct labels, a number of arms, or a dict from each label to its attributes.
+            settings: `attributes`, as a dict by label or as a table like `attribute_values`; and
+                `min_probability`, as in Policy.
+
+        Raises:
+            TypeError, ValueError: As in add_arm(), or there is no arm.
+
+        Example:
+            >>> shop = cb.AutoLinear({"cap": {"price": 12}, "bag": {"price": 30}}, {"age": float})
+            >>> shop.set_arms({"cap": {"price": 9}, "boots": {"price": 80}})
+            >>> shop.settings["attribute_values"]
+            {'cap': {'price': 9.0}, 'boots': {'price': 80.0}}
+        """
+        if not self.shares_model:
+            return PredictingPolicy.set_arms(self, declarations.only_labels(arms), **settings)
+        labels = make_labels(arms).as_tuple()
+        values = settings.pop("attributes", arms if isinstance(arms, dict) else {})
+        given, rows = declarations.attribute_rows(self._attributes, values, labels, arms, True)
+        settings["attributes"] = dict(zip(given, self._attributes.decoded(rows.tolist())))
+        with writing(self):
+            lifecycle.set_arms(self, arms if hasattr(arms, "__len__") else labels, settings)
+            known = attribute_rows(self)
+            places = np.array([labels_of(self).look_up(label) for label in given], np.intp)
+            if not np.array_equal(known[places], rows, equal_nan=True):
+                known[places] = rows
+                store_attributes(self, 0, <double*>data_of(known), len(known))
+                outdate(self)
 
     def _features_text(self):
         return declarations.described(self._features, self._attributes)
@@ -103,32 +144,36 @@ cdef class LinearPolicy(PredictingPolicy):
                 raise TypeError("the arms have attributes, so add_arm() needs attributes=")
             self._attributes.read(settings.pop("attributes"), self.u, -1)
             store_attributes(self, arm, self.u, 1)
+            if is_clipped(&self.item, self.u):  # A survey of the catalogue will judge it.
+                outdate(self)
         return PredictingPolicy.admit(self, arm, settings)
 
     cdef Py_ssize_t round_cost(self) noexcept nogil:
         return count_models(self) * row_start(self.size) + self.stats.n_arms * self.item.n
 
     cdef int learn(self, Py_ssize_t arm, double reward, double propensity) except -1 nogil:
-        self.add_row(arm, reward, 1.0)
+        self.add_row(arm, reward, 1.0, True)
         return 0
 
-    cdef void add_row(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+    cdef void add_row(
+        self, Py_ssize_t arm, double reward, double weight, bint fresh
+    ) noexcept nogil:
         if self.in_batch:
             outdate(self)
         elif is_stale(self):
             catch_up(self)
         self.looks += 1.0
-        if self.early.n == <double>EARLY_ROWS - 1:  # The next row needs a range to be clipped to.
-            self.until_refit = 0.0
-        if is_early(self, &self.early) and keep_early(self, &self.early, arm, reward, weight):
-            self.until_refit = 0.0
+        if is_early(self, &self.early):
+            if keep_early(self, &self.early, arm, reward, weight, fresh):
+                self.until_refit = 0.0
+            else:
+                take_in(self, arm, reward, weight)
+            set_ranges(&self.ranges, &self.visitor)
         else:
-            self.expand_row(self.context, arm)
-            if self.is_fitted:
-                self.step(arm, reward, weight)
-            self.add_to_sums(self.context, arm, reward, weight)
-            if self.is_fitted and self.shares_model:
-                self.find_residual(arm)
+            if self.is_robust and fresh:
+                if watch(&self.ranges, &self.visitor, self.context, self.weight):
+                    self.until_refit = 0.0
+            take_in(self, arm, reward, weight)
         self.weight += weight
         self.until_refit -= weight > 0
         if self.until_refit <= 0 or self.reward_variance == 0 and reward != self.reward_mean:
@@ -137,16 +182,19 @@ cdef class LinearPolicy(PredictingPolicy):
                 survey(self)
 
     cdef void plan_batch(self, Py_ssize_t rows) noexcept nogil:
-        """Steps are wasted if a refit falls due anyway, or would be cheaper. A batch then only keeps
-        the ranges current."""
+        """Steps are wasted if a refit falls due anyway, or would be cheaper. A batch then only
+        keeps the ranges current."""
         cdef Py_ssize_t steps_a_refit = count_models(self) * self.size
-        self.in_batch = rows > 1 and (not self.is_fitted or rows > min(self.until_refit, steps_a_refit))
+        cdef bint refits = not self.is_fitted or rows > min(self.until_refit, steps_a_refit)
+        self.in_batch = rows > 1 and refits
         if self.in_batch and not self.is_fitted:
             survey(self)
 
     cdef void fade(self, double factor) noexcept nogil:
         PredictingPolicy.fade(self, factor)
         fade_early(self, &self.early, factor)
+        if factor < 1e-100:  # Nothing is left, so the next rows are as the first.
+            empty_early(self, &self.early, True)
         outdate(self)
 
     def _take_origin(self, origin):
@@ -181,8 +229,8 @@ cdef class LinearPolicy(PredictingPolicy):
     def coefficients(self):
         """{arm: {feature: effect}}: how each arm's predicted reward moves with the context.
 
-        A number's effect is for one of its own units. A category has a dict, with the effect of each
-        of its values against the average. Plain features are numbered from 0.
+        A number's effect is for one of its own units. A category has a dict, with the effect of
+        each of its values against the average. Plain features are numbered from 0.
 
         Example:
             >>> policy = cb.AutoLinear(["a"], context={"age": float})
@@ -204,7 +252,8 @@ cdef class LinearPolicy(PredictingPolicy):
                 if self.visitor.scale[j] == 0:  # It has been constant.
                     effects.append(np.zeros_like(base))
                     continue
-                above = min(self.visitor.average[j] + 1.0 / self.visitor.scale[j], self.visitor.high[j])
+                above = self.visitor.average[j] + 1.0 / self.visitor.scale[j]
+                above = min(above, self.visitor.high[j])
                 step = above - self.visitor.average[j] or np.inf
                 effects.append((probe(self, feature, above) - base) / step)
             return declarations.by_arm(labels_of(self).as_tuple(), features, effects)
@@ -218,6 +267,17 @@ cdef object probe(LinearPolicy self, Py_ssize_t feature, double value):
     self.see(<double*>data_of(context))
     self.expect(<double*>data_of(predictions))
     return predictions
+
+
+cdef inline void take_in(
+    LinearPolicy self, Py_ssize_t arm, double reward, double weight
+) noexcept nogil:
+    self.expand_row(self.context, arm)
+    if self.is_fitted:
+        self.step(arm, reward, weight)
+    self.add_to_sums(arm, reward, weight)
+    if self.is_fitted and self.shares_model:
+        self.find_residual(arm)
 
 
 cdef inline void outdate(LinearPolicy self) noexcept nogil:
@@ -239,7 +299,8 @@ cdef void catch_up(LinearPolicy self) noexcept nogil:
         self.fit()
     for arm in range(self.stats.n_arms):
         if self.shares_model:
-            self.list_entries(arm)
+            if refits or entries_of(self, arm)[0] == 0:
+                self.list_entries(arm)
             if refits:
                 self.find_residual(arm)
         elif inverse_of(self, arm)[0] == 0:
@@ -248,6 +309,11 @@ cdef void catch_up(LinearPolicy self) noexcept nogil:
         self.fit_offsets()
     self.is_fitted, self.looks = True, self.looks + 1.0
     set_stale(self, False)
+
+
+cdef object attribute_rows(LinearPolicy self):
+    rows = copy_to_array(self.arm_attributes, self.stats.n_arms * self.item.n_features)
+    return np.where(rows == storable(np.nan), np.nan, rows).reshape(self.stats.n_arms, -1)
 
 
 cdef void store_attributes(

@@ -1,7 +1,7 @@
 """Thompson sampling on LinUCB's regression (after Agrawal and Goyal, 2013).
 
-Each arm draws a normal score with the mean theta.x and the variance s^2 x' inv(A) x, and the largest
-is played. The noise s^2 is learned from the residuals of all arms.
+Each arm draws a normal score with the mean theta.x and the variance s^2 x' inv(A) x, and the
+largest is played. The noise s^2 is learned from the residuals of all arms.
 """
 
 from libc.math cimport INFINITY, sqrt

@@ -1,11 +1,14 @@
 from typing import Any
 
+from typing_extensions import disjoint_base
+
 from cbandit.core.base import _Arm, _Seed
 from cbandit.core.inputs.features import _Declaration
 from cbandit.core.inputs.times import Duration
 from cbandit.core.policy import _Arms, _Floor
 from cbandit.policies.contextual.linear import LinearPolicy
 
+@disjoint_base
 class LinUCB(LinearPolicy[_Arm]):
     def __init__(
         self,

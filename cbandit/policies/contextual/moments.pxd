@@ -2,12 +2,13 @@
 # The evidence of a linear policy, which adds up across workers.
 #
 # With x the columns of the context and a those of the arm's attributes, a reward r gives the row
-# y = (x kron a, r), each less its origin. Without attributes a is (1), and each arm has a *model* of
-# its own; with them, all arms share one. A model's evidence is its sum of y y'.
+# y = (x kron a, r), each less its origin. Without attributes a is (1), and each arm has a *model*
+# of its own; with them, all arms share one. A model's evidence is its sum of y y'.
 
 from cbandit.core.contextual cimport ContextualPolicy
 from cbandit.core.inputs.features cimport Features
 from cbandit.policies.contextual.columns cimport Columns
+from cbandit.policies.contextual.ranges cimport Ranges
 
 
 cdef class MomentPolicy(ContextualPolicy):
@@ -20,9 +21,8 @@ cdef class MomentPolicy(ContextualPolicy):
     cdef double* moments  # Each model's sum of y y': its lower triangle, row by row.
     cdef double* sums  # For each arm and segment, or arm with attributes, the sum of (x, r).
     cdef double* arm_attributes  # A coded row for each arm.
-    cdef double* least  # The extremes of each column of the context, as learned.
-    cdef double* greatest
-    cdef double reward_origin, reward_anchored, all_anchored
+    cdef Ranges ranges  # Of the context, if it is robust.
+    cdef double reward_origin, reward_anchored
 
     cdef double weight, reward_mean, reward_variance  # Of all rewards, at the latest survey.
 
@@ -32,9 +32,7 @@ cdef class MomentPolicy(ContextualPolicy):
     cdef Py_ssize_t segment
 
     cdef void expand_row(self, const double* context, Py_ssize_t arm) noexcept nogil
-    cdef void add_to_sums(
-        self, const double* context, Py_ssize_t arm, double reward, double weight
-    ) noexcept nogil
+    cdef void add_to_sums(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
     cdef void survey(self) noexcept nogil
 
 

@@ -6,33 +6,24 @@ from cbandit.core.inputs.arrays cimport copy_to_array
 from cbandit.core.native.doubles cimport fill
 from cbandit.core.native.triangle cimport padded
 from cbandit.core.native.vector cimport kernels
-from cbandit.core.state.schema cimport (
-    CACHE,
-    DERIVED,
-    HIGHEST,
-    LOCAL,
-    LOWEST,
-    SETTING,
-    SUMMED,
-    TUNING,
-    Schema,
-)
+from cbandit.core.state.schema cimport CACHE, LOCAL, SETTING, SUMMED, TUNING, Schema
 from cbandit.policies.contextual.columns cimport (
     LARGEST,
-    anchor,
     declare_columns,
     expand,
-    is_known,
     storable,
     width_of,
 )
 from cbandit.policies.contextual.outliers cimport Spread, tame_spread
+from cbandit.policies.contextual.ranges cimport REACH, declare_ranges, set_ranges
 
 import numpy as np
 
 from cbandit.core.history.origin import Origin
 
-cdef double REACH = 10.0  # A robust policy clips numbers at this many standard deviations.
+cdef enum:
+    LARGE_CATALOGUE = 10
+
 cdef str MOMENTS = "moments", SUMS = "row_sums"
 
 
@@ -51,11 +42,9 @@ cdef class MomentPolicy(ContextualPolicy):
         if sums_width(self):
             schema.vector(&self.sums, SUMS, SUMMED, sums_width(self))
         if self.is_robust:
-            schema.array(&self.least, "context_least", LOWEST, self.visitor.n, LARGEST)
-            schema.array(&self.greatest, "context_greatest", HIGHEST, self.visitor.n, -LARGEST)
+            declare_ranges(&self.ranges, self.visitor.n, schema)
         schema.scalar(&self.reward_origin, "reward_origin", LOCAL)
         schema.scalar(&self.reward_anchored, "reward_anchored", LOCAL)
-        schema.scalar(&self.all_anchored, "all_anchored", DERIVED)
         schema.scalar(&self.weight, "fitted_weight", TUNING)
         schema.scalar(&self.reward_mean, "reward_mean", TUNING)
         schema.scalar(&self.reward_variance, "reward_variance", TUNING)
@@ -68,16 +57,14 @@ cdef class MomentPolicy(ContextualPolicy):
         if self.shares_model:
             expand(&self.item, attributes_of(self, arm), self.a)
 
-    cdef void add_to_sums(
-        self, const double* context, Py_ssize_t arm, double reward, double weight
-    ) noexcept nogil:
+    cdef void add_to_sums(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         """Call after expand_row, whose results it uses up."""
         cdef Py_ssize_t j, n = self.visitor.n
         cdef const double* x = self.x
         cdef double* y = self.y
         cdef double* cells
         if self.is_robust:
-            note_row(self, context, arm, reward)
+            anchor_row(self, arm, reward)
         for j in range(n):
             y[j] = x[j] - self.visitor.origin[j]
         y[n] = reward - self.reward_origin
@@ -109,7 +96,7 @@ cdef class MomentPolicy(ContextualPolicy):
         survey_columns(self, &self.visitor, self.item.n)
         survey_columns(self, &self.item, 1)
         if self.is_robust:
-            bound_context(self)
+            set_ranges(&self.ranges, &self.visitor)
         if self.shares_model:
             survey_catalogue(self)
 
@@ -125,27 +112,23 @@ cdef class MomentPolicy(ContextualPolicy):
         take_origin(&self.item, origin and origin.attributes)
         self.reward_anchored = origin is not None and not np.isnan(origin.reward)
         self.reward_origin = origin.reward if self.reward_anchored else 0.0
-        self.all_anchored = False
 
 
-cdef inline void note_row(
-    MomentPolicy self, const double* context, Py_ssize_t arm, double reward
-) noexcept nogil:
-    """Each number's first value is its origin. Its extremes are kept for bound_context."""
-    cdef Py_ssize_t j
-    if not self.all_anchored:
-        if not self.reward_anchored:
-            self.reward_origin, self.reward_anchored = reward, True
-        self.all_anchored = anchor(&self.visitor, context, self.x) & (
-            not self.shares_model or anchor(&self.item, attributes_of(self, arm), self.a)
-        )
-    cdef const double* x = self.x
-    cdef const double* anchored = self.visitor.anchored
-    cdef double* least = self.least
-    cdef double* greatest = self.greatest
-    for j in range(self.visitor.n):
-        least[j] = min(least[j], x[j] if anchored[j] else least[j])
-        greatest[j] = max(greatest[j], x[j] if anchored[j] else greatest[j])
+cdef inline void anchor_row(MomentPolicy self, Py_ssize_t arm, double reward) noexcept nogil:
+    """The origin of the reward, and of each attribute that is a number, is its first value."""
+    cdef Columns* columns = &self.item
+    cdef Py_ssize_t feature, j = 1
+    if not self.reward_anchored:
+        self.reward_origin, self.reward_anchored = reward, True
+    for feature in range(columns.n_features):
+        if columns.levels[feature] == 0 and not columns.anchored[j]:
+            if attributes_of(self, arm)[feature] == self.a[j]:  # It is neither missing nor clipped.
+                columns.origin[j], columns.anchored[j] = self.a[j], True
+            elif columns.variance[j] > 0:
+                columns.origin[j], columns.anchored[j] = columns.average[j], True
+            else:
+                self.a[j] = columns.origin[j]
+        j += width_of(columns, feature)
 
 
 cdef void multiply(double* cells, Py_ssize_t n, double factor) noexcept nogil:
@@ -172,10 +155,10 @@ cdef (double, double) pooled(MomentPolicy self, Py_ssize_t i) noexcept nogil:
 
 cdef void survey_columns(MomentPolicy self, Columns* columns, Py_ssize_t stride) noexcept nogil:
     """Before any reward, all categories are taken to be equally common."""
-    cdef Py_ssize_t feature, level, j = 1
+    cdef Py_ssize_t feature, j = 1
     cdef double offset
     for feature in range(columns.n_features):
-        for level in range(width_of(columns, feature)):
+        for _ in range(width_of(columns, feature)):
             offset, columns.variance[j] = pooled(self, j * stride)
             columns.average[j] = columns.origin[j] + offset
             if columns.levels[feature] and not self.weight > 1e-100:
@@ -183,38 +166,33 @@ cdef void survey_columns(MomentPolicy self, Columns* columns, Py_ssize_t stride)
             j += 1
 
 
-cdef void bound_context(MomentPolicy self) noexcept nogil:
-    """The range always covers the values learned so far. Otherwise a flag that is set in under 1%
-    of rows would be clipped, which would narrow the range, and so on down to nothing."""
-    cdef Columns* columns = &self.visitor
-    cdef Py_ssize_t j
-    cdef double reach
-    for j in range(columns.n):
-        reach = REACH * sqrt(columns.variance[j]) if columns.variance[j] > 0 else 2.0 * LARGEST
-        columns.low[j] = max(min(columns.average[j] - reach, self.least[j]), -LARGEST)
-        columns.high[j] = min(max(columns.average[j] + reach, self.greatest[j]), LARGEST)
-
-
 cdef void survey_catalogue(MomentPolicy self) noexcept nogil:
-    """Traffic soon goes to a few arms, so the spread of a number is at least that over all arms."""
+    cdef Py_ssize_t feature, j = 1, n = self.item.n_features
+    for feature in range(n):
+        if self.item.levels[feature] == 0:
+            survey_attribute(
+                self, j, tame_spread(self.arm_attributes + feature, self.stats.n_arms, n)
+            )
+        j += width_of(&self.item, feature)
+
+
+cdef void survey_attribute(MomentPolicy self, Py_ssize_t j, Spread spread) noexcept nogil:
+    """Traffic soon goes to a few arms, so a number's variance is at least that over all arms. In a
+    large catalogue, a value that alone differs from a constant waits for another to bear it out."""
     cdef Columns* columns = &self.item
-    cdef Py_ssize_t feature, j = 1
-    cdef Spread spread
-    cdef double reach
-    for feature in range(columns.n_features):
-        if columns.levels[feature] == 0:
-            spread = tame_spread(self.arm_attributes + feature, self.stats.n_arms, columns.n_features)
-            if is_known(spread.median):
-                columns.average[j] = spread.mean
-                if spread.variance > 1e-120:
-                    columns.variance[j] = max(columns.variance[j], spread.variance)
-                reach = REACH * sqrt(columns.variance[j]) if columns.variance[j] else 2.0 * LARGEST
-                if spread.has_wild:
-                    reach = 0.0
-                if self.is_robust:
-                    columns.low[j] = max(min(spread.mean - reach, spread.low), -LARGEST)
-                    columns.high[j] = min(max(spread.mean + reach, spread.high), LARGEST)
-        j += width_of(columns, feature)
+    if spread.deviating == 1 and self.stats.n_arms >= LARGE_CATALOGUE and self.is_robust:
+        spread.low = spread.high = spread.mean = spread.median
+        spread.variance = 0.0
+    if spread.known > 1 or spread.known and not self.is_robust:
+        columns.average[j] = spread.mean
+    else:
+        spread.low = spread.high = columns.average[j]
+    if spread.variance > 1e-120:
+        columns.variance[j] = max(columns.variance[j], spread.variance)
+    cdef double reach = 0.0 if spread.has_wild else REACH * sqrt(columns.variance[j])
+    if self.is_robust:
+        columns.low[j] = max(min(columns.average[j] - reach, spread.low), -LARGEST)
+        columns.high[j] = min(max(columns.average[j] + reach, spread.high), LARGEST)
 
 
 cdef tuple origin_of(const Columns* columns):

@@ -3,6 +3,7 @@
 ctypedef struct Spread:
     double median, low, high  # The values that are not wild lie from low to high.
     double mean, variance  # Of all the values, once the wild ones are clipped.
+    Py_ssize_t known, deviating  # How many values there are, and how many differ from the median.
     bint has_wild
 
 cdef enum:

@@ -1,7 +1,7 @@
 """A value is wild if a wide gap parts it from the rest.
 
 Take the m deviations from the median that are not 0. Among the largest quarter of them, one is wild
-if it is more than 10^(1 + 8/m) times the next, and so are all above it. Honest data, even with a
+if it is more than 10^(1 + 4/m) times the next, and so are all above it. Honest data, even with a
 heavy tail, seldom has such a gap; a standard deviation would itself be set by the wild value.
 """
 
@@ -17,7 +17,7 @@ ctypedef struct Values:
 
 
 cdef double median_of_some(Values values) noexcept nogil:
-    """It is always one of the values, so that a column that is mostly constant has deviations of 0."""
+    """It is always one of the values, so that a mostly constant column has deviations of 0."""
     cdef double[SAMPLE] ordered
     cdef Py_ssize_t place, size = 0, i = 0, step = 1 + (values.n - 1) // SAMPLE
     cdef double value
@@ -35,7 +35,7 @@ cdef double median_of_some(Values values) noexcept nogil:
     return ordered[size // 2] if size else DBL_MAX
 
 
-cdef double tame_reach(Values values, double median) noexcept nogil:
+cdef double tame_reach(Values values, double median, Py_ssize_t* deviating) noexcept nogil:
     """The largest deviation that is not wild, or infinity if none is wild. Each pass steps down
     from `top` as far as it can without crossing a gap, or else crosses one."""
     cdef double deviation, near, below, top = 0.0, reach = INFINITY
@@ -44,7 +44,8 @@ cdef double tame_reach(Values values, double median) noexcept nogil:
         if is_known(values.cells[i * values.stride]):
             deviation = fabs(values.cells[i * values.stride] - median)
             top, m = max(top, deviation), m + (deviation > 0)
-    cdef double gap = pow(10.0, 1.0 + 8.0 / max(m, 1))
+    deviating[0] = m
+    cdef double gap = pow(10.0, 1.0 + 4.0 / max(m, 1))
     while True:
         near, below, outer = top, 0.0, 0
         for i in range(values.n):
@@ -65,9 +66,9 @@ cdef double tame_reach(Values values, double median) noexcept nogil:
 
 cdef Spread tame_spread(const double* cells, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
     cdef Values values = Values(cells, n, stride)
-    cdef double median = median_of_some(values), reach = tame_reach(values, median)
+    cdef Py_ssize_t i, deviating = 0
+    cdef double median = median_of_some(values), reach = tame_reach(values, median, &deviating)
     cdef double value, count = 0.0, total = 0.0, squares = 0.0, low = median, high = median
-    cdef Py_ssize_t i
     for i in range(n):
         if is_known(cells[i * stride]):
             value = min(max(cells[i * stride], median - reach), median + reach)
@@ -76,5 +77,6 @@ cdef Spread tame_spread(const double* cells, Py_ssize_t n, Py_ssize_t stride) no
             squares += (value - median) * (value - median)
     total, squares = total / max(count, 1.0), squares / max(count, 1.0)
     return Spread(
-        median, low, high, median + total, max(squares - total * total, 0.0), reach < INFINITY
+        median, low, high, median + total, max(squares - total * total, 0.0), <Py_ssize_t>count,
+        deviating, reach < INFINITY,
     )

@@ -9,7 +9,6 @@ cdef class PredictingPolicy(RidgePolicy):
     cdef double* variance
     cdef double* predicted_at  # The value of `looks` then.
     cdef double looks  # It grows whenever the context or the model changes.
-    cdef bint backwards
 
     cdef double offset_ridge  # With attributes, the prior of each arm's own offset.
     cdef double* residuals  # Each arm's sum of what the model does not explain.
@@ -19,3 +18,7 @@ cdef class PredictingPolicy(RidgePolicy):
     cdef void predict(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil
     cdef void list_entries(self, Py_ssize_t arm) noexcept nogil
     cdef void find_residual(self, Py_ssize_t arm) noexcept nogil
+
+
+cdef inline double* entries_of(PredictingPolicy self, Py_ssize_t arm) noexcept nogil:
+    return self.entries + arm * (1 + 2 * self.item.n)

@@ -8,7 +8,7 @@ from cbandit.core.engine.lateness cimport withholds
 from cbandit.core.native.doubles cimport fill
 from cbandit.core.native.triangle cimport padded, row_start
 from cbandit.core.native.vector cimport kernels
-from cbandit.core.state.schema cimport CACHE, TUNING, Schema
+from cbandit.core.state.schema cimport CACHE, DERIVED, TUNING, Schema
 from cbandit.policies.contextual.columns cimport expand, to_scale
 from cbandit.policies.contextual.moments cimport attributes_of, sums_of
 from cbandit.policies.contextual.regression cimport dot, inverse_of, slopes_of
@@ -24,7 +24,7 @@ cdef class PredictingPolicy(RidgePolicy):
         if self.shares_model:
             schema.scalar(&self.offset_ridge, "offset_ridge", TUNING)
             schema.column(&self.residuals, "residuals", TUNING)
-            schema.vector(&self.entries, "entries", CACHE, 1 + 2 * self.item.n)
+            schema.vector(&self.entries, "entries", DERIVED, 1 + 2 * self.item.n)
         cdef Py_ssize_t room = max(row_start(self.size + 3), self.item.n * self.item.n)
         return schema.array(&self.products, "products", CACHE, room)
 
@@ -69,18 +69,14 @@ cdef class PredictingPolicy(RidgePolicy):
 
 
 cdef void predict_apart(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
-    """z' V z is a dot product with z z', which all arms share. Passes go to and fro, so that each
-    starts with the arms that the last has left in the processor's cache."""
+    """z' V z is a dot product with z z', which all arms share."""
     cdef Py_ssize_t size = self.size
-    self.backwards = not self.backwards
-    kernels().dots(self.slopes, padded(size), arms, n, self.z, False, self.mean)
+    kernels().dots(self.slopes, padded(size), arms, n, self.z, self.mean)
     if size > 1 + self.visitor.n_features and is_sparse(self.z, size):
         sparse_forms(self.inverse, self.z, size, arms, n, self.products, self.variance)
     else:
         kernels().square(self.z, size, self.products)
-        kernels().dots(
-            self.inverse, row_start(size), arms, n, self.products, self.backwards, self.variance
-        )
+        kernels().dots(self.inverse, row_start(size), arms, n, self.products, self.variance)
 
 
 cdef void predict_in_segment(
@@ -98,10 +94,6 @@ cdef void predict_in_segment(
         self.variance[arm] = share + dot(z, self.u, self.size)
 
 
-cdef inline double* entries_of(PredictingPolicy self, Py_ssize_t arm) noexcept nogil:
-    return self.entries + arm * (1 + 2 * self.item.n)
-
-
 cdef inline double dot_entries(
     PredictingPolicy self, Py_ssize_t arm, const double* vector
 ) noexcept nogil:
@@ -113,7 +105,9 @@ cdef inline double dot_entries(
     return total
 
 
-cdef void predict_shared(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
+cdef void predict_shared(
+    PredictingPolicy self, const Py_ssize_t* arms, Py_ssize_t n
+) noexcept nogil:
     """The context is summed out once. That leaves t.a and a' Q a for an arm with the columns a."""
     cdef Py_ssize_t arm, k, width = self.item.n
     cdef double* t = self.u
@@ -158,7 +152,8 @@ cdef void allow_for_late_zeros(
 ) noexcept nogil:
     """Of an arm's n zeros and rewards, u may yet be revised. With a prior worth k rewards, leaving
     those out multiplies its mean, and the variance of its own part, by (n + k) / (n - u + k)."""
-    cdef double unsure, sure, prior = self.offset_ridge if self.shares_model else self.constant_ridge
+    cdef double prior = self.offset_ridge if self.shares_model else self.constant_ridge
+    cdef double unsure, sure
     cdef Py_ssize_t arm
     for arm in arms[:n]:
         unsure, sure = self.stats.withheld[arm], self.stats.count[arm] + prior

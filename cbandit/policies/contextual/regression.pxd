@@ -4,9 +4,9 @@
 # V = (sum of z z' + the prior's precisions)^-1, and theta = V sum of z (r - reward_centre).
 #
 # Each segment s also has an effect, with the same ridge. Its indicator meets no other segment's, so
-# it is eliminated exactly: with n rewards, let c = 1 / (n + ridge), and B and b be the sums of z and
-# of r over them. Then the model is one of r - c b on z - c B. It predicts c b + theta.(z - c B),
-# with the variance c + (z - c B)' V (z - c B), at a cost that does not grow with the segments.
+# it is eliminated exactly: with n rewards, let c = 1 / (n + ridge), and B and b be the sums of z
+# and of r over them. Then the model is one of r - c b on z - c B. It predicts c b + theta.(z - c
+# B), with the variance c + (z - c B)' V (z - c B), at a cost that does not grow with the segments.
 
 from cbandit.core.native.triangle cimport padded, row_start
 from cbandit.policies.contextual.moments cimport MomentPolicy

@@ -1,5 +1,7 @@
 """Solving the regression of regression.pxd from the sums, and keeping it current between solves."""
 
+from libc.math cimport fabs
+
 from cbandit.core.native.doubles cimport fill, overwrite
 from cbandit.core.native.vector cimport kernels
 from cbandit.core.state.schema cimport CACHE, TUNING, Schema
@@ -64,10 +66,10 @@ cdef class RidgePolicy(MomentPolicy):
             z, weight = self.within, weight / (1.0 + weight * share)
         kernels().multiply(inverse_of(self, model), z, n, u)
         cdef double error = reward - self.reward_centre - offset - dot(theta, z, n)
-        cdef double divisor = 1.0 + weight * max(dot(z, u, n), 0.0)
-        if not divisor > 0:  # Only rounding can take back more than was added.
+        cdef double variance = dot(z, u, n), gain = weight / (1.0 + weight * variance)
+        # Columns of very different sizes can round V to nonsense, which a step would compound.
+        if not (variance >= 0 and weight * variance > -1 and fabs(gain * error * error) < 1e250):
             return
-        cdef double gain = weight / divisor
         kernels().add_square(inverse_of(self, model), u, n, -gain)
         for j in range(n):
             theta[j] += gain * error * u[j]
