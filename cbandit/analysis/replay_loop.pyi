@@ -12,3 +12,6 @@ def play_log(
     seed: int,
     contexts: NDArray[np.float64] | None = None,
 ) -> tuple[NDArray[np.int64], int]: ...
+def play_queues(
+    policy: BasePolicy, positions: NDArray[np.int32], rewards: ArrayLike, seed: int
+) -> tuple[NDArray[np.int64], int]: ...

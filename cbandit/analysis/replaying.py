@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from cbandit.analysis.arguments import LARGEST_REWARD, ONLY_ZEROS, checked_level, require_contexts
 from cbandit.analysis.bounds import Interval, mean_interval
 from cbandit.analysis.contexts import checked_contexts, refuse_outcomes
-from cbandit.analysis.log import checked_log
+from cbandit.analysis.log import Log, checked_log
 from cbandit.analysis.passes import locate
+from cbandit.analysis.queues import by_queues, doubt_about_queues
 from cbandit.analysis.replay_loop import play_log
 from cbandit.analysis.support import FEW_ROWS, ROUNDING, listed
 from cbandit.core.contextual import ContextualPolicy
@@ -22,6 +23,12 @@ from cbandit.simulation.jobs import chosen_seed, copy_to_play, recorded_steps
 # A round waits 1 / floor rows on average. A wait 10 times as long has a chance of about e^-10.
 LONGEST_WAIT = 10
 SHORTFALL = 4  # standard deviations
+# Queues assume more, so they replace only a short run that has wasted most of an arm's even share.
+SHORT_RUN, WASTE = 1000, 5
+ASSUMPTIONS = {
+    "rejection": "the propensities are right, and the rows are in the order of their traffic",
+    "queues": "rates held still, and the logger chose without regard to the visitor",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -32,7 +39,8 @@ class Replay:
         mean_reward: The mean over all rounds, or NaN if there were none.
         interval: An `Interval` for the true mean of the arms played in this run.
         rows, rows_used: The number of rows in the log, and of those that became rounds.
-        accepted: The positions of the rows used.
+        accepted: The positions of the rows used, in the order of the rounds.
+        method, assumption: "rejection" or "queues", and what must hold for it to be right.
         steps, reward_per_round: The learning curve: the mean reward so far after each number of
             rounds in `steps`.
         arms, pulls: The policy's arms, and the number of rounds that played each.
@@ -56,6 +64,12 @@ class Replay:
     pulls: NDArray[np.int64]
     seed: int
     warnings: tuple[str, ...]
+    method: str = "rejection"
+
+    @property
+    def assumption(self) -> str:
+        """What must hold for the method to be right."""
+        return ASSUMPTIONS[self.method]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for `json.dumps`, NaN as None, without `accepted`.
@@ -70,37 +84,44 @@ class Replay:
             for name, value in vars(self).items()
             if name != "accepted"
         }
-        return plain | {"mean_reward": self.mean_reward if self.rows_used else None}
+        mean_reward = self.mean_reward if self.rows_used else None
+        return plain | {"mean_reward": mean_reward, "assumption": self.assumption}
 
     def __repr__(self) -> str:
         summary = (
             f"mean reward {self.mean_reward:.6g} ({self.interval}) "
             f"on {self.rows_used:,} of {self.rows:,} rows, seed {self.seed}"
         )
-        return "\n".join([summary, *(f"Warning: {text}" for text in self.warnings)])
+        method = f"By {self.method}, which is right if {self.assumption}."
+        return "\n".join([summary, method, *(f"Warning: {text}" for text in self.warnings)])
 
 
 def replay(
     policy: Policy | ContextualPolicy,
     arms: ArrayLike,
     rewards: ArrayLike,
-    propensities: ArrayLike,
+    propensities: ArrayLike | None = None,
     *,
     contexts: Any = None,
+    method: Literal["rejection", "queues"] | None = None,
     level: float = 0.95,
     seed: int | None = None,
 ) -> Replay:
     """Let a copy of `policy` choose and learn on a log's rows, in order.
 
     Rejection sampling undoes the logger's preferences, so the run is as if the policy had served a
-    random share of the traffic. That share is the smallest propensity.
+    random share of the traffic. That share is the smallest propensity. Where it would waste the
+    log, or there are no propensities, each arm's rows serve as a queue instead. The result says
+    which.
 
     Args:
         policy: It is not changed. Each of its arms must appear in the log.
         arms: The arm shown in each row. A column may be a list, an array or a dataframe's.
         rewards: Each row's reward.
         propensities: The probability with which each row's arm was chosen, or one number for all.
+            Rejection needs them, and so a contextual policy does.
         contexts: For a contextual policy, and no other: a table or a 2-D array of its features.
+        method: To insist on one.
         level: The confidence level, above 0 and below 1.
         seed: Fixes the run. By default a fresh one is drawn and recorded in the result.
 
@@ -127,38 +148,37 @@ def replay(
         )
     if "half_life" in player.settings or player.lag:
         raise ValueError("a replayed log has no times, so its policy can have no half_life or lag")
+    _check_method(method, propensities, contexts)
     seed = chosen_seed(seed)
     reward_range = player.settings.get("reward_range")
     allowed = Interval(*reward_range or (-LARGEST_REWARD, LARGEST_REWARD))
     remedy = "the policy's reward_range must cover every reward"
-    log = checked_log(arms, rewards, propensities, allowed, remedy)
+    log = checked_log(arms, rewards, 1.0 if propensities is None else propensities, allowed, remedy)
     own, rows = player.arms, len(log.rewards)
     labels, positions = locate(player, log.arms)
     _require_logged(labels, len(own), positions)
 
-    usable = log.propensities if len(labels) == len(own) else log.propensities[positions < len(own)]
-    floor = float(usable.min())
-    coded = None if contexts is None else checked_contexts(player, contexts, log)
-    if coded:
-        refuse_outcomes(coded, log, positions)
-    accepted, wanted = play_log(
-        player, positions, log.rewards, log.propensities, floor, seed, coded.rows if coded else None
-    )
+    queued = method == "queues" or propensities is None
+    if queued:
+        accepted, warnings = by_queues(player, log, positions, seed)
+        if doubt := doubt_about_queues(log, positions):
+            warnings += (f"{doubt}, which queues do not allow for.",)
+    else:
+        accepted, warnings = _by_rejection(player.copy(), log, positions, contexts, seed)
+    is_wasted = len(accepted) < min(SHORT_RUN, rows / len(own) / WASTE)
+    if is_wasted and not queued and method is None and contexts is None:
+        longer = by_queues(player, log, positions, seed)
+        if len(longer[0]) > WASTE * max(len(accepted), 1):
+            if doubt := doubt_about_queues(log, positions):
+                warnings += (f"queues would use more rows, but {doubt}.",)
+            else:
+                (accepted, warnings), queued = longer, True
 
     if not reward_range:
         allowed = Interval(float(log.rewards.min(initial=0)), float(log.rewards.max(initial=1)))
     earned, used = log.rewards[accepted], len(accepted)
     totals = earned.cumsum()
     steps = recorded_steps(used).copy() if used else np.zeros(0, np.int64)
-    if coded:
-        warnings = _shortfall(rows, used, floor) + coded.warnings()
-    else:
-        warnings = _stall(rows, accepted, floor, own[wanted])
-    if used < FEW_ROWS and not warnings:
-        warnings = (
-            "few rows could be used: replay keeps a share equal to the smallest propensity, here "
-            f"{floor:.3g}. Log more rows, or with a higher min_probability.",
-        )
     if not reward_range and not log.rewards.any():
         warnings += (ONLY_ZEROS,)
     return Replay(
@@ -173,7 +193,41 @@ def replay(
         pulls=np.bincount(positions[accepted], minlength=len(own)),
         seed=seed,
         warnings=warnings,
+        method="queues" if queued else "rejection",
     )
+
+
+def _check_method(method: str | None, propensities: Any, contexts: Any) -> None:
+    if method not in (None, *ASSUMPTIONS):
+        raise ValueError(f"method must be 'rejection' or 'queues', not {method!r}")
+    if contexts is not None and method == "queues":
+        raise ValueError("queues take no account of contexts: use rejection")
+    if propensities is None and (method == "rejection" or contexts is not None):
+        raise ValueError("replay needs propensities for rejection, and so for a contextual policy")
+
+
+def _by_rejection(
+    player: Any, log: Log, positions: NDArray[np.int32], contexts: Any, seed: int
+) -> tuple[NDArray[np.int64], tuple[str, ...]]:
+    """The rows used, and any warnings."""
+    own, rows = player.arms, len(positions)
+    floor = float(log.propensities.min(where=positions < len(own), initial=1.0))
+    coded = None if contexts is None else checked_contexts(player, contexts, log)
+    if coded:
+        refuse_outcomes(coded, log, positions)
+    accepted, wanted = play_log(
+        player, positions, log.rewards, log.propensities, floor, seed, coded.rows if coded else None
+    )
+    if coded:
+        warnings = _shortfall(rows, len(accepted), floor) + coded.warnings()
+    else:
+        warnings = _stall(rows, accepted, floor, own[wanted])
+    if len(accepted) < FEW_ROWS and not warnings:
+        warnings = (
+            "few rows could be used: rejection keeps a share equal to the smallest propensity, "
+            f"here {floor:.3g}. Log more rows, or with a higher min_probability.",
+        )
+    return accepted, warnings
 
 
 def _interval(earned: NDArray[np.float64], allowed: Interval, level: float) -> Interval:

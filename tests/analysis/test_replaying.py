@@ -94,9 +94,12 @@ def test_any_finite_reward_suits_an_unbounded_policy():
 
 
 def test_warnings_say_why_few_rows_were_used():
-    stalled = cb.replay(cb.Fixed(2), [1] + [0] * 999, np.ones(1000), np.ones(1000), seed=0)
+    log = [1] + [0] * 999, np.ones(1000), np.ones(1000)
+    stalled = cb.replay(cb.Fixed(2), *log, method="rejection", seed=0)
     assert "the policy chose 1, which the logger had all but stopped showing" in str(stalled)
-    empty = cb.replay(cb.Fixed(2, weights=[1, 0]), [0, 1], [1, 1], [1, 1e-9], seed=0)
+    empty = cb.replay(
+        cb.Fixed(2, weights=[1, 0]), [0, 1], [1, 1], [1, 1e-9], method="rejection", seed=0
+    )
     assert math.isnan(empty.mean_reward) and "smallest propensity, here 1e-09" in str(empty)
     assert empty.interval == (0, 1)
     assert json.loads(json.dumps(empty.to_dict(), allow_nan=False))["mean_reward"] is None
@@ -116,3 +119,79 @@ def test_policies_that_cannot_be_replayed():
         cb.replay(Overrider(3), *log)
     with pytest.raises(TypeError, match="must be an instance"):
         cb.replay({0: 1.0}, *log)
+
+
+@pytest.mark.parametrize("kind", POLICIES)
+def test_queues_with_certain_rewards_are_exactly_a_simulation(kind):
+    arms = make_log(0, 7000)[0]
+    run = cb.replay(kind(3), arms, RATES[arms], seed=4)
+    table = cb.RewardTable(np.tile(RATES, (run.rows_used, 1)))
+    np.testing.assert_array_equal(run.pulls, cb.simulate(kind(3), table, runs=1, seed=4).pulls[0])
+    assert run.method == "queues" and (run.pulls == np.bincount(arms)).any()
+    for arm in range(3):  # Each arm's rows are used from the first, and none twice.
+        own = run.accepted[arms[run.accepted] == arm]
+        np.testing.assert_array_equal(own, np.flatnonzero(arms == arm)[: len(own)])
+
+
+def test_queues_learn_as_a_simulation_does():
+    runs = [cb.replay(cb.Thompson(3), *make_log(s, 4000)[:2], seed=s) for s in range(200)]
+    earned = [make_log(s, 4000)[1][run.accepted[:300]].mean() for s, run in enumerate(runs)]
+    truth = cb.simulate(cb.Thompson(3), cb.Bernoulli(RATES), 300, 2000, seed=0, threads=1)
+    assert np.mean(earned) == pytest.approx(truth.reward_per_round[-1], abs=0.008)
+    assert sum(bool(run.warnings) for run in runs) == 0
+
+
+@pytest.mark.parametrize("fault", ["sorted", "one tiny propensity"])
+def test_queues_take_over_where_rejection_would_waste_the_log(fault):
+    arms, rewards, propensities = make_log(7, 20_000)
+    order = np.argsort(arms, kind="stable") if fault == "sorted" else slice(None)
+    propensities[0] *= 1 if fault == "sorted" else 1e-6
+    log = arms[order], rewards[order], propensities[order]
+    run = cb.replay(cb.Thompson(3), *log, seed=0)
+    assert run.rows_used > 2000 and run.to_dict()["assumption"] in str(run)
+    assert (run.method, run.warnings) == ("queues", ())
+    assert cb.replay(cb.Thompson(3), *log, method="rejection", seed=0).rows_used < 20
+
+
+@pytest.mark.parametrize("cause", ["drift", "knew something"])
+def test_queues_are_not_chosen_where_the_log_belies_them(cause):
+    rng = np.random.default_rng(0)
+    arms, pleased = rng.integers(2, size=20_000), rng.random(20_000) < 0.9
+    if cause == "drift":
+        log = arms, rng.random(20_000) < np.linspace(0.1, 0.2, 20_000), np.full(20_000, 0.5)
+    else:
+        log = arms, pleased, np.where(pleased, 0.9, 0.1)
+    log[2][0] = 1e-6
+    run = cb.replay(cb.UCB(2), *log, seed=0)
+    assert run.method == "rejection" and cause in run.warnings[-1]
+    assert cause in cb.replay(cb.UCB(2), *log, method="queues", seed=0).warnings[0]
+
+
+def test_a_method_that_cannot_run():
+    arms, rewards, propensities = make_log(0, 100)
+    with pytest.raises(ValueError, match="'rejection' or 'queues'"):
+        cb.replay(cb.UCB(3), arms, rewards, method="queue")
+    with pytest.raises(ValueError, match="needs propensities"):
+        cb.replay(cb.UCB(3), arms, rewards, method="rejection")
+    contexts = np.random.default_rng(0).normal(size=(100, 1))
+    with pytest.raises(ValueError, match="needs propensities"):
+        cb.replay(cb.AutoLinear(3, 1), arms, rewards, contexts=contexts)
+    with pytest.raises(ValueError, match="no account of contexts"):
+        cb.replay(
+            cb.AutoLinear(3, 1), arms, rewards, propensities, contexts=contexts, method="queues"
+        )
+
+
+def test_a_log_that_is_sorted_by_arm_and_reward():
+    arms, rewards, _ = make_log(8, 20_000)
+    order = np.lexsort((rewards, arms))
+    run = cb.replay(cb.Fixed(3), arms[order], rewards[order], seed=0)
+    assert run.mean_reward == pytest.approx(RATES.mean(), abs=0.02) and not run.warnings
+
+
+def test_a_stray_arm_does_not_end_the_queues():
+    arms, rewards = ["a", "b"] * 200 + ["stray"], [1, 0] * 200 + [1]
+    run = cb.replay(cb.Fixed(["stray", "a", "b"]), arms, rewards, seed=0)
+    assert run.pulls[0] == 0 and run.rows_used > 350 and "without 'stray'" in run.warnings[0]
+    short = cb.replay(cb.Fixed(["a", "b"], [1, 0]), arms[:20], rewards[:20], seed=0)
+    assert short.mean_reward == 1 and "ended with the rows of 'a'" in short.warnings[0]
