@@ -63,7 +63,11 @@ cdef object coded_rows(ContextualPolicy self, object contexts):
 cdef tuple select_rows(ContextualPolicy self, contexts, among, bint with_propensities):
     rows = coded_rows(self, contexts)
     with writing(self):
-        result = serving.select_arrays(self, len(rows), among, rows, False, with_propensities)
+        self.foresee(<double*>data_of(rows), len(rows))
+        try:
+            result = serving.select_arrays(self, len(rows), among, rows, False, with_propensities)
+        finally:
+            self.foresee(NULL, 0)
         count_fallbacks(self, <double*>data_of(rows), len(rows))
     return result
 
@@ -216,7 +220,11 @@ cdef class ContextualPolicy(BasePolicy):
         """
         rows = coded_rows(self, contexts)
         with writing(self):
-            return serving.probability_array(self, among, rows)
+            self.foresee(<double*>data_of(rows), len(rows))
+            try:
+                return serving.probability_array(self, among, rows)
+            finally:
+                self.foresee(NULL, 0)
 
     def expected(self, context):
         """Each arm's predicted reward for this context, in the order of `arms`.
@@ -352,4 +360,7 @@ cdef class ContextualPolicy(BasePolicy):
         raise NotImplementedError()
 
     cdef void plan_batch(self, Py_ssize_t rows) noexcept nogil:
+        pass
+
+    cdef void foresee(self, const double* contexts, Py_ssize_t n) noexcept nogil:
         pass

@@ -241,3 +241,16 @@ def test_playing_earns_most_of_what_the_context_offers(case):
     blind, best = means.mean(0).max(), means.max(1).mean()
     wide = case.shape == "segments" and case.policy in TEXTBOOK  # A ridge of 1 for every town.
     assert (means[range(1500), played].mean() - blind) / (best - blind) > (0.4 if wide else 0.75)
+
+
+@each_policy
+@pytest.mark.parametrize("among", [None, range(1, 40, 2)])
+def test_a_wide_batch_has_the_bits_of_its_rows(make, among):
+    rng = np.random.default_rng(0)
+    x, policy = rng.normal(size=(500, 20)), make(40, 20, seed=0, min_probability=0.01)
+    policy.update_many(rng.integers(40, size=500), x[:, 0], x)
+    x, twin = np.where(rng.random((23, 20)) < 0.05, np.nan, x[:23]), policy.copy()
+    chances = [policy.probabilities(row, among) for row in x]
+    assert (policy.probabilities_many(x, among) == chances).all()
+    arms, propensities = policy.choose_many(x, among)
+    assert list(zip(arms, propensities, strict=True)) == [twin.choose(row, among) for row in x]

@@ -29,6 +29,7 @@ class Kernels(ctypes.Structure):
         ("multiply", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, ARRAY)),
         ("add_square", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
         ("dots", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ARRAY)),
+        ("dots_by_four", ctypes.CFUNCTYPE(None, ARRAY, SIZE, INDICES, SIZE, ARRAY, ARRAY)),
         ("add_products", ctypes.CFUNCTYPE(None, ARRAY, ARRAY, SIZE, DOUBLE)),
         ("sweep", ctypes.CFUNCTYPE(None, ARRAY, SIZE, ARRAY, ARRAY)),
     )
@@ -152,6 +153,10 @@ def test_dots(width: int, listed: list[int]) -> None:
     expected[rows] = matrix[rows] @ vector
     run("dots", matrix, width, rows, len(rows), vector, out)
     np.testing.assert_allclose(out, expected, rtol=1e-14)
+    four = np.full((11, 4), 7.0)
+    run("dots_by_four", matrix, width, rows, len(rows), np.outer([1, 2, 4, 8], vector), four)
+    assert (four[rows] == np.outer(out[rows], [1, 2, 4, 8])).all()
+    assert (np.delete(four, rows, 0) == 7).all()
 
 
 @pytest.mark.parametrize("n", ORDERS)

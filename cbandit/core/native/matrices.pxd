@@ -152,6 +152,32 @@ cdef inline void dots(
             out[chosen[k]] = sums[k]
 
 
+cdef inline void dots_by_four(
+    const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
+    const double* vectors, double* out,
+) noexcept nogil:
+    """Three rows by four vectors fill the registers."""
+    cdef Py_ssize_t i, j, k, v
+    cdef const double* row[3]
+    cdef Quad[3] cells
+    cdef Quad[3][4] sums
+    cdef Quad vector
+    for i in range(0, n, 3):
+        for k in range(3):
+            row[k] = matrix + rows[min(i + k, n - 1)] * width
+            sums[k][0] = sums[k][1] = sums[k][2] = sums[k][3] = quad_of(0.0)
+        for j in range(0, width, 4):
+            for k in range(3):
+                cells[k] = quad_at(row[k] + j)
+            for v in range(4):
+                vector = quad_at(vectors + v * width + j)
+                for k in range(3):
+                    sums[k][v] = plus_product(sums[k][v], cells[k], vector)
+        for k in range(3):
+            vector = quad_sums(sums[k][0], sums[k][1], sums[k][2], sums[k][3])
+            quad_store(out + 4 * rows[min(i + k, n - 1)], vector)
+
+
 cdef inline void add_corner(
     double* row, Py_ssize_t i, const double* y, double weight
 ) noexcept nogil:

@@ -38,6 +38,11 @@ cdef struct Kernels:
         const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
         const double* vector, double* out,
     ) noexcept nogil
+    # The same, to the bit, for four vectors in a row: out[4 r + i] is for vector i.
+    void (*dots_by_four)(
+        const double* matrix, Py_ssize_t width, const Py_ssize_t* rows, Py_ssize_t n,
+        const double* vectors, double* out,
+    ) noexcept nogil
 
     # Add weight y y' to a lower triangle that is stored row by row, with no padding.
     void (*add_products)(double* sums, const double* y, Py_ssize_t n, double weight) noexcept nogil

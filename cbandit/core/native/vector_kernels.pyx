@@ -6,7 +6,15 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from cbandit.core.native.doubles cimport bits_of
-from cbandit.core.native.matrices cimport add_products, add_square, dots, multiply, square, sweep
+from cbandit.core.native.matrices cimport (
+    add_products,
+    add_square,
+    dots,
+    dots_by_four,
+    multiply,
+    square,
+    sweep,
+)
 from cbandit.core.native.vector cimport ROW, Kernels
 
 
@@ -147,6 +155,7 @@ cdef Kernels table = Kernels(
     multiply=multiply,
     add_square=add_square,
     dots=dots,
+    dots_by_four=dots_by_four,
     add_products=add_products,
     sweep=sweep,
 )

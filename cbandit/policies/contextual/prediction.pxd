@@ -1,6 +1,7 @@
 # Each arm's predicted reward for a context, less reward_centre, and the variance of that prediction
 # in units of the noise's.
 
+from cbandit.policies.contextual.lookahead cimport Lookahead
 from cbandit.policies.contextual.regression cimport RidgePolicy
 
 
@@ -9,6 +10,7 @@ cdef class PredictingPolicy(RidgePolicy):
     cdef double* variance
     cdef double* predicted_at  # The value of `looks` then.
     cdef double looks  # It grows whenever the context or the model changes.
+    cdef Lookahead ahead
 
     cdef double offset_ridge  # With attributes, the prior of each arm's own offset.
     cdef double* residuals  # Each arm's sum of what the model does not explain.

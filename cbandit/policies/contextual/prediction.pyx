@@ -10,6 +10,11 @@ from cbandit.core.native.triangle cimport padded, row_start
 from cbandit.core.native.vector cimport kernels
 from cbandit.core.state.schema cimport CACHE, DERIVED, TUNING, Schema
 from cbandit.policies.contextual.columns cimport expand, to_scale
+from cbandit.policies.contextual.lookahead cimport (
+    can_look_ahead,
+    declare_lookahead,
+    take_variances,
+)
 from cbandit.policies.contextual.moments cimport attributes_of, sums_of
 from cbandit.policies.contextual.regression cimport dot, inverse_of, slopes_of
 from cbandit.policies.contextual.sparse cimport is_sparse, list_nonzero, sparse_forms
@@ -21,6 +26,7 @@ cdef class PredictingPolicy(RidgePolicy):
         schema.column(&self.mean, "predicted_mean", CACHE)
         schema.column(&self.variance, "predicted_variance", CACHE)
         schema.column(&self.predicted_at, "predicted_at", CACHE)
+        declare_lookahead(self, &self.ahead, schema)
         if self.shares_model:
             schema.scalar(&self.offset_ridge, "offset_ridge", TUNING)
             schema.column(&self.residuals, "residuals", TUNING)
@@ -30,7 +36,13 @@ cdef class PredictingPolicy(RidgePolicy):
 
     cdef void see(self, const double* context) noexcept nogil:
         self.looks += 1.0
+        if self.ahead.contexts:
+            self.ahead.row = (context - self.ahead.contexts) // self.traits.n_features
         RidgePolicy.see(self, context)
+
+    cdef void foresee(self, const double* contexts, Py_ssize_t n) noexcept nogil:
+        self.ahead.contexts = contexts if can_look_ahead(self) else NULL
+        self.ahead.n, self.ahead.first = n, -1
 
     cdef void predict(self, const Py_ssize_t* arms, Py_ssize_t n) noexcept nogil:
         """The later picks of a top-k find their arms done."""
@@ -74,7 +86,7 @@ cdef void predict_apart(PredictingPolicy self, const Py_ssize_t* arms, Py_ssize_
     kernels().dots(self.slopes, padded(size), arms, n, self.z, self.mean)
     if size > 1 + self.visitor.n_features and is_sparse(self.z, size):
         sparse_forms(self.inverse, self.z, size, arms, n, self.products, self.variance)
-    else:
+    elif not take_variances(self, &self.ahead, arms, n, self.variance):
         kernels().square(self.z, size, self.products)
         kernels().dots(self.inverse, row_start(size), arms, n, self.products, self.variance)
 
