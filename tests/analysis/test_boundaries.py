@@ -46,6 +46,7 @@ def test_a_mean_stays_within_its_radius_from_the_first_reward(kind):
     counts = np.unique(np.geomspace(1, 3000, 60).astype(int))
     means = rewards.cumsum(axis=1)[:, counts - 1] / counts
     variances = np.maximum((rewards**2).cumsum(axis=1)[:, counts - 1] / counts - means**2, 0)
-    radii = mean_radius(counts, variances, reward_span(means, variances, 0), 0.025)
+    spans = 1 if kind == "clicks" else reward_span(means, variances, 0)
+    radii = mean_radius(counts, variances, spans, 0.025, clicks=kind == "clicks")
     assert (abs(means - truth) > radii).any(axis=1).mean() <= 0.05
     assert np.median(radii[:, -1]) < 9 * rewards.std() / 3000**0.5
