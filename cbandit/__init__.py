@@ -85,6 +85,7 @@ __all__ = [
     "Piecewise",
     "Policy",
     "Replay",
+    "Report",
     "Result",
     "RewardTable",
     "Thompson",
@@ -100,6 +101,7 @@ __all__ = [
     "load",
     "reference",
     "replay",
+    "report",
     "simulate",
     "stores",
     "testing",
@@ -125,9 +127,11 @@ if TYPE_CHECKING:
         Evaluation,
         Interval,
         Replay,
+        Report,
         evaluate,
         intervals,
         replay,
+        report,
         winner,
     )
     from cbandit.core.contextual import ContextualPolicy
@@ -140,8 +144,8 @@ if TYPE_CHECKING:
 else:
     _LAZY_MODULES = ("analysis", "reference", "simulation", "stores", "testing", "theory")
     _LAZY_NAMES = {
-        **dict.fromkeys(("Estimate", "Evaluation", "Interval", "Replay"), "analysis"),
-        **dict.fromkeys(("evaluate", "intervals", "replay", "winner"), "analysis"),
+        **dict.fromkeys(("Estimate", "Evaluation", "Interval", "Replay", "Report"), "analysis"),
+        **dict.fromkeys(("evaluate", "intervals", "replay", "report", "winner"), "analysis"),
         **dict.fromkeys(("AutoLinear", "LinearThompson", "LinUCB"), "policies.contextual"),
         "ContextualPolicy": "core.contextual",
         "features_of": "core.inputs.frames",

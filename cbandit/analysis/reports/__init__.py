@@ -1,0 +1,1 @@
+"""Which arm wins, and by how much: `report`, and the steps behind it."""

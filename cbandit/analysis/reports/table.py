@@ -1,0 +1,222 @@
+"""Rows or totals, reduced to one table of sums for each arm and period."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cbandit.analysis.arguments import LARGEST_REWARD
+from cbandit.analysis.boundaries import Floats
+from cbandit.analysis.reports.columns import (
+    Arm,
+    Codes,
+    numbered,
+    numbered_arms,
+    numbered_periods,
+    period_labels,
+)
+from cbandit.analysis.reports.tallying import first_rows, tally
+from cbandit.core.inputs.arrays import float_column
+
+MOST_CELLS = 10_000_000
+MOST_COUNT = 1e18
+ROWS_PER_ARM = 20  # Comparing within stretches this long loses about a fortieth of the evidence.
+SHORTEST_STRETCH = 50
+FEWEST_PER_PERIOD = 4  # Periods with fewer rows than this, on average, are timestamps.
+SINGLE_PRECISION = 1e-5  # the slack for totals that were summed in float32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """Each array has a row for each arm and a column for each period."""
+
+    arms: tuple[Arm, ...]
+    periods: tuple[Any, ...]  # Where rows were cut in order, each stretch has its first row's.
+    counts: Floats
+    sums: Floats
+    spreads: Floats  # sums of squared deviations from each cell's own mean
+    low: float  # the least and greatest reward, as far as is known
+    high: float
+    clicks: bool  # Every reward is 0 or 1.
+    within: str  # What arms are compared within: "periods", "stretches" or "nothing".
+    notes: tuple[str, ...] = ()
+
+
+def from_rows(arms: Any, rewards: Any, period: Any, unit: Any, per_unit: str) -> Table:
+    arm_codes, labels = numbered_arms(arms, sort=True)
+    rows = len(arm_codes)
+    rewards = _numbers("rewards", rewards, rows, -LARGEST_REWARD, LARGEST_REWARD)
+    if period is None:
+        period_codes, periods = np.zeros(rows, np.int32), np.zeros(1, int)
+    else:
+        period_codes, periods = numbered_periods(period, rows)
+    notes: list[str] = []
+    if unit is not None:
+        firsts, rewards = _by_unit(unit, arm_codes, period_codes, rewards, per_unit, notes)
+        arm_codes, period_codes, rows = arm_codes[firsts], period_codes[firsts], len(firsts)
+
+    # A trend can only act within a stretch, and with sqrt(n) rows in each it stays below the noise.
+    stretch = max(SHORTEST_STRETCH, ROWS_PER_ARM * len(labels), math.isqrt(rows))
+    within = "periods"
+    if period is None:
+        within = "nothing"
+        if rows >= 2 * stretch and not _is_sorted(arm_codes, len(labels), rewards, notes):
+            within = "stretches"
+            starts = np.linspace(0, rows, rows // stretch + 1).astype(int)
+            period_codes = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+            periods = starts[:-1]
+    elif rows < FEWEST_PER_PERIOD * len(periods) and len(periods) > ROWS_PER_ARM:
+        within = "stretches"
+        sizes = np.bincount(period_codes, minlength=len(periods))
+        _, starts, merged = np.unique((sizes.cumsum() - sizes) // stretch, True, True)
+        period_codes, periods = merged.astype(np.int32)[period_codes], periods[starts]
+
+    _check_size(len(labels), len(periods))
+    counts, sums, spreads = tally(period_codes, arm_codes, rewards, len(periods), len(labels))
+    low, high = float(rewards.min()), float(rewards.max())
+    clicks = low >= 0 and high <= 1 and _are_clicks(counts, sums, spreads)
+    cells = counts, sums, spreads
+    return _table(labels, periods, cells, notes, low=low, high=high, clicks=clicks, within=within)
+
+
+def from_totals(arms: Any, counts: Any, sums: Any, squares: Any, period: Any) -> Table:
+    arm_codes, labels = numbered_arms(arms, sort=False)
+    rows = len(arm_codes)
+    counts = _numbers("counts", counts, rows, 0, MOST_COUNT)
+    sums = _numbers("sums", sums, rows, -LARGEST_REWARD, LARGEST_REWARD)
+    _refuse(counts % 1 != 0, "counts must be whole numbers", counts)
+    _refuse((counts == 0) & (sums != 0), "sums must be 0 where the count is 0", sums)
+    if squares is None:
+        _refuse(
+            (sums < 0) | (sums > counts) | (abs(sums - sums.round()) > 1e-6),
+            "without squares (each row's sum of squared rewards), how much rewards vary is known "
+            "only for clicks, so sums must be whole numbers from 0 to the count",
+            sums,
+        )
+        squares = sums
+    squares = _numbers("squares", squares, rows, 0, LARGEST_REWARD**2)
+    means = sums / np.maximum(counts, 1)
+    _refuse(
+        squares < sums * means * (1 - SINGLE_PRECISION),
+        "squares must be sums of squared rewards, which are at least sum^2 / count",
+        squares,
+    )
+    if period is None:
+        period_codes, periods = np.zeros(rows, np.int32), np.zeros(1, int)
+    else:
+        period_codes, periods = numbered_periods(period, rows)
+    _check_size(len(labels), len(periods))
+
+    places = arm_codes.astype(np.intp) * len(periods) + period_codes
+    n, total, total_squares = (
+        np.bincount(places, values, len(labels) * len(periods)).reshape(len(labels), -1)
+        for values in (counts, sums, squares)
+    )
+    cells = n, total, np.maximum(total_squares - total * total / np.maximum(n, 1), 0)
+    clicks = _are_clicks(*cells)
+    # Rewards whose sums are never negative are taken to be like revenue, which is the safe side.
+    low, high = 0.0 if sums.min() >= 0 else -math.inf, 1.0 if clicks else math.inf
+    within = "nothing" if period is None else "periods"
+    return _table(labels, periods, cells, [], low=low, high=high, clicks=clicks, within=within)
+
+
+def _table(
+    arms: tuple[Arm, ...], periods: Any, cells: tuple[Floats, ...], notes: list[str], **facts: Any
+) -> Table:
+    """Leave out the arms and periods that have no observations."""
+    has_arm, has_period = cells[0].any(axis=1), cells[0].any(axis=0)
+    if has_arm.sum() < 2:
+        found = f"only {arms[has_arm.argmax()]!r} has" if has_arm.any() else "none has"
+        raise ValueError(
+            " ".join(
+                [f"a report compares two arms or more, but {found} observations.", *notes]
+            ).removesuffix(".")
+        )
+    if not has_arm.all():
+        empty = [arm for arm, has in zip(arms, has_arm, strict=True) if not has]
+        notes.append(f"Left out for having no observations: {listed(empty)}.")
+    if not (has_arm.all() and has_period.all()):
+        cells = tuple(values[np.ix_(has_arm, has_period)] for values in cells)
+    return Table(
+        arms=tuple(arm for arm, has in zip(arms, has_arm, strict=True) if has),
+        periods=period_labels(periods[has_period]),
+        counts=cells[0],
+        sums=cells[1],
+        spreads=cells[2],
+        notes=tuple(notes),
+        **facts,
+    )
+
+
+def listed(arms: Any, most: int = 4) -> str:
+    """Such as "'a', 'b' and 3 more"."""
+    names = [repr(arm) for arm in arms[: most if len(arms) <= most else most - 1]]
+    if len(arms) > most:
+        names.append(f"{len(arms) - len(names):,} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _by_unit(
+    unit: Any, arms: Codes, periods: Codes, rewards: Floats, per_unit: str, notes: list[str]
+) -> tuple[Codes, Floats]:
+    """Each unit's first row, and its one reward.
+
+    A unit counts for the arm that it saw first, since only that was assigned independently of how
+    often it came back.
+    """
+    units, distinct = numbered("unit", unit, len(arms))
+    firsts = first_rows(units, periods, len(distinct))
+    strayed = np.zeros(len(firsts), bool)
+    strayed[units[arms[firsts][units] != arms]] = True
+    if strayed.any():
+        notes.append(
+            f"{strayed.sum():,} of {len(firsts):,} units saw more than one arm. Each counts for "
+            "the arm that it saw first, so differences look smaller than they are."
+        )
+    totals = np.bincount(units, rewards).astype(np.float64, copy=False)
+    return firsts, totals if per_unit == "sum" else totals / np.bincount(units)
+
+
+def _is_sorted(arms: Codes, n_arms: int, rewards: Floats, notes: list[str]) -> bool:
+    """Whether the rows are in an order that cannot be that of time."""
+    if np.count_nonzero(arms[1:] != arms[:-1]) < n_arms:
+        key = "arm"
+    elif (rewards[0] < rewards[-1] and (rewards[1:] >= rewards[:-1]).all()) or (
+        rewards[0] > rewards[-1] and (rewards[1:] <= rewards[:-1]).all()
+    ):
+        key = "reward"
+    else:
+        return False
+    notes.append(
+        f"The rows are sorted by {key}, so they were compared as one period. That is right only if "
+        "the arms ran side by side in fixed shares; otherwise give each row's period."
+    )
+    return True
+
+
+def _are_clicks(counts: Floats, sums: Floats, spreads: Floats) -> bool:
+    """Whether the rewards vary just as zeros and ones with these sums would."""
+    return np.allclose(spreads, sums - sums * sums / np.maximum(counts, 1), rtol=1e-6, atol=0)
+
+
+def _numbers(name: str, values: Any, rows: int, low: float, high: float) -> Floats:
+    numbers = float_column(name, values, rows)
+    if not low <= numbers.min() <= numbers.max() <= high:
+        is_sound = (low <= numbers) & (numbers <= high)
+        _refuse(~is_sound, f"{name} must be numbers from {low:g} to {high:g}", numbers)
+    return numbers
+
+
+def _refuse(is_bad: Any, rule: str, values: Floats) -> None:
+    if is_bad.any():
+        row = is_bad.argmax()
+        raise ValueError(f"row {row}: {rule}, not {values[row]:.10g}")
+
+
+def _check_size(arms: int, periods: int) -> None:
+    if arms * periods > MOST_CELLS:
+        raise ValueError(
+            f"{arms:,} arms in {periods:,} periods make more than the {MOST_CELLS:,} cells that a "
+            "report takes; use longer periods, such as days"
+        )
