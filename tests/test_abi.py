@@ -49,6 +49,7 @@ def test_the_public_headers_reach_no_shortcut():
         "__init__",
         "core.abi",
         "core.base",
+        "core.contextual",
         "core.embedding",
         "core.engine.contract",
         "core.native.intrinsics",
