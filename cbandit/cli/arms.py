@@ -1,11 +1,12 @@
-"""The arms to simulate, from `--means` or from a table with one row per arm."""
+"""The arms to simulate, from `--means` or from a file."""
 
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbandit.cli.tables import Table, read_table
+from cbandit.cli.output import print_notices
+from cbandit.cli.tables import Dialect, Table, read_list, read_table
 
 Means = NDArray[np.float64] | dict[str, float]
 
@@ -32,40 +33,55 @@ def parse_means(text: str, bounded: bool) -> Means:
     return dict(zip(labels, means, strict=True))
 
 
-def read_means(path: Path, arm: str | None, mean: str, bounded: bool) -> Means:
-    table = read_table(path, [arm] if arm else [], numbers=[mean], refuse_totals=True)
-    means = table.numbers[mean]
+def read_means(path: Path, arm: str | None, mean: str, bounded: bool, dialect: Dialect) -> Means:
+    """From a row for each arm, or for each visitor."""
+    table = read_table(path, [arm] if arm else [], [mean], per_arm=True, dialect=dialect)
     if bounded:
-        table.require(mean, (means >= 0) & (means <= 1), PROBABILITY)
-    return _labelled(table, arm, means)
+        _require_probabilities(table, mean)
+    return _by_arm(table, arm, table.numbers[mean], None)
 
 
-def read_rates(path: Path, arm: str | None, successes: str, trials: str) -> Means:
-    table = read_table(path, [arm] if arm else [], counts=[successes, trials], refuse_totals=True)
+def read_rates(path: Path, arm: str | None, successes: str, trials: str, dialect: Dialect) -> Means:
+    table = read_table(path, [arm] if arm else [], totals=(successes, trials), dialect=dialect)
     won, tried = table.numbers[successes], table.numbers[trials]
-    table.require(trials, tried > 0, "at least 1, for the arm to have a rate")
     table.require(successes, won <= tried, f"no more than {trials}")
-    # A totals row equals the sum of the others, so it holds half of each column's sum. This finds
-    # it even if it is not named "Total".
-    totals = np.flatnonzero((2 * won == won.sum()) & (2 * tried == tried.sum()))
-    if len(table) > 2 and totals.size and totals[-1] in (0, len(table) - 1):
-        raise ValueError(
-            f"{table.where(int(totals[-1]))}: {successes} and {trials} are the totals of the other "
-            "rows; delete the row, or if it is an arm, move it to the middle of the table"
-        )
-    return _labelled(table, arm, won / tried)
+    return _by_arm(table, arm, won, tried)
 
 
-def _labelled(table: Table, arm: str | None, means: NDArray[np.float64]) -> Means:
+def read_wide(path: Path, bounded: bool, dialect: Dialect) -> Means:
+    table = read_table(path, wide=True, dialect=dialect)
+    for name in table.numbers if bounded else ():
+        _require_probabilities(table, name)
+    print_notices(table.notices)
+    return {name: float(np.nanmean(rewards)) for name, rewards in table.numbers.items()}
+
+
+def read_bare(path: Path, bounded: bool, dialect: Dialect) -> Means | None:
+    """From a file that holds nothing but the means. Any other gives None."""
+    if (table := read_list(path, dialect)) is None:
+        return None
+    if bounded:
+        _require_probabilities(table, "mean")
+    return table.numbers["mean"]
+
+
+def _require_probabilities(table: Table, column: str) -> None:
+    values = table.numbers[column]
+    table.require(column, ~((values < 0) | (values > 1)), PROBABILITY)
+
+
+def _by_arm(
+    table: Table, arm: str | None, sums: NDArray[np.float64], trials: NDArray[np.float64] | None
+) -> Means:
+    """Each arm's mean over its rows, in order of appearance. Without `arm`, each row is an arm."""
+    print_notices(table.notices)
     if not arm:
-        return means
+        return sums if trials is None else sums / trials
     names, codes = table.labels[arm].names, table.labels[arm].codes
     if len(names) < len(codes):
-        rows: dict[int, int] = {}
-        for index, code in enumerate(codes.tolist()):
-            if rows.setdefault(code, index) != index:
-                raise ValueError(
-                    f"{table.where(index)}: {arm} {names[code]!r} is also in row "
-                    f"{table.row_number(rows[code])}; give each arm one row, or leave out --arm"
-                )
-    return dict(zip(map(names.__getitem__, codes.tolist()), means.tolist(), strict=True))
+        verb = "averaged" if trials is None else "summed"
+        print_notices([f"{table.path}: {len(codes):,} rows {verb} into {len(names):,} arms"])
+    means = np.bincount(codes, sums) / np.bincount(codes, trials)
+    first_rows = np.full(len(names), len(codes))
+    np.minimum.at(first_rows, codes, np.arange(len(codes)))
+    return {names[code]: means.item(code) for code in first_rows.argsort().tolist()}

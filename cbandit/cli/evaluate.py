@@ -16,29 +16,41 @@ from cbandit.analysis.arguments import checked_level, checked_range
 from cbandit.analysis.log import PROPENSITY, SMALLEST_PROPENSITY
 from cbandit.analysis.personalising import judge_personalising
 from cbandit.cli.features import CATEGORIES_HELP, declared_contexts, infer_contexts, parse_columns
-from cbandit.cli.names import as_labels, natural_order, refuse_missing_numbers, with_numbers
-from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
+from cbandit.cli.names import (
+    as_labels,
+    differ_only_in_case,
+    natural_order,
+    refuse_missing_numbers,
+    with_numbers,
+)
+from cbandit.cli.options import FILE_HELP, Decimal, Encoding, MatchCase, Plot, Sheet, column
+from cbandit.cli.output import (
+    check_plot_path,
+    print_json,
+    print_notices,
+    print_table,
+    reported_errors,
+)
 from cbandit.cli.personalising import print_answer
 from cbandit.cli.specs import SPEC_HELP, make_policies
-from cbandit.cli.tables import Table, read_table
+from cbandit.cli.tables import Dialect, Table, read_table
 from cbandit.cli.tables.table import tidy
 
 UNIFORM = "uniform"
-
-
-def _column(description: str) -> object:
-    return Option(metavar="COLUMN", help=description)
+USUAL = "propensity"  # the column of propensities, unless another is named
 
 
 def evaluate(
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="A CSV, gzipped CSV or Parquet file, in time order.")
-    ],
-    arm: Annotated[str, _column("The arm that was shown.")] = "arm",
-    reward: Annotated[str, _column("The reward that followed.")] = "reward",
+    file: Annotated[Path, Argument(metavar="FILE", help=f"{FILE_HELP}, in time order.")],
+    arm: Annotated[str, column("The arm that was shown.")] = "arm",
+    reward: Annotated[str, column("The reward that followed.")] = "reward",
     propensity: Annotated[
-        str, _column("The probability of showing that arm, or one number for every row.")
-    ] = "propensity",
+        str | None,
+        column(
+            "The probability of showing that arm, or one number for every row. Default: the "
+            "column named propensity. --policy can do without."
+        ),
+    ] = None,
     target: Annotated[
         str | None,
         Option(
@@ -68,10 +80,12 @@ def evaluate(
         int | None,
         Option(metavar="N", min=0, help="For replay. Default: a fresh one, which is printed."),
     ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
-    ] = None,
+    plot: Plot = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of the tables.")] = False,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    match_case: MatchCase = False,
 ) -> None:
     """Judge policies on logged traffic.
 
@@ -93,14 +107,26 @@ def evaluate(
         given_range = _parse_range(reward_range)
         limits = checked_range(given_range, saved.settings if saved else {})
 
-        taken = {"--arm": arm, "--reward": reward, "--propensity": propensity}
+        taken = {"--arm": arm, "--reward": reward, "--propensity": propensity or USUAL}
         columns = parse_columns("--context", context, taken)
         forced = parse_columns("--categories", categories, taken)
         if forced and not columns:
             raise ValueError("--categories says how to read the columns of --context; add that")
         declared = _declared_features(saved, columns)
 
-        table, propensities = _read_log(file, arm, reward, propensity, [*columns, *declared])
+        kinds = [kind for kind in declared.values() if kind is not float]
+        kinds.append(saved.arms if saved else shares or ())
+        match_case = match_case or any(map(differ_only_in_case, kinds))
+        dialect = Dialect(encoding, decimal, sheet, match_case)
+        table, propensities = _read_log(
+            file, arm, reward, propensity, [*columns, *declared], dialect
+        )
+        if propensities is None and (target is not None or columns):
+            raise ValueError(
+                f"{file} has no column {USUAL!r}, which --target and --context need: name it with "
+                "--propensity, or give one number such as 0.5 for an even split of two. To compare "
+                "the arms without it, use cbandit report"
+            )
         contexts = infer_contexts(table, columns, forced, named=True) if columns else None
         rewards = table.numbers[reward]
         names = table.labels[arm].names
@@ -108,9 +134,11 @@ def evaluate(
         if shares:
             shares = with_numbers(shares, set(names))
         labels = as_labels(names, saved.arms if saved else [*(shares or ())])
-        log = np.array(labels, object).take(table.labels[arm].codes), rewards, propensities
+        shown = np.array(labels, object).take(table.labels[arm].codes)
+        log: tuple[Any, Any, Any] = shown, rewards, propensities
         logged = sorted(set(labels), key=natural_order)
-        rounds = max(1, round(len(table) * propensities.min()))
+        share = 1 / len(logged) if propensities is None else propensities.min()
+        rounds = max(1, round(len(table) * share))
         players = make_policies(
             policy or (), logged, rounds, contexts.declaration if contexts else None
         )
@@ -169,20 +197,29 @@ def evaluate(
 
 
 def _read_log(
-    file: Path, arm: str, reward: str, propensity: str, features: Sequence[str]
-) -> tuple[Table, NDArray[np.float64]]:
+    file: Path,
+    arm: str,
+    reward: str,
+    propensity: str | None,
+    features: Sequence[str],
+    dialect: Dialect,
+) -> tuple[Table, NDArray[np.float64] | None]:
     """The table and its propensities. `propensity` is their column, or one number for them all."""
-    try:
-        common = float(propensity)
-    except ValueError:
-        table = read_table(file, [arm], [reward, propensity], texts=features)
-        column = table.numbers[propensity]
-        table.require(propensity, (column >= SMALLEST_PROPENSITY) & (column <= 1), PROPENSITY)
-        return table, column
-    if not SMALLEST_PROPENSITY <= common <= 1:
+    common = None
+    with suppress(ValueError):
+        common = float(propensity or "")
+    if common is not None and not SMALLEST_PROPENSITY <= common <= 1:
         raise ValueError(f"--propensity {propensity}: it must be {PROPENSITY}")
-    table = read_table(file, [arm], [reward], texts=features)
-    return table, np.full(len(table), common)
+    numbers = [reward, propensity] if propensity and common is None else [reward]
+    optional = [] if propensity else [USUAL]
+    table = read_table(file, [arm], numbers, features, optional=optional, dialect=dialect)
+    print_notices(table.notices)
+    if common is not None:
+        return table, np.full(len(table), common)
+    name = propensity or USUAL
+    if (values := table.numbers.get(name)) is not None:
+        table.require(name, (values >= SMALLEST_PROPENSITY) & (values <= 1), PROPENSITY)
+    return table, values
 
 
 def _declared_features(saved: object, columns: Sequence[str]) -> dict[str, Any]:
@@ -272,11 +309,19 @@ def _print_tables(
                 f"{run.mean_reward:.6g}" if run.rows_used else "-",
                 str(run.interval),
                 f"{run.rows_used:,}",
+                run.method,
             )
             for spec, run in replays.items()
         ]
+        methods = {run.method: run.assumption for run in replays.values()}
         print_table(
-            [("policy", "mean reward", f"{100 * level:.10g}% interval", "rows used"), *body],
+            [
+                ("policy", "mean reward", f"{100 * level:.10g}% interval", "rows used", "method"),
+                *body,
+            ],
             f"Replay of {first.rows:,} rows with mean reward {logged_mean:.6g}, seed {first.seed}",
-            [f"Warning: {spec}: {text}" for spec, run in replays.items() for text in run.warnings],
+            [f"Replay by {method} is right if {needs}." for method, needs in methods.items()]
+            + [
+                f"Warning: {spec}: {text}" for spec, run in replays.items() for text in run.warnings
+            ],
         )

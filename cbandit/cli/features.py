@@ -1,7 +1,5 @@
 """Contexts from a table's columns of text, each of which holds numbers or categories."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,15 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbandit.cli.names import MISSING, as_labels
-from cbandit.cli.tables.columns import parse_number
-from cbandit.cli.tables.table import COLUMNS_SHOWN, Table, column_key
+from cbandit.cli.names import as_labels
+from cbandit.cli.tables.numbers import is_blank, read_numbers, reading
+from cbandit.cli.tables.table import COLUMNS_SHOWN, Cells, Table, column_key
 
 FEW_VALUES = 20  # A column with no more distinct values than this may well hold categories.
 MOST_CATEGORIES = 1000
 CATEGORIES_HELP = "Features to take as categories whatever they hold, such as a postcode."
-NO_NUMBER = ("", "?", "-", "none")
-FORMATTED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]? ?-?\d[\d.,'\u2019 ]*[%$€£¥)]?")
 
 
 class Contexts(NamedTuple):
@@ -88,7 +84,7 @@ def infer_contexts(
                 raise ValueError(f"{table.path}: {name} is empty; leave it out of --context")
             contexts.left_out[name] = "is empty"
         elif column_key(name) not in forced and _holds_numbers(table, name):
-            values = read_numbers(table, name, ", or name the column in --categories")
+            values = _numbers(table, name, ", or name the column in --categories")
             if not named and len(table) > FEW_VALUES and (np.diff(values) == 1).all():
                 contexts.left_out[name] = "numbers the rows"
             else:
@@ -121,48 +117,42 @@ def has_too_many_values(table: Table, column: str) -> bool:
 def declared_contexts(table: Table, declaration: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     """The columns that a saved policy declares, each read as the kind that it declares."""
     return {
-        name: read_numbers(table, name)
+        name: _numbers(table, name)
         if kind is float
         else _categories(table, name, as_labels(table.labels[name].names, kind))
         for name, kind in declaration.items()
     }
 
 
-def read_numbers(table: Table, column: str, remedy: str = "") -> NDArray[np.float64]:
+def _numbers(table: Table, column: str, remedy: str = "") -> NDArray[np.float64]:
     """A column of text as numbers, with NaN for those that are missing."""
     text = table.labels[column]
-    values = np.empty(len(text.names))
-    for code, name in enumerate(text.names):
-        try:
-            values[code] = _number(column, name)
-            if math.isinf(values[code]):
-                raise ValueError(f"{column} is {name!r}; it must be finite")
-        except ValueError as error:
-            row = int(np.argmax(text.codes == code))
-            raise ValueError(f"{table.where(row)}: {error}{remedy}") from None
-    return values[text.codes]
+    if (values := _plain_numbers(text.names)) is not None:
+        return values[text.codes]
+    return read_numbers(table, column, Cells.of(text), gaps=True, remedy=remedy)
 
 
-def _number(column: str, name: str) -> float:
-    try:
-        return parse_number(column, name)
-    except ValueError:
-        if name.lower() in NO_NUMBER or MISSING.fullmatch(name):
-            return math.nan
-        raise
+def _plain_numbers(names: list[str]) -> NDArray[np.float64] | None:
+    """The values, if all are as programs write them and none could be over a thousand, as 1.234."""
+    with suppress(ValueError):
+        values = np.array([name or "nan" for name in names], float)
+        pointed = [name for name in names if "." in name]
+        if not np.isinf(values).any() and (not pointed or any(n[-4:-3] != "." for n in pointed)):
+            return values
+    return None
 
 
 def _holds_numbers(table: Table, column: str) -> bool:
     """Whether numbers are meant, so that a mistyped one is refused and does not make categories."""
-    numbers = words = 0
-    for name in table.labels[column].names:
-        with suppress(ValueError):
-            numbers += not math.isnan(_number(column, name))
-            continue
-        if FORMATTED_NUMBER.fullmatch(name):
-            numbers += 1
-        else:
-            words += 1
+    names = table.labels[column].names
+    if _plain_numbers(names) is not None:
+        return True
+    # Yes and no stay categories, since y, n, t and f are as often codes for something else.
+    numbers = sum(
+        bool(reading(name)) and (not name.isalpha() or name.lower() in ("true", "false"))
+        for name in names
+    )
+    words = len(names) - numbers - sum(map(is_blank, names))
     return not words or numbers > max(FEW_VALUES, words)
 
 

@@ -14,7 +14,8 @@ from cbandit.cli.features import (
     parse_columns,
 )
 from cbandit.cli.names import refuse_missing_numbers
-from cbandit.cli.tables import read_table
+from cbandit.cli.output import print_notices
+from cbandit.cli.tables import Dialect, read_table
 
 
 class Labelled(NamedTuple):
@@ -23,11 +24,14 @@ class Labelled(NamedTuple):
     summary: str
 
 
-def read_labelled(path: Path, label: str, context: str | None, categories: str | None) -> Labelled:
+def read_labelled(
+    path: Path, label: str, context: str | None, categories: str | None, dialect: Dialect
+) -> Labelled:
     """The features are the columns of `context`, or else all but the label."""
     named = parse_columns("--context", context, {"--label": label})
     forced = parse_columns("--categories", categories, {"--label": label})
-    table = read_table(path, [label], texts=named or None)
+    table = read_table(path, [label], texts=named or None, dialect=dialect)
+    print_notices(table.notices)
     refuse_missing_numbers(table, label)
     names, codes = table.labels[label].names, table.labels[label].codes
     if len(names) < 2 or has_too_many_values(table, label):

@@ -1,15 +1,13 @@
 """A file holds only text. This module matches its names to arms and categories of any type."""
 
 import math
-import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from cbandit.cli.tables.table import Table, tidy
-
-MISSING = re.compile(r"nan|<?na>?|n/a|null|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
+from cbandit.cli.tables.numbers import MISSING
+from cbandit.cli.tables.table import Table, folded, tidy
 
 
 def number_or_name(name: str) -> str | float:
@@ -47,12 +45,20 @@ def with_numbers(
     return numbered
 
 
+def differ_only_in_case(names: Collection[str | float]) -> bool:
+    """Whether any two do, in which case the user means them to be told apart."""
+    return len({folded(str(name)) for name in names}) < len(names)
+
+
 def as_labels(names: Sequence[str], arms: Sequence[str | float]) -> list[str | float]:
     """Where a name spells one of the target's arms, use that arm."""
     by_text = {tidy(str(arm)): arm for arm in arms}
     if len(by_text) < len(arms):
         raise ValueError("two of the target's arms look alike as text; use cbandit.evaluate")
     by_number: dict[str | float, float] = {arm: arm for arm in arms if not isinstance(arm, str)}
+    if not differ_only_in_case(arms):
+        by_form = {folded(text): arm for text, arm in by_text.items()}
+        by_text |= {name: by_form[key] for name in names if (key := folded(name)) in by_form}
     has_floats = float in map(type, arms)
 
     def label(name: str) -> str | float:

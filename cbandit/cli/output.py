@@ -35,6 +35,12 @@ def _fail(message: object) -> NoReturn:
     sys.exit(BAD_INPUT)
 
 
+def print_notices(notices: Sequence[str]) -> None:
+    """Say what the reader skipped, merged or assumed, on stderr so that JSON stays JSON."""
+    for notice in notices:
+        print(f"note: {printable(notice)}", file=sys.stderr)
+
+
 def check_plot_path(path: Path | None) -> None:
     """Refuse a `--plot` path that cannot be written before the work is done, not after."""
     if path is None:

@@ -8,12 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 from typer import Argument, Option
 
-from cbandit.cli.arms import Means, parse_means, read_means, read_rates
+from cbandit.cli.arms import Means, parse_means, read_bare, read_means, read_rates, read_wide
 from cbandit.cli.durations import parse_duration
 from cbandit.cli.features import CATEGORIES_HELP
 from cbandit.cli.labelled import read_labelled
+from cbandit.cli.options import (
+    FILE_HELP,
+    Decimal,
+    Encoding,
+    MatchCase,
+    Plot,
+    Sheet,
+    Wide,
+    column,
+    refuse,
+)
 from cbandit.cli.output import check_plot_path, print_json, print_table, reported_errors
 from cbandit.cli.specs import SPEC_HELP, make_policies
+from cbandit.cli.tables import Dialect
 from cbandit.environments import Bernoulli, Drifting, Environment, Gaussian
 from cbandit.simulation.results import PANELS, check_panels, in_words
 from cbandit.simulation.runner import compare
@@ -37,10 +49,6 @@ class Setup(NamedTuple):
     context: dict[str, Any] | None = None
 
 
-def _column(description: str) -> object:
-    return Option(metavar="COLUMN", help=description)
-
-
 def _whole(description: str, least: int) -> object:
     return Option(metavar="N", min=least, help=description)
 
@@ -56,20 +64,21 @@ def _number(description: str) -> object:
 def simulate(
     file: Annotated[
         Path | None,
-        Argument(
-            metavar="FILE", help="A CSV, gzipped CSV or Parquet file, one row per arm or visitor."
-        ),
+        Argument(metavar="FILE", help=f"{FILE_HELP}, or a bare list of means."),
     ] = None,
     means: Annotated[
         str | None,
         Option(metavar="LIST", help="The arms, without a file: 0.9,0.8 or red=0.9,blue=0.8."),
     ] = None,
-    arm: Annotated[str | None, _column("The arms' names.")] = None,
-    mean: Annotated[str | None, _column("The arms' mean rewards.")] = None,
-    successes: Annotated[str | None, _column("With --trials, in place of --mean.")] = None,
-    trials: Annotated[str | None, _column("What --successes is out of.")] = None,
+    arm: Annotated[str | None, column("The arms' names. Rows of one arm are summed.")] = None,
+    mean: Annotated[
+        str | None, column("Each arm's mean, or each visitor's reward.", "--mean", "--reward")
+    ] = None,
+    successes: Annotated[str | None, column("With --trials, in place of --mean.")] = None,
+    trials: Annotated[str | None, column("What --successes is out of.")] = None,
+    wide: Wide = False,
     label: Annotated[
-        str | None, _column("Each row is a visitor, and the arm that is its label pays 1.")
+        str | None, column("Each row is a visitor, and the arm that is its label pays 1.")
     ] = None,
     context: Annotated[
         str | None,
@@ -119,14 +128,16 @@ def simulate(
     ] = None,
     seed: Annotated[int | None, _whole("Default: a fresh one, which is printed.", 0)] = None,
     threads: Annotated[int | None, _whole("Default: every core.", 1)] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
-    ] = None,
+    plot: Plot = None,
     panel: Annotated[
         list[str] | None,
         Option(metavar="NAME", help=f"Plot only this; may be repeated: {', '.join(PANELS)}."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    match_case: MatchCase = False,
 ) -> None:
     """Compare policies on arms with known means, or on a labelled table.
 
@@ -143,13 +154,14 @@ def simulate(
         if panels and not plot:
             raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
 
+        dialect = Dialect(encoding, decimal, sheet, match_case)
         if label is None:
-            _refuse(
+            refuse(
                 "goes with --label, as in FILE --label COLUMN",
                 context=context,
                 categories=categories,
             )
-            arms = _arms(file, means, arm, mean, successes, trials, bounded=sd is None)
+            arms = _arms(file, means, arm, mean, successes, trials, wide, sd is None, dialect)
             if drift is not None and sd is not None:
                 raise ValueError(
                     "--drift moves the rates of rewards of 0 or 1, so it cannot have --sd"
@@ -157,13 +169,13 @@ def simulate(
             drifting = _drifting(arms, drift, drift_timescale, drift_weekly, drift_seed)
             setup = _known_means(arms, sd, drifting, horizon or HORIZON)
         else:
-            _refuse(
+            refuse(
                 "does not go with --label, whose column gives the arms and their rewards",
                 means=means, arm=arm, mean=mean, successes=successes, trials=trials, sd=sd,
                 drift=drift, drift_timescale=drift_timescale, drift_weekly=drift_weekly,
-                drift_seed=drift_seed,
+                drift_seed=drift_seed, wide=wide,
             )  # fmt: skip
-            setup = _labelled(file, label, context, categories, horizon)
+            setup = _labelled(file, label, context, categories, horizon, dialect)
         specs, n_arms = policy or setup.policies, len(setup.environment.arms)
         policies = make_policies(specs, n_arms, setup.horizon, setup.context)
         span = None if duration is None else parse_duration("--duration", duration)
@@ -202,12 +214,6 @@ def simulate(
             comparison.plot(*panels, path=plot)
 
 
-def _refuse(reason: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise ValueError(f"--{name.replace('_', '-')} {reason}")
-
-
 def _known_means(arms: Means, sd: float | None, drifting: Drifting | None, horizon: int) -> Setup:
     stationary = Bernoulli(arms) if sd is None else Gaussian(arms, sd)
     document: dict[str, Any] = {"means": stationary.means.tolist()}
@@ -230,11 +236,16 @@ def _known_means(arms: Means, sd: float | None, drifting: Drifting | None, horiz
 
 
 def _labelled(
-    file: Path | None, label: str, context: str | None, categories: str | None, horizon: int | None
+    file: Path | None,
+    label: str,
+    context: str | None,
+    categories: str | None,
+    horizon: int | None,
+    dialect: Dialect,
 ) -> Setup:
     if file is None:
         raise ValueError("--label names a column of a file, which has one row per visitor")
-    environment, contexts, summary = read_labelled(file, label, context, categories)
+    environment, contexts, summary = read_labelled(file, label, context, categories, dialect)
     return Setup(
         environment,
         DEFAULT_LABELLED_POLICIES,
@@ -253,26 +264,37 @@ def _arms(
     mean: str | None,
     successes: str | None,
     trials: str | None,
+    wide: bool,
     bounded: bool,
+    dialect: Dialect,
 ) -> Means:
     if file is None:
         if means is None:
             raise ValueError("give the arms: --means 0.9,0.8, or a file with one row per arm")
         if arm or mean or successes or trials:
             raise ValueError("--arm, --mean, --successes and --trials name columns of a file")
+        refuse("says how to read a file", wide=wide, **dialect._asdict())
         return parse_means(means, bounded)
     if means is not None:
         raise ValueError(
             f"give either the file {file} or --means (commas between, no spaces), not both; "
             "--mean names a column"
         )
+    if wide:
+        reason = "does not go with --wide, which takes each column as an arm"
+        refuse(reason, arm=arm, mean=mean, successes=successes, trials=trials)
+        return read_wide(file, bounded, dialect)
+    if not (arm or mean or successes or trials):
+        listed = read_bare(file, bounded, dialect)
+        if listed is not None:
+            return listed
     if mean and not (successes or trials):
-        return read_means(file, arm, mean, bounded)
+        return read_means(file, arm, mean, bounded, dialect)
     if successes and trials and not mean:
-        return read_rates(file, arm, successes, trials)
+        return read_rates(file, arm, successes, trials, dialect)
     raise ValueError(
         f"name the columns of {file}: --mean COLUMN, or --successes COLUMN and --trials COLUMN, "
-        "or --label COLUMN if each row is a visitor"
+        "or --label COLUMN for a labelled table; or give --wide if each arm has a column"
     )
 
 

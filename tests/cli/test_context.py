@@ -100,12 +100,25 @@ def test_the_notes_say_how_columns_were_taken(frame):
 
 
 @pytest.mark.parametrize(
-    ("cell", "cause"), [("3o", "must be a number"), ("1,5", "with a point"), ("inf", "finite")]
+    ("cell", "cause"), [("3o", "must be a number"), ("1,500", "--decimal"), ("inf", "finite")]
 )
 def test_a_mistyped_number_does_not_make_categories(frame, cell, cause):
     save(frame.assign(age=frame.age.astype(object).where(frame.index != 5, cell)))
     error = run(SIMULATE).stderr
     assert f"row 7: age is {cell!r}" in error and cause in error
+
+
+@pytest.mark.parametrize("command", [SIMULATE, "evaluate log.csv --context country,age"])
+def test_features_are_spelt_as_any_other_column(frame, command):
+    frame = frame.assign(age=frame.age * 100.25)
+    save(frame)
+    clean = document(command)
+    euros = [f"{age:,.2f} €".translate(str.maketrans(",.", ".,")) for age in frame.age]
+    countries = frame.country.where(frame.index % 9 > 0, frame.country.str.lower())
+    save(frame.assign(age=euros, country=countries))
+    outcome = run(f"{command} --json")
+    assert json.loads(outcome.stdout) == clean
+    assert "country 'de' taken as 'DE'" in outcome.stderr
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,23 @@ def test_a_rounded_split_is_a_target():
         assert message in run("log.csv", "--target", target).stderr
 
 
+def test_replay_needs_no_propensities_and_says_what_it_assumes(log):
+    assert "by rejection is right if" in run("log.csv", "--policy", "ucb").stdout
+    log[["arm", "reward"]].to_csv("log.csv", index=False)
+    expected = cb.replay(cb.UCB([1, 2, 10]), log.arm, log.reward, seed=3)
+    found = document("log.csv", "--policy", "ucb", "--seed", 3)["replays"]["ucb"]
+    assert found == expected.to_dict() | {"arms": ["1", "2", "10"]}
+    assert f"queues is right if {expected.assumption}" in run("log.csv", "--policy", "ucb").stdout
+    assert "no column 'propensity'" in run("log.csv", "--target", "uniform").stderr
+    assert "no column 'p'" in run("log.csv", "--policy", "ucb", "--propensity", "p").stderr
+
+
+def test_a_target_decides_whether_case_tells_arms_apart(tmp_path):
+    (tmp_path / "log.csv").write_text("arm,reward\na,1\nA,0\na,1\nb,0\n")
+    for target, arms in ("A=0.5,B=0.5", ["A", "B"]), ("a=0.5,A=0.5", ["A", "a", "b"]):
+        assert document("log.csv", "--propensity", 0.5, "--target", target)["arms"] == arms
+
+
 def test_one_number_stands_for_equal_propensities(log):
     log[["arm", "reward"]].to_csv("log.csv", index=False)
     found = document("log.csv", "--target", "10=1", "--propensity", "0.25")["evaluation"]

@@ -175,17 +175,41 @@ def test_bad_options(arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"),
+    ("row", "means", "notice"),
     [
-        ("Total,49,60,0.82", "'Total' looks like a summary"),
-        ("Gesamt,49,60,0.82", "won and tried are the totals"),
-        ("red,1,2,0.5", "name 'red' is also in row 2"),
-        ("green,0,0,0", "tried is 0"),
+        ("Total,49,60,0.82", [0.9, 0.8], "row 4: skipped a row named as a total"),
+        ("All names,49,60,0.82", [0.9, 0.8], "row 4: skipped the sum of the other rows"),
+        ("green,0,0,0", [0.9, 0.8], "row 4: skipped a row with no tried"),
+        ("red,1,10,0.1", [0.5, 0.8], "3 rows summed into 2 arms"),
     ],
 )
-def test_bad_rows(row, message):
+def test_rows_that_are_not_arms(row, means, notice):
     Path("arms.csv").write_text(MADE_UP_ARMS + row)
-    assert f"arms.csv, row 4: {message}" in refusal(RATES)
+    outcome = run(f"{RATES} {QUICK} --json")
+    assert json.loads(outcome.stdout)["means"] == means and notice in outcome.stderr
+
+
+def test_an_arm_that_is_the_sum_of_the_others_is_in_doubt():
+    Path("arms.csv").write_text(MADE_UP_ARMS + "green,49,60,0.82")
+    assert "row 4: won and tried are the totals" in refusal(RATES)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("0.75\n0.25\n", ""),
+        ("rate\r\n0,75\r\n\r\n0,25\r\n", ""),
+        ("75%, 25%", ""),
+        ("[0.75,0.25]", ""),
+        ("0,75;0,25", ""),
+        ("a,b\n1,0\n1,0\n0,1\n1,0\n", "--wide"),
+        ("id,note,a,b\n7,x,1,0.25\n9,y,0.5,\n", "--wide"),
+        ("v,won\na,yes\nb,no\na,no\nb,0.5\na,yes\na,yes\n", "--arm v --reward won"),
+    ],
+)
+def test_shapes(text, options):
+    Path("arms.txt").write_text(text)
+    assert json.loads(run(f"arms.txt {options} {QUICK} --json").stdout)["means"] == [0.75, 0.25]
 
 
 def test_names_reach_the_terminal_as_text():

@@ -1,49 +1,166 @@
-"""Named columns of a CSV, gzipped CSV or Parquet file, as NumPy arrays."""
+"""Named columns of a CSV, Parquet, JSON or spreadsheet file, as NumPy arrays."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cbandit.cli.tables.delimited import read_delimited
+from cbandit.cli.tables import rows
+from cbandit.cli.tables.delimited import opened, read_delimited, unmarked
+from cbandit.cli.tables.numbers import is_blank, read_numbers, reading, settle_decimal
 from cbandit.cli.tables.parquet import read_parquet
-from cbandit.cli.tables.table import Request, Table
+from cbandit.cli.tables.periods import read_periods
+from cbandit.cli.tables.records import (
+    one_sheet,
+    read_json,
+    read_json_lines,
+    read_sheets,
+    read_workbook,
+    text_of,
+)
+from cbandit.cli.tables.table import SUMMARY, Cells, Dialect, Labels, Request, Table
 
-__all__ = ["Table", "read_table"]
+__all__ = ["Dialect", "Table", "read_list", "read_table"]
+
+type Reader = Callable[[Path, Request, Dialect], Table]
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
+    ".json": read_json,
+}
+AS_WRITTEN = Dialect()
+ID_NAME = re.compile(r"(.*[ _])?(id|index)|row|#|no\.?|unnamed: \d+", re.IGNORECASE)
+COUNTED_ROWS = 5  # A column that rises by 1 over this many rows numbers them.
 
 
 def read_table(
     path: Path,
     labels: Sequence[str] = (),
     numbers: Sequence[str] = (),
-    counts: Sequence[str] = (),
-    refuse_totals: bool = False,
     texts: Sequence[str] | None = (),
+    *,
+    totals: tuple[str, str] | None = None,
+    counted: bool = True,
+    optional: Sequence[str] = (),
+    per_arm: bool = False,
+    wide: bool = False,
+    period: str | None = None,
+    unit: str | None = None,
+    dialect: Dialect = AS_WRITTEN,
 ) -> Table:
     """Read the named columns, whatever their letter case, or raise a ValueError naming the row.
 
-    Every label is non-empty and every number finite. `counts` are numbers that must be whole and
-    not negative. `refuse_totals` looks out for a spreadsheet's "Total" row, at a cost per row.
-    `texts` are read as labels are, but may be empty. None stands for every other named column.
+    Every label is non-empty and every number finite. `texts` are read as labels are, but may be
+    empty, and None stands for every other named column. `optional` numbers are read if present.
+    `totals` names a column of sums, which are whole if `counted`, and one of their trials.
+    `per_arm` says that rows are not visitors, as `totals` does too. With `wide`, every other column
+    of numbers is read, with NaN for its gaps.
     """
     request = Request(
         list(dict.fromkeys([*labels, *(texts or ())])),
-        [*numbers, *counts],
-        counts,
-        refuse_totals,
-        texts is None,
+        list(dict.fromkeys([*(totals or ()), *numbers])),
+        [period] if period else [],
+        [unit] if unit else [],
+        "numbers" if wide else "labels" if texts is None else None,
+        optional,
     )
-    is_parquet = path.suffix.lower() in (".parquet", ".pq")
-    table = (read_parquet if is_parquet else read_delimited)(path, request)
+    table = _reader(path, dialect)(path, request, dialect)
     if not len(table):
         raise ValueError(f"{path} has no rows below its header")
-    for column in labels:
-        if "" in (values := table.labels[column]).names:
-            row = int(np.argmax(values.codes == values.names.index("")))
-            raise ValueError(f"{table.where(row)}: {column} is empty; fill it in or delete the row")
-    for column, figures in table.numbers.items():
-        table.require(column, np.isfinite(figures), "a finite number")
-        if column in counts:
-            whole = (figures >= 0) & (figures == np.floor(figures))
-            table.require(column, whole, "a whole number, 0 or more")
+    rows.skip_summaries(table, labels, per_arm or wide or bool(totals))
+    rows.skip_headers(table)
+    if totals:
+        rows.skip_idle(table, *totals)
+    if wide:
+        _keep_arms(table)
+
+    counts = totals[not counted :] if totals else ()
+    table.decimal = dialect.decimal or settle_decimal(table, counts)
+    for name, cells in table.cells.items():
+        table.numbers[name] = values = read_numbers(table, name, cells, name in counts, gaps=wide)
+        table.require(name, ~np.isinf(values) if wide else np.isfinite(values), "a finite number")
+        if name in counts:
+            table.require(name, (values >= 0) & (values % 1 == 0), "a whole number, 0 or more")
+    table.cells = {}
+    if totals:
+        table.require(totals[0], table.numbers[totals[1]] > 0, f"0, as {totals[1]} is")
+    if totals or wide:
+        rows.skip_unnamed_total(table, totals or list(table.numbers), next(iter(labels), None))
+    elif labels and rows.empty_rows(table.labels[labels[0]])[-1]:
+        rows.skip_unnamed_total(table, numbers[:1], labels[0])
+
+    for name in list(table.labels):
+        if not dialect.match_case:
+            rows.merge_spellings(table, name, name in labels)
+        if name in labels:
+            table.refuse_empty(name, rows.empty_rows(table.labels[name]))
+    if unit:
+        table.refuse_empty(unit, np.isnan(table.ids[unit]))
+    if period:
+        table.periods[period] = read_periods(table, period, dialect)
+        table.times = {}
     return table
+
+
+def read_list(path: Path, dialect: Dialect = AS_WRITTEN) -> Table | None:
+    """A bare list of numbers, down a column or along a row, as "mean". None if it is not one."""
+    reader = _reader(path, dialect)
+    if reader is read_workbook:
+        sheets = read_sheets(path, dialect)
+        grid = sheets[one_sheet(path, list(sheets))]
+        lines = [";".join(filter(None, map(text_of, row))) for row in grid]
+    elif reader is read_parquet:
+        return None
+    else:
+        with opened(path, dialect) as file:
+            lines = [unmarked(line).strip().strip("[],;").strip() for line in file]
+    places = [number for number, line in enumerate(lines) if line and not line.startswith("```")]
+    if len(places) > 1 and not re.search(r"\d", lines[places[0]]):
+        del places[0]  # A heading.
+    cells = [lines[place] for place in places]
+    skipped = np.searchsorted(places, np.setdiff1d(np.arange(len(lines)), places)).tolist()
+    if len(cells) == 1:
+        cells = re.split(r",?\s+|;\s*" if re.search(r"[;\s]", cells[0]) else ",", cells[0])
+    cells = [cell.strip('" ') for cell in cells]
+    if 2 * sum(reading(cell) is not None for cell in cells) <= len(cells):
+        return None
+    table = Table(path, skipped=skipped, decimal=dialect.decimal)
+    text = Labels.merged(cells, np.arange(len(cells), dtype=np.int32))
+    table.numbers["mean"] = read_numbers(table, "mean", Cells.of(text))
+    return table
+
+
+def _reader(path: Path, dialect: Dialect) -> Reader:
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
+    reader = READERS.get(ending, read_delimited)
+    if dialect.sheet and reader is not read_workbook:
+        raise ValueError(f"--sheet names a sheet of a workbook, which {path} is not")
+    return reader
+
+
+def _keep_arms(table: Table) -> None:
+    """Of a table with a column for each arm, leave out the columns that cannot be arms."""
+    for name, cells in list(table.cells.items()):
+        words = cells.rows([not reading(c) and not is_blank(c) for c in cells.spellings]).sum()
+        values: NDArray[np.float64] = cells.values
+        figures = cells.rows([bool(reading(c)) for c in cells.spellings]) | ~np.isnan(values)
+        if figures.sum() <= words:
+            reason = "holds no numbers"
+        elif ID_NAME.fullmatch(name) or (
+            len(table) >= COUNTED_ROWS and (np.diff(values) == 1).all()
+        ):
+            reason = "numbers the rows"
+        elif SUMMARY.fullmatch(name):
+            reason = "is a summary of the others"
+        else:
+            continue
+        table.notices.append(f"{table.path}: left out {name}, which {reason}")
+        del table.cells[name]
+    if len(table.cells) < 2:
+        raise ValueError(
+            f"{table.path} has under two columns of numbers, and --wide needs one an arm"
+        )

@@ -1,59 +1,75 @@
-"""CSV files as people save them.
-
-The parser is strict, and every row must be as wide as the header. That is what keeps a stray quote
-or comma from silently moving values into the wrong row or column. Faster parsers will not do:
-Arrow's lets a stray quote swallow rows, and so does DuckDB's once it accepts mixed line endings.
-"""
+"""CSV files as people save them."""
 
 import csv
 import gzip
+import io
 import zlib
-from contextlib import suppress
-from itertools import chain, islice
-from operator import itemgetter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
-from cbandit.cli.tables.columns import gather
-from cbandit.cli.tables.table import Request, Table, column_key
+from cbandit.cli.tables.columns import Gatherer
+from cbandit.cli.tables.table import HEADER_ROWS, Dialect, Request, Table
 
-DELIMITERS = ",;\t|"
-HEADER_LINES = 100  # how far down the header may be
+DELIMITERS = "\t,;|"  # A header of one cell gets the first, which no number holds.
+BLOCK = 1 << 18  # characters
 
 
-def read_delimited(path: Path, request: Request) -> Table:
+@contextmanager
+def opened(path: Path, dialect: Dialect) -> Iterator[TextIO]:
+    """The file as text, with errors that name the cause."""
+    encoding = dialect.encoding or "utf-8"
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise ValueError(f"--encoding {encoding}: give a name such as cp1252 or utf-16") from None
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            opening = list(islice(file, HEADER_LINES))
-            delimiter, header_row, header = _find_header(opening, request, path)
-            request = request.completed(header)
-            rows = csv.reader(
-                chain(opening, file), delimiter=delimiter, skipinitialspace=True, strict=True
-            )
-            try:
-                return gather(islice(rows, header_row, None), request, path, header, header_row)
-            except csv.Error as error:
-                raise ValueError(
-                    f"{path}, line {rows.line_num} or above: a quote is unclosed or misplaced "
-                    f'({error}); inside a quoted cell, write " as ""'
-                ) from None
-    except UnicodeDecodeError:
-        raise ValueError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding.upper()} text; give its encoding, such as --encoding cp1252 "
+            'for Excel\'s "CSV" in western Europe and America or --encoding utf-16 for its '
+            '"Unicode Text", or save it as "CSV UTF-8"'
+        ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is damaged or is not a gzip file: {error}") from None
 
 
-def _find_header(lines: list[str], request: Request, path: Path) -> tuple[str, int, list[str]]:
-    """The delimiter, row number and cells of the first row that names the most wanted columns."""
-    wanted = {column_key(column) for column in request.columns}
-    candidates = []
+def unmarked(text: str) -> str:
+    """Without a byte-order mark."""
+    return text.removeprefix("\ufeff")
+
+
+def read_delimited(path: Path, request: Request, dialect: Dialect) -> Table:
+    with opened(path, dialect) as file:
+        opening = list(map(unmarked, islice(file, HEADER_ROWS)))
+        delimiter, header_row, header_line, header = _find_header(opening, request, path)
+        gatherer = Gatherer(request.completed(header), path, header, header_row)
+        data = bytearray("".join(opening[header_line:]).encode())
+        # A row that outgrows a block doubles the next, so that it is not scanned many times.
+        while block := file.read(max(BLOCK, len(data))):
+            data += block.encode()
+            del data[: gatherer.add_text(data, ord(delimiter), False)]
+        gatherer.add_text(data, ord(delimiter), True)
+    table = gatherer.finish()
+    rows = csv.reader(opening[header_line:], delimiter=delimiter, skipinitialspace=True)
+    table.sample, table.delimiter = [cell for cells in rows for cell in cells], delimiter
+    return table
+
+
+def _find_header(lines: list[str], request: Request, path: Path) -> tuple[str, int, int, list[str]]:
+    """The delimiter, and the header's row number, last line number and cells."""
+    csv.field_size_limit(2**31 - 1)
+    best, found = (0, -1), None
     for delimiter in DELIMITERS:
-        with suppress(csv.Error):  # The strict pass will report the error.
-            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            for number, cells in enumerate(rows, start=1):
-                if keys := [key for key in map(column_key, cells) if key]:
-                    fit = len(wanted.intersection(keys)), len(keys)
-                    candidates.append((fit, (delimiter, number, cells)))
-    if not candidates:
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for number, cells in enumerate(rows, start=1):
+            if any(map(str.strip, cells)) and (fit := request.fit(cells)) > best:
+                best, found = fit, (delimiter, number, rows.line_num, cells)
+    if found is None:
         raise ValueError(f"{path} is empty: it needs a header row and then the data")
-    return max(candidates, key=itemgetter(0))[1]
+    return found

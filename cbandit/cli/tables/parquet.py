@@ -1,16 +1,20 @@
 """Parquet files, read by DuckDB one column at a time."""
 
 import glob
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cbandit.cli.extras import require
-from cbandit.cli.tables.table import Labels, Request, Table
+from cbandit.cli.tables.table import Cells, Dialect, Labels, Request, Table
+
+NUMERIC = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)$")
+TEMPORAL = re.compile(r"DATE$|TIMESTAMP[\w ]*$")
 
 
-def read_parquet(path: Path, request: Request) -> Table:
+def read_parquet(path: Path, request: Request, dialect: Dialect) -> Table:
     require("reading Parquet", "duckdb")
     import duckdb
 
@@ -21,20 +25,55 @@ def read_parquet(path: Path, request: Request) -> Table:
             database.execute("SET enable_progress_bar = false")
             file = database.read_parquet(source, hive_partitioning=False)
             file.create_view("file")
-            request = request.completed(file.columns)
+            header = _column_names(database, source)
+            request = request.completed(header)
             # Columns go by position, so that no text from the user or the file enters a query.
-            positions = request.positions(file.columns, path)
-            labels = {name: _labels(database, positions[name] + 1) for name in request.labels}
-            numbers = {
-                name: _fetch(
-                    database, f"coalesce(try_cast(#{positions[name] + 1} AS DOUBLE), 'nan')"
-                )
-                for name in request.numbers
-            }
+            at = {name: i + 1 for name, i in request.positions(header, path).items()}
+            kinds = {name: str(file.types[i - 1]) for name, i in at.items()}
+            table = Table(path)
+            for name in request.labels:
+                table.labels[name] = _labels(database, at[name])
+            for name in request.numbers:
+                plain = NUMERIC.match(kinds[name]) and f"#{at[name]}"
+                table.cells[name] = _cells(database, at[name], plain)
+            for name in request.periods:
+                plain = TEMPORAL.match(kinds[name]) and f"floor(epoch(#{at[name]}))"
+                table.times[name] = _cells(database, at[name], plain)
+            for name in request.ids:
+                table.ids[name] = _ids(database, at[name], kinds[name])
     except duckdb.Error as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{path} cannot be read as Parquet: {reason}") from None
-    return Table(path, labels, numbers)
+    return table
+
+
+def _column_names(database: Any, source: str) -> list[str]:
+    """As they were written, for DuckDB renames one of two that differ only in case."""
+    schema = database.execute("SELECT name, num_children FROM parquet_schema(?)", [source])
+    names, nested = [], 0
+    for name, children in schema.fetchall()[1:]:
+        if nested:
+            nested -= 1
+        else:
+            names.append(name)
+        nested += children or 0
+    return names
+
+
+def _cells(database: Any, position: int, plain: str | None) -> Cells:
+    """`plain` is an expression for the values, if the column's type needs no reading."""
+    if not plain:
+        return Cells.of(_labels(database, position))
+    return Cells(_fetch(database, f"coalesce({plain}::DOUBLE, 'nan')"))
+
+
+def _ids(database: Any, position: int, kind: str) -> Any:
+    if NUMERIC.match(kind):
+        ids = _cells(database, position, f"#{position}").values
+        if not (np.abs(ids) >= 2**53).any():  # Beyond that, two ids may be one float.
+            return ids
+    text = _labels(database, position)
+    return np.where(text.codes == [*text.names, ""].index(""), np.nan, text.codes)
 
 
 def _labels(database: Any, position: int) -> Labels:
