@@ -248,6 +248,7 @@ def test_workbooks(saved, tmp_path):
     rows = [["red", 2000, 0.5, day, 1.234], ["Café, blue", "30", 0.25, day, "2,5"], ["Total", 2030]]
     for row in [[], ["Title"], ["Name", "Shown", "Rate", "Day", "x"], *rows]:
         sheet.append(row)
+    sheet.merge_cells("D4:D5")
     book.save(path)
     assert_clean(read(path))
     table = read_table(path, ["name"], ["x"], period="day")

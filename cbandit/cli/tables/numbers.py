@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -54,8 +54,7 @@ class Reading(NamedTuple):
         return not self.mark and self.point != self.comma
 
 
-@lru_cache(1 << 16)
-def reading(cell: str) -> Reading | None:
+def _reading(cell: str) -> Reading | None:
     """None if the cell spells no number."""
     text = INVISIBLE.sub("", unicodedata.normalize("NFKC", cell)).strip()
     # Excel marks a number as text with a leading apostrophe.
@@ -79,6 +78,9 @@ def reading(cell: str) -> Reading | None:
     if point is not None and comma is not None and point != comma and match["power"]:
         point, comma = (point, None) if "." in text else (None, comma)
     return None if point is None and comma is None else Reading(point, comma, unit)
+
+
+reading: Callable[[str], Reading | None] = lru_cache(1 << 18)(_reading)
 
 
 def is_blank(cell: str) -> bool:

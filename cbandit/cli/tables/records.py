@@ -41,8 +41,9 @@ def read_sheets(path: Path, dialect: Dialect) -> dict[str, list[list[Any]]]:
                     f"{path} has no sheet {dialect.sheet!r}; its sheets are "
                     + ", ".join(map(repr, book.sheet_names))
                 )
+            merges = path.suffix.lower() != ".ods"  # The library does not find those of ODS.
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(False, preserve_errors=True)
+                name: _rows(book.get_sheet_by_name(name, load_merged_cells=merges), merges)
                 for name in names
             }
     except CalamineError as error:
@@ -50,6 +51,17 @@ def read_sheets(path: Path, dialect: Dialect) -> dict[str, list[list[Any]]]:
     if not any(sheets.values()):
         raise ValueError(f"{path} is empty: it needs a header row and then the data")
     return {name: rows for name, rows in sheets.items() if rows}
+
+
+def _rows(sheet: Any, merges: bool) -> list[list[Any]]:
+    """A name or a date that is merged down a column belongs to each row. A number counts once."""
+    rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                if not isinstance(rows[top][left], int | float):
+                    row[left] = rows[top][left]
+    return rows
 
 
 def one_sheet(path: Path, names: list[str]) -> str:
@@ -72,6 +84,8 @@ def read_workbook(path: Path, request: Request, dialect: Dialect) -> Table:
     # If no sheet has the columns, the error for the first says what is missing.
     name = one_sheet(path, names if most == len(request.columns) else names[:1])
     above = fits[name].index(max(fits[name]))
+    while above + 1 < len(fits[name]) and fits[name][above + 1][0] == most > 0:
+        above += 1  # The header is merged over several rows.
     header, *rows = sheets[name][above:]
     return _gather(rows, request, path, list(map(text_of, header)), above + 1)
 
