@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cbandit.cli.evaluate import evaluate
+from cbandit.cli.report import report
 from cbandit.cli.simulate import simulate
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command(no_args_is_help=True)(report)
 app.command(no_args_is_help=True)(simulate)
 app.command(no_args_is_help=True)(evaluate)
 
@@ -35,4 +37,4 @@ def cbandit(
         bool, typer.Option("--version", callback=print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Compare multi-armed bandit policies, in simulation or on logged traffic."""
+    """Find a test's winner, and compare bandit policies in simulation or on logged traffic."""

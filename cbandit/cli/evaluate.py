@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from cbandit.cli.names import (
     refuse_missing_numbers,
     with_numbers,
 )
-from cbandit.cli.options import FILE_HELP, Decimal, Encoding, MatchCase, Plot, Sheet, column
+from cbandit.cli.options import DECIMAL, ENCODING, FILE_HELP, MATCH_CASE, PLOT, SHEET, column
 from cbandit.cli.output import (
     check_plot_path,
     print_json,
@@ -80,12 +80,12 @@ def evaluate(
         int | None,
         Option(metavar="N", min=0, help="For replay. Default: a fresh one, which is printed."),
     ] = None,
-    plot: Plot = None,
+    plot: Annotated[Path | None, PLOT] = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of the tables.")] = False,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    match_case: MatchCase = False,
+    encoding: Annotated[str | None, ENCODING] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, DECIMAL] = None,
+    sheet: Annotated[str | None, SHEET] = None,
+    match_case: Annotated[bool, MATCH_CASE] = False,
 ) -> None:
     """Judge policies on logged traffic.
 

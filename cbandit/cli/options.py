@@ -1,8 +1,5 @@
 """The options that several commands take."""
 
-from pathlib import Path
-from typing import Annotated, Literal
-
 from typer import Option
 
 FILE_HELP = "A CSV, Parquet, JSON Lines or Excel file"
@@ -19,20 +16,9 @@ def refuse(reason: str, **options: object) -> None:
             raise ValueError(f"--{name.replace('_', '-')} {reason}")
 
 
-Plot = Annotated[
-    Path | None, Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
-]
-Wide = Annotated[bool, Option("--wide", help="The file has a column of rewards for each arm.")]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of a text file, such as cp1252. Default: utf-8.")
-]
-Decimal = Annotated[
-    Literal["point", "comma"] | None,
-    Option(help="The decimal mark, if the file leaves it in doubt."),
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="Of a workbook. Default: the one with the columns.")
-]
-MatchCase = Annotated[
-    bool, Option("--match-case", help="Keep apart names that differ only in case or form.")
-]
+PLOT = Option(metavar="PATH", help="Write plots to a .png, .svg or .pdf file.")
+WIDE = Option("--wide", help="The file has a column of rewards for each arm.")
+ENCODING = Option(metavar="NAME", help="Of a text file, such as cp1252. Default: utf-8.")
+DECIMAL = Option(help="The decimal mark, if the file leaves it in doubt.")
+SHEET = Option(metavar="NAME", help="Of a workbook. Default: the one with the columns.")
+MATCH_CASE = Option("--match-case", help="Keep apart names that differ only in case or form.")

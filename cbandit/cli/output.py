@@ -56,14 +56,24 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, allow_nan=False))
 
 
+def _escape_unwritable() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def print_text(text: str) -> None:
+    """Print lines in which users' text has already been made printable."""
+    _escape_unwritable()
+    print(text)
+
+
 def print_table(rows: Sequence[Sequence[str]], title: str, notes: Sequence[str] = ()) -> None:
     """Print `rows`, the first being the header, with names on the left and figures to the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _escape_unwritable()
     header, *body = ([printable(cell) for cell in row] for row in rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, name in enumerate(header):

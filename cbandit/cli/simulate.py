@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,13 @@ from cbandit.cli.durations import parse_duration
 from cbandit.cli.features import CATEGORIES_HELP
 from cbandit.cli.labelled import read_labelled
 from cbandit.cli.options import (
+    DECIMAL,
+    ENCODING,
     FILE_HELP,
-    Decimal,
-    Encoding,
-    MatchCase,
-    Plot,
-    Sheet,
-    Wide,
+    MATCH_CASE,
+    PLOT,
+    SHEET,
+    WIDE,
     column,
     refuse,
 )
@@ -76,7 +76,7 @@ def simulate(
     ] = None,
     successes: Annotated[str | None, column("With --trials, in place of --mean.")] = None,
     trials: Annotated[str | None, column("What --successes is out of.")] = None,
-    wide: Wide = False,
+    wide: Annotated[bool, WIDE] = False,
     label: Annotated[
         str | None, column("Each row is a visitor, and the arm that is its label pays 1.")
     ] = None,
@@ -128,16 +128,16 @@ def simulate(
     ] = None,
     seed: Annotated[int | None, _whole("Default: a fresh one, which is printed.", 0)] = None,
     threads: Annotated[int | None, _whole("Default: every core.", 1)] = None,
-    plot: Plot = None,
+    plot: Annotated[Path | None, PLOT] = None,
     panel: Annotated[
         list[str] | None,
         Option(metavar="NAME", help=f"Plot only this; may be repeated: {', '.join(PANELS)}."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    match_case: MatchCase = False,
+    encoding: Annotated[str | None, ENCODING] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, DECIMAL] = None,
+    sheet: Annotated[str | None, SHEET] = None,
+    match_case: Annotated[bool, MATCH_CASE] = False,
 ) -> None:
     """Compare policies on arms with known means, or on a labelled table.
 

@@ -225,7 +225,7 @@ def test_captions_with_line_breaks(data_folder):
 
 def test_the_manual_shows_working_commands_and_their_output():
     page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    Path("arms.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    Path("arms.csv").write_text(re.search(r"```csv\n(headline.*?)```", page, re.DOTALL)[1])
     rows = (f"{'DE' if row % 2 else 'FR'},{'tea' if row % 2 else 'map'}\n" for row in range(300))
     Path("visitors.csv").write_text("country,bought\n" + "".join(rows))
     first, *others = re.findall(r"^cbandit simulate (.*)", page, re.MULTILINE)

@@ -1,5 +1,6 @@
 """Named columns of a CSV, Parquet, JSON or spreadsheet file, as NumPy arrays."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from cbandit.analysis.reports.table import ROWS_PER_ARM, SHORTEST_STRETCH
 from cbandit.cli.tables import rows
 from cbandit.cli.tables.delimited import opened, read_delimited, unmarked
 from cbandit.cli.tables.numbers import is_blank, read_numbers, reading, settle_decimal
@@ -24,9 +26,7 @@ from cbandit.cli.tables.table import SUMMARY, Cells, Dialect, Labels, Request, T
 
 __all__ = ["Dialect", "Table", "read_list", "read_table"]
 
-type Reader = Callable[[Path, Request, Dialect], Table]
-
-READERS: dict[str, Reader] = {
+READERS: dict[str, Callable[..., Table]] = {
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
     **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
@@ -101,7 +101,7 @@ def read_table(
     if unit:
         table.refuse_empty(unit, np.isnan(table.ids[unit]))
     if period:
-        table.periods[period] = read_periods(table, period, dialect)
+        table.periods[period] = read_periods(table, period, dialect, _fewest_rows(table, totals))
         table.times = {}
     return table
 
@@ -134,12 +134,18 @@ def read_list(path: Path, dialect: Dialect = AS_WRITTEN) -> Table | None:
     return table
 
 
-def _reader(path: Path, dialect: Dialect) -> Reader:
+def _reader(path: Path, dialect: Dialect) -> Callable[..., Table]:
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     reader = READERS.get(ending, read_delimited)
     if dialect.sheet and reader is not read_workbook:
         raise ValueError(f"--sheet names a sheet of a workbook, which {path} is not")
     return reader
+
+
+def _fewest_rows(table: Table, totals: object) -> int:
+    """How many rows a period should have, if times are to be grouped. Totals need no grouping."""
+    arms = max([len(text.names) for text in table.labels.values()], default=1)
+    return 0 if totals else max(SHORTEST_STRETCH, ROWS_PER_ARM * arms, math.isqrt(len(table)))
 
 
 def _keep_arms(table: Table) -> None:

@@ -11,6 +11,7 @@ from cbandit.cli.tables.numbers import is_blank
 from cbandit.cli.tables.table import Cells, Dialect, Table, folded
 
 HOUR, DAY = 3600, 86_400
+UNITS = [("minute", "m", 60), ("hour", "h", HOUR), ("day", "D", DAY)]
 EPOCH = datetime(1970, 1, 1)
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 # The starts of the months' names in English, German, French, Spanish, Italian, Portuguese, Dutch.
@@ -27,8 +28,8 @@ SPREADSHEET_DAYS, SPREADSHEET_1970 = (36_526, 73_051), 25_569  # the years 2000 
 UNIX_SECONDS = (946_684_800, 4_102_444_800)
 
 
-def read_periods(table: Table, column: str, dialect: Dialect) -> NDArray[Any]:
-    """Dates or hours as datetime64, or else numbers, or else names."""
+def read_periods(table: Table, column: str, dialect: Dialect, fewest: int) -> NDArray[Any]:
+    """Dates or times as datetime64, or else numbers, or else names."""
     cells = table.times[column]
     spelt = cells.rows([True] * len(cells.spellings))
     blank = cells.rows(list(map(is_blank, cells.spellings)))
@@ -42,14 +43,14 @@ def read_periods(table: Table, column: str, dialect: Dialect) -> NDArray[Any]:
             if (seconds := _numbered_times(numbers)) is None:
                 whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
                 return (numbers.astype(np.int64) if whole else numbers)[cells.codes]
-            return _grouped(table, column, seconds[cells.codes])
+            return _grouped(table, column, seconds[cells.codes], fewest)
     readings = {
         order: [_seconds(cell, order) for cell in cells.spellings]
         for order in ([dialect.dates] if dialect.dates else [DAY_FIRST, MONTH_FIRST])
     }
     if spelt.all() and all(np.isnan(seconds).all() for seconds in readings.values()):
         return np.array(cells.spellings, object)[cells.codes]
-    return _grouped(table, column, cells.filled(_choose(table, column, cells, readings)))
+    return _grouped(table, column, cells.filled(_choose(table, column, cells, readings)), fewest)
 
 
 def _numbered_times(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
@@ -136,14 +137,17 @@ def _choose(
     return valid[order]
 
 
-def _grouped(table: Table, column: str, seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
-    """Times of day are grouped by day, or by hour if there are under three days of them."""
+def _grouped(table: Table, column: str, seconds: NDArray[np.float64], fewest: int) -> NDArray[Any]:
+    """Times of day go into minutes, hours or days: the shortest that average `fewest` rows."""
     whole = seconds.astype(np.int64)
     days = whole // DAY
     if np.array_equal(days * DAY, whole):
         return days.view("datetime64[D]")
-    by_hour = np.ptp(whole) < 3 * DAY
-    table.notices.append(
-        f"{table.path}: the times in {column} are grouped by {'hour' if by_hour else 'day'}"
-    )
-    return (whole // HOUR).view("datetime64[h]") if by_hour else days.view("datetime64[D]")
+    if not fewest:
+        return whole.view("datetime64[s]")
+    longest = max(1, whole.size // fewest)  # in periods
+    span = int(np.ptp(whole))
+    name, code, length = next((u for u in UNITS if span // u[2] < longest), UNITS[-1])
+    table.notices.append(f"{table.path}: the times in {column} are grouped by {name}")
+    whole //= length
+    return whole.view(f"datetime64[{code}]")
