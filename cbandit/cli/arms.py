@@ -62,7 +62,7 @@ def read_bare(path: Path, bounded: bool, dialect: Dialect) -> Means | None:
         return None
     if bounded:
         _require_probabilities(table, "mean")
-    return table.numbers["mean"]
+    return _by_arm(table, "arm" if table.labels else None, table.numbers["mean"], None)
 
 
 def _require_probabilities(table: Table, column: str) -> None:

@@ -23,7 +23,7 @@ from cbandit.cli.names import (
     refuse_missing_numbers,
     with_numbers,
 )
-from cbandit.cli.options import DECIMAL, ENCODING, FILE_HELP, MATCH_CASE, PLOT, SHEET, column
+from cbandit.cli.options import DECIMAL, EMPTY, ENCODING, FILE_HELP, MATCH_CASE, PLOT, SHEET, column
 from cbandit.cli.output import (
     check_plot_path,
     print_json,
@@ -84,6 +84,7 @@ def evaluate(
     json: Annotated[bool, Option("--json", help="Print JSON in place of the tables.")] = False,
     encoding: Annotated[str | None, ENCODING] = None,
     decimal: Annotated[Literal["point", "comma"] | None, DECIMAL] = None,
+    empty: Annotated[Literal["zero", "skip"] | None, EMPTY] = None,
     sheet: Annotated[str | None, SHEET] = None,
     match_case: Annotated[bool, MATCH_CASE] = False,
 ) -> None:
@@ -117,7 +118,7 @@ def evaluate(
         kinds = [kind for kind in declared.values() if kind is not float]
         kinds.append(saved.arms if saved else shares or ())
         match_case = match_case or any(map(differ_only_in_case, kinds))
-        dialect = Dialect(encoding, decimal, sheet, match_case)
+        dialect = Dialect(encoding, decimal, sheet, match_case, empty)
         table, propensities = _read_log(
             file, arm, reward, propensity, [*columns, *declared], dialect
         )

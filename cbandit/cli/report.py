@@ -9,11 +9,13 @@ from typer import Argument, Option
 
 import cbandit
 from cbandit.analysis.arguments import checked_level
+from cbandit.analysis.reports.columns import Numbered
 from cbandit.analysis.reports.table import SINGLE_PRECISION
 from cbandit.cli.features import listed
 from cbandit.cli.names import differ_only_in_case, number_or_name, refuse_missing_numbers
 from cbandit.cli.options import (
     DECIMAL,
+    EMPTY,
     ENCODING,
     FILE_HELP,
     MATCH_CASE,
@@ -89,6 +91,7 @@ def report(
         Literal["day-first", "month-first"] | None,
         Option(help="How to read 03/04/2026, if the file leaves it in doubt."),
     ] = None,
+    empty: Annotated[Literal["zero", "skip"] | None, EMPTY] = None,
     sheet: Annotated[str | None, SHEET] = None,
     match_case: Annotated[bool, MATCH_CASE] = False,
 ) -> None:
@@ -108,7 +111,7 @@ def report(
         if period is None:
             refuse("goes with --period", dates=dates)
         match_case = match_case or differ_only_in_case(planned)
-        dialect = Dialect(encoding, decimal, sheet, match_case, dates)
+        dialect = Dialect(encoding, decimal, sheet, match_case, empty, dates)
         totals = {"successes": successes, "trials": trials, "sums": sums, "squares": squares}
         if wide:
             reason = "does not go with --wide, which takes each column as an arm"
@@ -195,7 +198,9 @@ def _read_totals(
     else:
         wanted = f"no more than {trials} (for other rewards, give --sums and --squares)"
         table.require(total, data["sums"] <= data["counts"], wanted)
-    return _with_arms(table, arm, period, data)
+    names, data = _with_arms(table, arm, period, data)
+    # The first arm in the file is the control, so the library must see the rows' own order.
+    return names, data | {"arms": np.array(names, object)[table.labels[arm].codes]}
 
 
 def _with_arms(
@@ -205,7 +210,7 @@ def _with_arms(
     refuse_missing_numbers(table, arm)
     names, codes = table.labels[arm].names, table.labels[arm].codes
     periods = table.periods[period] if period else None
-    return names, data | {"arms": np.array(names, object)[codes], "period": periods}
+    return names, data | {"arms": Numbered(codes, np.array(names, object)), "period": periods}
 
 
 def _read_wide(
@@ -216,7 +221,7 @@ def _read_wide(
     names, rewards = list(table.numbers), np.column_stack(list(table.numbers.values()))
     rows, arms = np.nonzero(~np.isnan(rewards))
     periods = table.periods[period][rows] if period else None
-    shown = np.array(names, object)[arms]
+    shown = Numbered(arms.astype(np.int32), np.array(names, object))
     return names, {"arms": shown, "rewards": rewards[rows, arms], "period": periods}
 
 

@@ -14,6 +14,7 @@ from cbandit.cli.features import CATEGORIES_HELP
 from cbandit.cli.labelled import read_labelled
 from cbandit.cli.options import (
     DECIMAL,
+    EMPTY,
     ENCODING,
     FILE_HELP,
     MATCH_CASE,
@@ -136,6 +137,7 @@ def simulate(
     json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
     encoding: Annotated[str | None, ENCODING] = None,
     decimal: Annotated[Literal["point", "comma"] | None, DECIMAL] = None,
+    empty: Annotated[Literal["zero", "skip"] | None, EMPTY] = None,
     sheet: Annotated[str | None, SHEET] = None,
     match_case: Annotated[bool, MATCH_CASE] = False,
 ) -> None:
@@ -154,7 +156,7 @@ def simulate(
         if panels and not plot:
             raise ValueError("--panel chooses what --plot draws; add --plot regret.png")
 
-        dialect = Dialect(encoding, decimal, sheet, match_case)
+        dialect = Dialect(encoding, decimal, sheet, match_case, empty)
         if label is None:
             refuse(
                 "goes with --label, as in FILE --label COLUMN",

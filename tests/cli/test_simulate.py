@@ -200,6 +200,8 @@ def test_an_arm_that_is_the_sum_of_the_others_is_in_doubt():
         ("0.75\n0.25\n", ""),
         ("rate\r\n0,75\r\n\r\n0,25\r\n", ""),
         ("75%, 25%", ""),
+        ("red,0.75\nblue,0.25\n", ""),
+        ("day,a,b\n1,1,0.25\n1,0.5,0.25\nMedian,0,0\n", "--wide"),
         ("[0.75,0.25]", ""),
         ("0,75;0,25", ""),
         ("a,b\n1,0\n1,0\n0,1\n1,0\n", "--wide"),

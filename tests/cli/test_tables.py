@@ -63,6 +63,12 @@ def saved(tmp_path):
         CLEAN + "Total,2030\n",
         CLEAN.replace("red", "name,shown,rate\nred"),
         CLEAN.replace("red", ",visitors,%\nred"),
+        CLEAN.replace("red", "-,-,-\nred"),
+        CLEAN + "Total: Account,9500,0.1\n",
+        CLEAN.replace("red", ",2030,0.49,Grand total\nred"),
+        'day,name,shown,rate\n1,red,2000,0.5\n1 Total,,2000,0.5\n2,"Café, blue",30,0.25\n',
+        "| name | shown | rate |\n|---|--:|--:|\n| red | 2000 | 0.5 |\n| Café, blue | 30 | .25 |",
+        'name  shown rate\nred   2000  0.5\n"Café, blue" 30 0.25\n',
         "```csv\n" + CLEAN + "```\n",
         "name;shown;rate\nred;2.000;0,5\nCafé, blue;30;0,250\n",
         pytest.param(f"note,{CLEAN}".replace("\n", f"\n{'x' * 10**6},", 2), id="long cell"),
@@ -87,6 +93,8 @@ def test_gzip(saved):
         ("", "is empty"),
         ("name,shown,rate\n\n", "no rows"),
         (CLEAN.encode("cp1252"), "not UTF-8.*--encoding cp1252"),
+        (CLEAN.replace("é", "e").encode("utf-16-le"), "--encoding utf-16"),
+        (CLEAN + "\nday,users\n1,2\n", "row 5: .*second table"),
         (CLEAN.replace("rate", "ctr"), "no column 'rate'; its columns are 'name', 'shown', 'ctr'"),
         ("name,shown,rate,Rate\nred,1,1,0\n", "2 columns named 'rate'"),
         (CLEAN.replace("0.25", "0,25"), "row 3: the header has 3 cells.*decimals with a point"),
@@ -123,7 +131,7 @@ def test_doubtful_files_get_a_message(saved, content, message):
         (["1.234", "1.234.567"], [1234, 1234567]),
         (["1\u202f234,5", "\u22127"], [1234.5, -7]),
         (["1'234.50", "12,34,567"], [1234.5, 1234567]),
-        (["$1,234", "($5)", "-$6"], [1234, -5, -6]),
+        (["$1,234", "($5)", "-$6", "$(7)", "$ -"], [1234, -5, -6, -7, 0]),
         (["1.234,50 EUR", "0"], [1234.5, 0]),
         (["2,9%", "0"], [0.029, 0]),
         (["1,5E-03", "\uff12"], [0.0015, 2]),
@@ -149,10 +157,31 @@ def test_counts_are_whole(saved):
         return [table.numbers["won"].tolist(), table.numbers["of"].tolist()]
 
     assert counts("50;2.000\n;\n1.200;30.000\n0;0\nn/a;0") == [[50, 1200], [2000, 30000]]
+    assert counts("3;2.000\n50;4.000") == [[3, 50], [2000, 4000]]
     assert counts("1.250;30\n0.5;2", counted=False) == [[1.25, 0.5], [30, 2]]
-    for rows, message in ("1;30.5", "whole number"), ("0;0\n1;0", "row 3: won is 1 but must be 0"):
+    for rows, message in (
+        ("1;2.000", "--decimal"),
+        ("1;30.5", "whole number"),
+        ("0;0\n1;0", "row 3: won is 1 but must be 0"),
+    ):
         with pytest.raises(ValueError, match=message):
             counts(rows)
+
+
+def test_the_user_says_what_an_empty_cell_means(saved):
+    path = saved("arm,x\nmean,1\nmedian,\nmax,n/a\n")
+    for empty, values in ("zero", [1, 0, 0]), ("skip", [1]):
+        table = read_table(path, ["arm"], ["x"], per_arm=True, dialect=Dialect(empty=empty))
+        assert table.numbers["x"].tolist() == values
+    with pytest.raises(ValueError, match=r"row 3: x is empty.*--empty zero"):
+        read_table(path, ["arm"], ["x"])
+
+
+def test_ids(saved):
+    ids = read_table(saved("x,u\n1,5\n1,5.0\n1,05\n1,u5\n"), [], ["x"], unit="u").ids["u"]
+    assert ids[0] == ids[1] and len(set(ids)) == 3
+    with pytest.raises(ValueError, match="row 3: u is empty"):
+        read_table(saved("x,u\n1,5\n1,NULL\n"), [], ["x"], unit="u")
 
 
 def days(saved, cells, **dialect):
@@ -172,6 +201,11 @@ def days(saved, cells, **dialect):
 def test_dates(saved, spelling):
     times = [datetime(2028, 3, 1, 23), datetime(2028, 2, 29, 12), datetime(2027, 12, 31, 1)]
     assert days(saved, [t.strftime(spelling) for t in times]) == [t.date() for t in times]
+
+
+def test_every_day_of_a_leap_year_and_the_next(saved):
+    dates = np.arange("2028-01-01", "2030-01-01", dtype="datetime64[D]").tolist()
+    assert days(saved, dates) == dates
 
 
 def test_periods_that_need_a_decision(saved):

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,17 @@ MOST_ROWS = 2**31 - 1
 YEAR_FIRST = re.compile(r"\d{4}\D\D?\d\d(?!\d)")  # Such text sorts in order of time.
 
 
+class Numbered(NamedTuple):
+    """A column that a file's reader has numbered already. Every distinct value is in some row."""
+
+    codes: Codes
+    distinct: NDArray[Any]
+
+
 def numbered(name: str, values: Any, rows: int | None = None) -> tuple[Codes, NDArray[Any]]:
     """Each row's position among the distinct values, and those values, in order of appearance."""
+    if isinstance(values, Numbered):
+        return values
     if not hasattr(values, "__array__") or isinstance(values, np.ndarray):
         values = column(name, values)
     elif getattr(values, "ndim", 1) != 1 or hasattr(values, "columns"):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cbandit.analysis.reports.table import ROWS_PER_ARM, SHORTEST_STRETCH
 from cbandit.cli.tables import rows
 from cbandit.cli.tables.delimited import opened, read_delimited, unmarked
+from cbandit.cli.tables.lists import from_lines
 from cbandit.cli.tables.numbers import is_blank, read_numbers, reading, settle_decimal
 from cbandit.cli.tables.parquet import read_parquet
 from cbandit.cli.tables.periods import read_periods
@@ -22,7 +23,7 @@ from cbandit.cli.tables.records import (
     read_workbook,
     text_of,
 )
-from cbandit.cli.tables.table import SUMMARY, Cells, Dialect, Labels, Request, Table
+from cbandit.cli.tables.table import SUMMARY, Dialect, Request, Table
 
 __all__ = ["Dialect", "Table", "read_list", "read_table"]
 
@@ -33,7 +34,11 @@ READERS: dict[str, Callable[..., Table]] = {
     ".json": read_json,
 }
 AS_WRITTEN = Dialect()
-ID_NAME = re.compile(r"(.*[ _])?(id|index)|row|#|no\.?|unnamed: \d+", re.IGNORECASE)
+ID_NAME = re.compile(
+    r"(.*[ _])?(id|index)|row|#|no\.?|unnamed: \d+|day|date|week|month|year|period|timestamp|round"
+    r"|visitor|user",
+    re.IGNORECASE,
+)
 COUNTED_ROWS = 5  # A column that rises by 1 over this many rows numbers them.
 
 
@@ -72,16 +77,22 @@ def read_table(
     if not len(table):
         raise ValueError(f"{path} has no rows below its header")
     rows.skip_summaries(table, labels, per_arm or wide or bool(totals))
-    rows.skip_headers(table)
+    rows.skip_headers(table, labels)
     if totals:
         rows.skip_idle(table, *totals)
     if wide:
         _keep_arms(table)
+    elif dialect.empty == "skip":
+        for name in list(table.cells):
+            table.skip(rows.blank_rows(table.cells[name]), f"a row whose {name} is empty")
 
     counts = totals[not counted :] if totals else ()
     table.decimal = dialect.decimal or settle_decimal(table, counts)
     for name, cells in table.cells.items():
-        table.numbers[name] = values = read_numbers(table, name, cells, name in counts, gaps=wide)
+        gaps = wide or dialect.empty == "zero"
+        table.numbers[name] = values = read_numbers(table, name, cells, name in counts, gaps)
+        if dialect.empty == "zero":
+            values[np.isnan(values)] = 0
         table.require(name, ~np.isinf(values) if wide else np.isfinite(values), "a finite number")
         if name in counts:
             table.require(name, (values >= 0) & (values % 1 == 0), "a whole number, 0 or more")
@@ -107,31 +118,18 @@ def read_table(
 
 
 def read_list(path: Path, dialect: Dialect = AS_WRITTEN) -> Table | None:
-    """A bare list of numbers, down a column or along a row, as "mean". None if it is not one."""
+    """A list of means with no header, as "mean" and perhaps "arm". None if it is not one."""
     reader = _reader(path, dialect)
+    if reader is read_parquet:
+        return None
     if reader is read_workbook:
         sheets = read_sheets(path, dialect)
         grid = sheets[one_sheet(path, list(sheets))]
-        lines = [";".join(filter(None, map(text_of, row))) for row in grid]
-    elif reader is read_parquet:
-        return None
-    else:
-        with opened(path, dialect) as file:
-            lines = [unmarked(line).strip().strip("[],;").strip() for line in file]
-    places = [number for number, line in enumerate(lines) if line and not line.startswith("```")]
-    if len(places) > 1 and not re.search(r"\d", lines[places[0]]):
-        del places[0]  # A heading.
-    cells = [lines[place] for place in places]
-    skipped = np.searchsorted(places, np.setdiff1d(np.arange(len(lines)), places)).tolist()
-    if len(cells) == 1:
-        cells = re.split(r",?\s+|;\s*" if re.search(r"[;\s]", cells[0]) else ",", cells[0])
-    cells = [cell.strip('" ') for cell in cells]
-    if 2 * sum(reading(cell) is not None for cell in cells) <= len(cells):
-        return None
-    table = Table(path, skipped=skipped, decimal=dialect.decimal)
-    text = Labels.merged(cells, np.arange(len(cells), dtype=np.int32))
-    table.numbers["mean"] = read_numbers(table, "mean", Cells.of(text))
-    return table
+        return from_lines(
+            [";".join(filter(None, map(text_of, row))) for row in grid], path, dialect
+        )
+    with opened(path, dialect) as file:
+        return from_lines(map(unmarked, file), path, dialect)
 
 
 def _reader(path: Path, dialect: Dialect) -> Callable[..., Table]:
@@ -166,6 +164,8 @@ def _keep_arms(table: Table) -> None:
             continue
         table.notices.append(f"{table.path}: left out {name}, which {reason}")
         del table.cells[name]
+    if all(map(reading, table.cells)):
+        table.notices.append(f"{table.path}: the numbers in the first row are taken as arms' names")
     if len(table.cells) < 2:
         raise ValueError(
             f"{table.path} has under two columns of numbers, and --wide needs one an arm"

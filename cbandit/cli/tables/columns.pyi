@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import final
 
+from cbandit.cli.tables.table import NO_ID as NO_ID
 from cbandit.cli.tables.table import Request, Table
 
 @final

@@ -11,18 +11,23 @@ cimport cython
 from cpython.array cimport array, extend_buffer, resize
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport Py_SIZE
 from libc.math cimport NAN, isnan
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memchr, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+from cbandit.cli.tables.cells cimport (
+    DATE, EXACT_DIGITS, Cell, hash_of, is_digit, is_rule, iso_seconds, plain_id, text_of,
+    undouble_quotes,
+)
 
 import numpy as np
 
-from cbandit.cli.tables.table import SUMMARY, Cells, Labels, Table
+from cbandit.cli.tables.table import NO_ID, STATISTIC, SUMMARY, Cells, Labels, Table
 
 cdef enum:
     CACHED = 4096
-    LONGEST_SUMMARY = 24
-    EXACT_DIGITS = 15  # A double holds any integer of this many digits.
+    LONGEST_SUMMARY = 40
 
 cdef enum Kind:
     LABEL
@@ -30,32 +35,13 @@ cdef enum Kind:
     TIME
     ID
 
-cdef struct Cell:
-    char* text
-    Py_ssize_t size
-    bint has_quotes  # doubled ones, inside a quoted cell
-
 cdef double[16] TENS = [
     1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15
 ]
-cdef int[13] DAYS_BEFORE = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
 
 
-cdef inline bint is_digit(char c) noexcept:
-    return c"0" <= c <= c"9"
-
-
-cdef inline str text_of(Cell cell):
-    return cell.text[:cell.size].decode()
-
-
-cdef inline uint64_t hash_of(Cell cell) noexcept:
-    """FNV-1a, with a last multiplication that spreads the final byte into the high bits."""
-    cdef uint64_t h = 0xCBF29CE484222325ULL
-    cdef Py_ssize_t i
-    for i in range(cell.size):
-        h = (h ^ <unsigned char>cell.text[i]) * 0x100000001B3ULL
-    return (h ^ (h >> 32)) * 0x9E3779B97F4A7C15ULL
+cdef inline Py_ssize_t room_for(Py_ssize_t size) noexcept:
+    return size + size // 2 + 16
 
 
 @cython.final
@@ -122,54 +108,6 @@ cdef class Spellings:
         ]
 
 
-cdef inline int64_t digits_at(const char* text, Py_ssize_t size) noexcept:
-    """The integer that these characters spell, or -1 if they are not all digits."""
-    cdef int64_t value = 0
-    cdef Py_ssize_t i
-    for i in range(size):
-        if not is_digit(text[i]):
-            return -1
-        value = 10 * value + text[i] - c"0"
-    return value
-
-
-cdef double iso_seconds(Cell cell) noexcept:
-    """Whole seconds since 1970 for 2026-03-01[ 12:30:00[.5][Z|+01:00]], and otherwise NaN."""
-    cdef const char* t = cell.text
-    cdef Py_ssize_t at = 19
-    if not (cell.size == 10 or cell.size >= 19) or t[4] != c"-" or t[7] != c"-":
-        return NAN
-    cdef int64_t year = digits_at(t, 4), month = digits_at(t + 5, 2), day = digits_at(t + 8, 2)
-    cdef bint leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
-    if year < 1 or not 1 <= month <= 12:
-        return NAN
-    if not 1 <= day <= DAYS_BEFORE[month] - DAYS_BEFORE[month - 1] + (leap and month == 2):
-        return NAN
-    year -= 1
-    day += 365 * year + year // 4 - year // 100 + year // 400 + DAYS_BEFORE[month - 1] - 719163
-    cdef double seconds = 86400.0 * (day + (leap and month > 2))
-    if cell.size == 10:
-        return seconds
-    if t[10] not in b"T " or t[13] != c":" or t[16] != c":":
-        return NAN
-    cdef int64_t h = digits_at(t + 11, 2), m = digits_at(t + 14, 2), s = digits_at(t + 17, 2)
-    if not (0 <= h < 24 and 0 <= m < 60 and 0 <= s < 60):
-        return NAN
-    seconds += 3600 * h + 60 * m + s
-    if at < cell.size and t[at] == c".":
-        at += 1
-        while at < cell.size and is_digit(t[at]):
-            at += 1
-    if at == cell.size or (at + 1 == cell.size and t[at] == c"Z"):
-        return seconds
-    if at + 6 != cell.size or t[at] not in b"+-" or t[at + 3] != c":":
-        return NAN
-    h, m = digits_at(t + at + 1, 2), digits_at(t + at + 4, 2)
-    if h < 0 or m < 0:
-        return NAN
-    return seconds + (3600 * h + 60 * m) * (1 if t[at] == c"-" else -1)
-
-
 @cython.final
 @cython.internal
 cdef class Column:
@@ -180,6 +118,8 @@ cdef class Column:
     cdef Py_ssize_t position, size, point_row
     cdef Spellings spellings, long_numbers
     cdef array values, codes, long_values
+    cdef char[DATE] last_date
+    cdef double last_seconds
 
     def __init__(self, str name, Py_ssize_t position, Kind kind):
         self.name, self.position, self.kind, self.point_row = name, position, kind, -1
@@ -188,25 +128,31 @@ cdef class Column:
 
     cdef inline int add(self, Cell cell) except -1:
         cdef double value = NAN
-        cdef int64_t number
         if self.kind == NUMBER:
             value = self.plain_number(cell)
         elif self.kind == TIME:
-            value = iso_seconds(cell)
-        elif self.kind == ID and 0 < cell.size <= EXACT_DIGITS:
-            number = digits_at(cell.text, cell.size)
-            if number >= 0 and (cell.text[0] != c"0" or cell.size == 1):
-                value = number
+            if cell.size != DATE or memcmp(cell.text, self.last_date, DATE):
+                value = iso_seconds(cell)
+                if cell.size == DATE:
+                    memcpy(self.last_date, cell.text, DATE)
+                    self.last_seconds = value
+            else:  # A log has long runs of one date.
+                value = self.last_seconds
+        elif self.kind == ID:
+            value = plain_id(cell)
         return self.put(value, self.spellings.code(cell, True) if isnan(value) else -1)
 
     cdef inline int put(self, double value, int code) except -1:
+        cdef Py_ssize_t filled = Py_SIZE(self.codes)
         if self.kind != LABEL:
-            extend_buffer(self.values, <char*>&value, 1)
+            if self.size == Py_SIZE(self.values):
+                resize(self.values, room_for(self.size))
+            self.values.data.as_doubles[self.size] = value
         if self.spellings.size:  # A column of plain cells needs no codes.
-            if len(self.codes) < self.size:
-                resize(self.codes, self.size)
-                memset(self.codes.data.as_ints, -1, self.size * sizeof(int))
-            extend_buffer(self.codes, <char*>&code, 1)
+            if self.size >= filled:
+                resize(self.codes, room_for(self.size))
+                memset(self.codes.data.as_ints + filled, -1, (self.size - filled) * sizeof(int))
+            self.codes.data.as_ints[self.size] = code
         self.size += 1
         return 0
 
@@ -308,7 +254,7 @@ cdef class Gatherer:
                             break
                         cell.has_quotes = True
                     cell.size = at - 1 - cell.text
-                    while at[0] == c" ":
+                    while at[0] == c" " != delimiter:
                         at += 1
                     if at < end and not (at[0] and stops[<unsigned char>at[0]]):
                         self.refuse_quote()
@@ -360,16 +306,22 @@ cdef class Gatherer:
             return 0
         while first < self.width and not self.cells[first].size:
             first += 1
-        cdef bint is_summary = self.names_summary(self.cells[first])
+        if is_rule(self.cells[first]) and self.is_all_rules(filled):
+            self.table.skipped.append(self.size)
+            return 0
+        cdef Cell head = self.cells[first]
+        cdef bint is_summary = self.names_summary(head)
+        if filled > self.width:  # Google Analytics names its totals in a cell of their own.
+            is_summary = is_summary or self.names_summary(self.cells[self.width])
         if count != self.row_width or filled > self.width or filled == 1:
-            if self.set_aside(count, filled, self.cells[first], is_summary):
+            if self.set_aside(count, filled, head, is_summary):
                 self.table.skipped.append(self.size)
                 return 0
-        if self.note_error is not None and not is_summary:
+        if self.note_error is not None and not (is_summary and SUMMARY.match(text_of(head))):
             raise ValueError(self.note_error)
         if is_summary:
             self.summary_rows.append(self.size)
-            self.summary_codes.append(self.summaries.code(self.cells[first], True))
+            self.summary_codes.append(self.summaries.code(head, True))
         cdef Column column
         cdef Cell* cell
         for i in range(len(self.columns)):
@@ -385,17 +337,25 @@ cdef class Gatherer:
         self.size += 1
         return 0
 
+    cdef bint is_all_rules(self, Py_ssize_t filled) noexcept:
+        cdef Py_ssize_t i
+        for i in range(min(filled, self.width + 1)):
+            if not is_rule(self.cells[i]):
+                return False
+        return True
+
     cdef inline bint names_summary(self, Cell cell) except -1:
         cdef Py_ssize_t i
         if not 3 <= cell.size <= LONGEST_SUMMARY:
             return False
-        for i in range(cell.size):
-            if is_digit(cell.text[i]):
-                return False
+        if cell.size < 5 or memcmp(cell.text + cell.size - 4, b"otal", 4):
+            for i in range(cell.size):
+                if is_digit(cell.text[i]):
+                    return False
         cdef uint64_t h = hash_of(cell)
         if self.ordinary[(h >> 32) % CACHED] == h:
             return False
-        if SUMMARY.fullmatch(text_of(cell)):
+        if SUMMARY.fullmatch(text := text_of(cell)) or STATISTIC.fullmatch(text):
             return True
         self.ordinary[(h >> 32) % CACHED] = h
         return False
@@ -416,11 +376,13 @@ cdef class Gatherer:
         cause = "is a cell missing?"
         if count > self.width:
             cause = "quote text that holds the separator, or write decimals with a point"
+        if self.blank_at == self.size > 0:
+            cause = "if a second table starts here, delete it"
         error = (
             f"{where}: the header has {self.width} cells and this row, starting {text!r}, "
             f"has {filled if fits else count}; {cause}"
         )
-        if not is_summary:
+        if not is_summary or (filled > 1 and STATISTIC.fullmatch(text) and "otal" not in text):
             if filled > 1:
                 raise ValueError(error)
             if self.note_error is None and not text.startswith(("#", "```")):
@@ -433,33 +395,26 @@ cdef class Gatherer:
         cdef Column column
         table = self.table
         for column in self.columns:
-            codes = np.asarray(column.codes)
+            codes = np.asarray(column.codes)[:self.size]
+            values = np.asarray(column.values)[:self.size]
             if column.kind == LABEL:
                 table.labels[column.name] = Labels.tidied(column.spellings.texts(), codes)
             elif column.kind == ID:
-                ids = np.asarray(column.values)
+                ids = values
                 if column.spellings.size:
                     np.copyto(ids, -1.0 - codes, where=codes >= 0)
-                    if (empty := column.spellings.code(Cell(b"", 0, False), False)) >= 0:
-                        ids[codes == empty] = NAN
+                    for word in map(str.encode, NO_ID):
+                        code = column.spellings.code(Cell(<bytes>word, len(word), False), False)
+                        if code >= 0:
+                            ids[codes == code] = NAN
                 table.ids[column.name] = ids
             else:
                 cells = table.cells if column.kind == NUMBER else table.times
-                cells[column.name] = Cells(
-                    np.asarray(column.values), column.spellings.texts(), codes, column.point_row
-                )
+                spellings = column.spellings.texts()
+                cells[column.name] = Cells(values, spellings, codes, column.point_row)
         rows, codes = np.asarray(self.summary_rows), np.asarray(self.summary_codes)
         table.summaries = {word: rows[codes == i] for i, word in enumerate(self.summaries.texts())}
         if self.notes:
             more = f", and {self.notes - 1:,} more like it" if self.notes > 1 else ""
             table.notices.append(self.first_note + more)
         return table
-
-
-cdef void undouble_quotes(Cell* cell) noexcept:
-    cdef Py_ssize_t read = 0, written = 0
-    while read < cell.size:
-        cell.text[written] = cell.text[read]
-        read += 1 + (cell.text[read] == c'"')
-        written += 1
-    cell.size, cell.has_quotes = written, False

@@ -70,6 +70,15 @@ def _find_header(lines: list[str], request: Request, path: Path) -> tuple[str, i
         for number, cells in enumerate(rows, start=1):
             if any(map(str.strip, cells)) and (fit := request.fit(cells)) > best:
                 best, found = fit, (delimiter, number, rows.line_num, cells)
+    # Spaces part the cells only if nothing else does, and the header then has every column.
+    for number, line in enumerate(lines if best[0] < len(request.columns) else (), start=1):
+        cells = [cell.strip('"') for cell in line.split()]
+        if request.fit(cells)[0] == len(request.columns) > 1 and not set(line) & set(DELIMITERS):
+            return " ", number, number, cells
+    if found and any("\0" in cell.strip("\0") for cell in found[-1]):
+        raise ValueError(
+            f"{path} is not text in its encoding; if it is UTF-16, give --encoding utf-16"
+        )
     if found is None:
         raise ValueError(f"{path} is empty: it needs a header row and then the data")
     return found

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cbandit.cli.tables.table import INVISIBLE, Cells, Table
 
+EMPTY_REMEDY = ", or say what such cells mean: --empty zero or --empty skip"
 POINT, COMMA = "point", "comma"
 MISSING = re.compile(r"nan|<?na>?|n/a|null|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
 YES = ["true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si", "sim", "vero"]
@@ -23,8 +24,10 @@ CURRENCY = (
 )
 NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY}|%)? ?(?P<late_sign>-?)"
-    rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)? ?(?P<after>{CURRENCY}|%)?"
+    rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)? ?"
+    rf"(?P<after>{CURRENCY}|%|ms|s|sec|min)?"
 )
+ACCOUNTING_ZERO = re.compile(rf"({CURRENCY}) *-|- *({CURRENCY})")
 
 
 def _digits(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -61,8 +64,11 @@ def _reading(cell: str) -> Reading | None:
     text = text.replace("\u2212", "-").replace("\u2019", "'").removeprefix("'")
     if (word := BOOLEANS.get(text.lower())) is not None:
         return Reading(word, word)
-    if text.startswith("(") and text.endswith(")"):  # An accountant's minus.
-        text = "-" + text[1:-1].strip()
+    if dash := ACCOUNTING_ZERO.fullmatch(text):
+        return Reading(0.0, 0.0, dash[1] or dash[2])
+    if "(" in text and text.endswith(")"):  # An accountant's minus, as in (5) or $(5).
+        before, _, inside = text[:-1].partition("(")
+        text = f"-{before}{inside.strip()}" if not re.search(r"\d", before) else text
     match = NUMBER.fullmatch(text) if len(text) < 400 else None
     if not match or (match["sign"] and match["late_sign"]) or (match["before"] and match["after"]):
         return None
@@ -91,13 +97,23 @@ def is_blank(cell: str) -> bool:
     return bool(MISSING.fullmatch(text)) and "inf" not in text
 
 
-def settle_decimal(table: Table, counts: Collection[str]) -> str | None:
-    """The decimal mark that the columns in use agree on, or failing them, the other columns."""
+def settle_decimal(table: Table, counts: Sequence[str]) -> str | None:
+    """The decimal mark that the columns in use agree on, or failing them, the other columns.
+
+    `counts` are the columns of trials, or of successes and trials.
+    """
     marks = {POINT for cells in table.cells.values() if cells.point_row >= 0}
     for name, cells in table.cells.items():
         marks.update(_marks(cells.spellings))
         if name in counts and (mark := _mark_of_counts(cells)):
             marks.add(mark)
+    if not marks and len(counts) == 2:  # 98 clicks cannot be out of 4.000 views if that is 4.
+        won, tried = (table.cells[name] for name in counts)
+        for cell in tried.spellings:
+            if (read := reading(cell)) and read.is_doubtful:
+                rows = tried.codes == tried.spellings.index(cell)
+                if (won.values[rows] > min(read.point or 0, read.comma or 0)).any():
+                    return COMMA if "." in cell else POINT
     marks = marks or set(_marks(cell for cell in table.sample if len(cell) < 40))
     return marks.pop() if len(marks) == 1 else None
 
@@ -139,14 +155,17 @@ def read_numbers(
     """The column's values. With `gaps`, a blank cell gives NaN and not an error."""
 
     def refuse(cell: str, reason: str) -> ValueError:
-        found = f"{cell[:40]!r}; {reason}" if cell else "empty; fill it in or delete the row"
+        found = f"{cell[:40]!r}; {reason}" if cell else f"empty; {reason}"
         return ValueError(f"{table.where(cells.first_row(cell))}: {column} is {found}{remedy}")
 
     readings = {}
     for cell in cells.spellings:
         if read := reading(cell):
             readings[cell] = read
-        elif not (gaps and is_blank(cell)):
+        elif is_blank(cell):
+            if not gaps:
+                raise refuse(cell, f"fill it in{EMPTY_REMEDY}")
+        else:
             raise refuse(cell, f"it must be a {'finite ' * ('inf' in cell.lower())}number")
     if not readings:
         return cells.values

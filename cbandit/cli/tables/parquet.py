@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbandit.cli.extras import require
-from cbandit.cli.tables.table import Cells, Dialect, Labels, Request, Table
+from cbandit.cli.tables.table import NO_ID, Cells, Dialect, Labels, Request, Table
 
 NUMERIC = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)$")
 TEMPORAL = re.compile(r"DATE$|TIMESTAMP[\w ]*$")
@@ -73,7 +73,9 @@ def _ids(database: Any, position: int, kind: str) -> Any:
         if not (np.abs(ids) >= 2**53).any():  # Beyond that, two ids may be one float.
             return ids
     text = _labels(database, position)
-    return np.where(text.codes == [*text.names, ""].index(""), np.nan, text.codes)
+    return np.where(
+        np.array([name in NO_ID for name in text.names])[text.codes], np.nan, text.codes
+    )
 
 
 def _labels(database: Any, position: int) -> Labels:
@@ -82,9 +84,14 @@ def _labels(database: Any, position: int) -> Labels:
     is_nan = f"typeof({cell}) IN ('FLOAT', 'DOUBLE') AND {cell}::VARCHAR LIKE '%nan'"
     text = f"(CASE WHEN {cell} IS NULL OR {is_nan} THEN '' ELSE {cell}::VARCHAR END)"
     # An enum gives integer codes without a Python string for every row.
-    database.execute(f"CREATE OR REPLACE TYPE label AS ENUM (SELECT DISTINCT {text} FROM file)")
+    distinct = f"SELECT DISTINCT {text.replace(cell, '#1')} FROM (SELECT DISTINCT {cell} FROM file)"
+    database.execute(f"CREATE OR REPLACE TYPE label AS ENUM ({distinct})")
     (spellings,) = database.execute("SELECT enum_range(NULL::label)").fetchone()
-    return Labels.tidied(spellings, _fetch(database, f"enum_code({text}::label)::INTEGER"))
+    # A cast that may fail is done once for each entry of a column's dictionary, not for each row.
+    code = f"enum_code(try_cast({cell}::VARCHAR AS label))::INTEGER"
+    if "" in spellings:
+        code = f"coalesce({code}, {spellings.index('')})"
+    return Labels.tidied(spellings, _fetch(database, code))
 
 
 def _fetch(database: Any, expression: str) -> Any:

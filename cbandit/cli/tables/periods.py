@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbandit.cli.tables.numbers import is_blank
+from cbandit.cli.tables.rows import blank_rows
 from cbandit.cli.tables.table import Cells, Dialect, Table, folded
 
 HOUR, DAY = 3600, 86_400
 UNITS = [("minute", "m", 60), ("hour", "h", HOUR), ("day", "D", DAY)]
+BLOCK = 1 << 14
 EPOCH = datetime(1970, 1, 1)
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 # The starts of the months' names in English, German, French, Spanish, Italian, Portuguese, Dutch.
@@ -32,8 +33,7 @@ def read_periods(table: Table, column: str, dialect: Dialect, fewest: int) -> ND
     """Dates or times as datetime64, or else numbers, or else names."""
     cells = table.times[column]
     spelt = cells.rows([True] * len(cells.spellings))
-    blank = cells.rows(list(map(is_blank, cells.spellings)))
-    table.refuse_empty(column, blank | (~spelt & np.isnan(cells.values)))
+    table.refuse_empty(column, blank_rows(cells))
     if cells.spellings and spelt.all():
         try:
             numbers = np.array(cells.spellings, float)
@@ -139,10 +139,15 @@ def _choose(
 
 def _grouped(table: Table, column: str, seconds: NDArray[np.float64], fewest: int) -> NDArray[Any]:
     """Times of day go into minutes, hours or days: the shortest that average `fewest` rows."""
-    whole = seconds.astype(np.int64)
-    days = whole // DAY
-    if np.array_equal(days * DAY, whole):
-        return days.view("datetime64[D]")
+    # The times are converted in place, a block at a time, so that no second copy is made.
+    whole, are_dates = seconds.view(np.int64), True
+    for start in range(0, whole.size, BLOCK):
+        block = seconds[start : start + BLOCK].astype(np.int64)
+        are_dates = are_dates and np.array_equal(block // DAY * DAY, block)
+        whole[start : start + BLOCK] = block
+    if are_dates:
+        whole //= DAY
+        return whole.view("datetime64[D]")
     if not fewest:
         return whole.view("datetime64[s]")
     longest = max(1, whole.size // fewest)  # in periods

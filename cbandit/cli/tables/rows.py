@@ -17,6 +17,13 @@ def empty_rows(text: Labels) -> NDArray[np.bool_]:
     return np.equal(text.codes, text.names.index("") if "" in text.names else -1)
 
 
+def blank_rows(cells: Cells) -> NDArray[np.bool_]:
+    if not cells.spellings:
+        return np.isnan(cells.values)
+    spelt = cells.rows([True] * len(cells.spellings))
+    return cells.rows([*map(is_blank, cells.spellings)]) | (~spelt & np.isnan(cells.values))
+
+
 def skip_summaries(table: Table, labels: Sequence[str], of_totals: bool) -> None:
     """Skip rows that are named as totals.
 
@@ -36,14 +43,16 @@ def skip_summaries(table: Table, labels: Sequence[str], of_totals: bool) -> None
         certain |= cells.rows([bool(SUMMARY.fullmatch(c.split(" ")[-1])) for c in cells.spellings])
     if named:
         ordinary, unlabelled = np.ones(size, bool), np.zeros(size, bool)
-        for _, rows in named:
-            ordinary[rows] = False
+        for name, rows in named:
+            ordinary[rows] &= bool(labels) and not SUMMARY.fullmatch(name)
         for column in labels:
             unlabelled |= empty_rows(table.labels[column])
         last = size - 1 - int(np.argmax(ordinary[::-1]))
         for name, rows in named:
             is_name = ((rows > 0) & (rows <= last) & ~unlabelled[rows]).any()
-            if of_totals or not is_name or folded(name).startswith(("sub", "grand")):
+            if not SUMMARY.fullmatch(name):
+                certain[rows] |= unlabelled[rows] if labels else rows > last
+            elif of_totals or not is_name or folded(name).startswith(("sub", "grand")):
                 certain[rows] = True
             else:
                 certain[rows] |= unlabelled[rows]
@@ -51,8 +60,8 @@ def skip_summaries(table: Table, labels: Sequence[str], of_totals: bool) -> None
     table.skip(certain, "a row named as a total or an average")
 
 
-def skip_headers(table: Table) -> None:
-    """Skip the header where it recurs, as in files joined end to end, and a row of units."""
+def skip_headers(table: Table, labels: Sequence[str]) -> None:
+    """Skip the header where it recurs, as in files joined end to end, and rows of units."""
     if not table.cells or not all(cells.spellings for cells in table.cells.values()):
         return
     repeats = [
@@ -60,11 +69,16 @@ def skip_headers(table: Table) -> None:
         for name, cells in table.cells.items()
     ]
     table.skip(np.logical_and.reduce(repeats), "a repeat of the header")
+    if labels:
+        blanks = [*map(blank_rows, table.cells.values())]
+        for text in (table.labels[column] for column in labels):
+            blanks.append(np.array([name in ("", "-") for name in text.names])[text.codes])
+        table.skip(np.logical_and.reduce(blanks), "a row with neither a name nor a number")
     tops = [
         cells.spellings[cells.codes[0]] if cells.spellings and cells.codes[0] >= 0 else "0"
         for cells in table.cells.values()
     ]
-    has_label = any(_is_arm(text) for text in table.labels.values())
+    has_label = any(_is_arm(table.labels[column]) for column in labels)
     has_number = any(reading(cell) or re.search(r"\d|^inf", cell) for cell in tops)
     if not (has_label or has_number or all(map(is_blank, tops))) and len(table) > 1:
         table.skip(np.arange(len(table)) == 0, "a row of units")
@@ -82,9 +96,8 @@ def skip_idle(table: Table, successes: str, trials: str) -> None:
 
 
 def _is_nothing(cells: Cells) -> NDArray[np.bool_]:
-    blank = [is_blank(c) or bool((read := reading(c)) and read.point == 0) for c in cells.spellings]
-    spelt = cells.rows([True] * len(blank))
-    return cells.rows(blank) | (~spelt & ~(np.abs(cells.values) > 0))
+    zeros = [bool((read := reading(cell)) and read.point == 0) for cell in cells.spellings]
+    return blank_rows(cells) | cells.rows(zeros) | np.equal(cells.values, 0)
 
 
 def skip_unnamed_total(table: Table, columns: Sequence[str], label: str | None) -> None:
@@ -110,6 +123,10 @@ def skip_unnamed_total(table: Table, columns: Sequence[str], label: str | None) 
         return
 
 
+def _is_plain(name: str) -> bool:
+    return name.casefold() == folded(name) and not name.isupper()
+
+
 def merge_spellings(table: Table, column: str, is_arm: bool) -> None:
     """Give names that differ only in case, Unicode form or a final .0 their commonest spelling."""
     text = table.labels[column]
@@ -132,7 +149,9 @@ def merge_spellings(table: Table, column: str, is_arm: bool) -> None:
         names, rows = list(text.names), np.bincount(text.codes)
         for codes in groups.values():
             if len(codes) > 1:
-                usual = text.names[max(codes, key=rows.__getitem__)]
+                usual = max((rows[c], _is_plain(text.names[c]), -c, text.names[c]) for c in codes)[
+                    -1
+                ]
                 others = [repr(names[code]) for code in codes if names[code] != usual]
                 notices.append(
                     f"{table.path}: {column} {' and '.join(others)} taken as {usual!r}; "

@@ -15,9 +15,14 @@ COLUMNS_SHOWN = 30
 HEADER_ROWS = 100  # how far down the header may be
 SUMMARY = re.compile(
     r"\W*((grand |sub[- ]?)?totals?|total g[eé]n[eé]ral|totale|totaal|totalt|sum|summe|suma|somme"
-    r"|gesamt(summe|ergebnis)?|insgesamt|итого|всего|合计|总计|合計|総計|합계|overall|average)\W*",
+    r"|gesamt(summe|ergebnis)?|insgesamt|итого|всего|合计|总计|合計|総計|합계|overall|average|totals?:.*)\W*",
     re.IGNORECASE,
 )
+# These could be arms' names too, so they mark a summary only in a row that has no arm.
+STATISTIC = re.compile(
+    r"\W*(mean|avg|median|min|max|count|sd|st(d\.? ?)?dev|std|.+ total)\W*", re.I
+)
+NO_ID = ("", "NULL", "null", "NA", "N/A", "NaN", "nan", "None", "undefined", "(not set)", "\\N")
 INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -41,6 +46,7 @@ class Dialect(NamedTuple):
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
     match_case: bool = False
+    empty: Literal["zero", "skip"] | None = None
     dates: Literal["day-first", "month-first"] | None = None
 
 
