@@ -151,6 +151,11 @@ def test_another_column_or_the_user_settles_a_doubt(saved, other, decimal, value
     assert read_table(path, [], ["x"], dialect=Dialect(decimal=decimal)).numbers["x"] == value
 
 
+def test_an_address_or_a_list_is_no_sign_of_decimal_commas(saved):
+    for text in "x\tip\n1.250\t10.100.200.250\n", 'x,tags\n1.250,"1,2"\n':
+        assert read_table(saved(text), [], ["x"]).numbers["x"] == 1.25
+
+
 def test_counts_are_whole(saved):
     def counts(rows, counted=True):
         table = read_table(saved(f"won;of\n{rows}"), totals=("won", "of"), counted=counted)

@@ -27,6 +27,8 @@ NUMBER = re.compile(
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)? ?"
     rf"(?P<after>{CURRENCY}|%|ms|s|sec|min)?"
 )
+# Only cells with decimals speak for a file, since 10.100.200.250 may be an address.
+DECIMALS = re.compile(r"\D{0,4}[\d.,\s]{1,20}[.,](\d\d?|\d{4,20})\D{0,4}|0[.,]\d{3}")
 ACCOUNTING_ZERO = re.compile(rf"({CURRENCY}) *-|- *({CURRENCY})")
 
 
@@ -114,7 +116,10 @@ def settle_decimal(table: Table, counts: Sequence[str]) -> str | None:
                 rows = tried.codes == tried.spellings.index(cell)
                 if (won.values[rows] > min(read.point or 0, read.comma or 0)).any():
                     return COMMA if "." in cell else POINT
-    marks = marks or set(_marks(cell for cell in table.sample if len(cell) < 40))
+    if not marks:
+        marks = set(_marks(cell for cell in table.sample if DECIMALS.fullmatch(cell)))
+        if table.delimiter == ",":  # There, "1,2" in a column that is not in use may be a list.
+            marks.discard(COMMA)
     return marks.pop() if len(marks) == 1 else None
 
 
