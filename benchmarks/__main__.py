@@ -16,6 +16,7 @@ SECTIONS = {
     "wide": "every public call from 2 to 1,000,000 arms, on awkward inputs, beside NumPy",
     "ranking": "every policy's regret and cost per round, scenario by scenario",
     "analysis": "off-policy estimates and replay",
+    "reports": "cb.report: false winners, days to a verdict, what a floor buys, and speed",
     "stores": "a sync through SQLite and Redis, and regret against the sync interval",
     "fleets": "many bandits in one sync, and stores after restarts and turnover",
     "drift": "half-lives and late clicks: their cost, and what they earn",

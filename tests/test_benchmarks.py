@@ -42,6 +42,7 @@ def benchmarks(monkeypatch):
         ("drift", ["100,000 arms", "reshuffled", "eight workers", "log-normal", "2.5 days"]),
         ("personalising", ["not run, because", "missing", "even split", "shop", "single arm"]),
         ("contexts", ["no peer", "as a dict", "update_many", "longest", "5,000", "simulate"]),
+        ("reports", ["groupby", "false winners", "90th pct", "misses the truth", "floor 0.05"]),
         ("wide", ["remove_arm", "lines of NumPy", "RewardTable", "a file of 10 arms"]),
         (
             "ranking",

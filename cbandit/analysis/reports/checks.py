@@ -15,7 +15,6 @@ from cbandit.core.inputs.per_arm import split_labels
 
 FALSE_ALARMS = 0.001  # the chance that sound traffic ever draws the warning about shares
 LEAST_OVERLAP = 0.25
-LEAST_VARIANCE_WITHIN = 0.2
 
 
 def planned_shares(shares: Any, arms: tuple[Arm, ...]) -> dict[Arm, float]:
@@ -50,7 +49,7 @@ def traffic_warnings(
                 f"{counts[worst] / counts.sum():.2%} where {planned[arm]:.2%} was planned. Check "
                 "the assignment and the logging before trusting this report."
             )
-    elif table.within == "nothing" and not table.notes:
+    elif table.within == "nothing":
         even = np.full(len(table.arms), 1 / len(table.arms))
         if _misfit(totals.counts, even) is not None:
             yield (
@@ -87,9 +86,4 @@ def overlap_warnings(table: Table, totals: Totals, duels: Duels, base: int) -> I
         yield (
             f"The arms seldom share a stretch of rows with {name}, so only {overlap:.0%} of the "
             "evidence counts. If the rows are not in order of time, give each row's period."
-        )
-    if table.spreads.sum() < LEAST_VARIANCE_WITHIN * (totals.counts @ totals.variances):
-        yield (
-            "Neighbouring rows have much the same reward. If the rows were sorted by it, this "
-            "report is wrong: put them in order of time, or give each row's period."
         )

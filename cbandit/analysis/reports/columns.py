@@ -15,6 +15,7 @@ from cbandit.core.inputs.labels import checked_label
 type Codes = NDArray[np.int32]
 type Arm = str | float
 
+MOST_ARMS = 1_000_000
 MOST_ROWS = 2**31 - 1
 YEAR_FIRST = re.compile(r"\d{4}\D\D?\d\d(?!\d)")  # Such text sorts in order of time.
 
@@ -89,6 +90,11 @@ def _is_missing(value: Any) -> bool:
 def numbered_arms(values: Any, *, sort: bool) -> tuple[Codes, tuple[Arm, ...]]:
     """Each row's position among the arms, and their labels. Numbers sort before text."""
     codes, distinct = numbered("arms", values)
+    if len(distinct) > MOST_ARMS:
+        raise ValueError(
+            f"arms has {len(distinct):,} different labels, and a report takes {MOST_ARMS:,}; "
+            "is it the right column?"
+        )
     labels = []
     for code, cell in enumerate(cells_of(distinct)):
         try:

@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbandit.analysis.boundaries import Floats, boundary, pair_variance, reward_span
+from cbandit.analysis.boundaries import (
+    DOUBTED_REWARDS,
+    Floats,
+    boundary,
+    pair_variance,
+    reward_span,
+)
 from cbandit.analysis.reports.table import Table
 
 CELLS_AT_ONCE = 1 << 16  # This keeps the temporary arrays in the processor's cache.
@@ -56,6 +62,14 @@ def duels(table: Table, totals: Totals, base: int, error: float, one_look: bool)
     gap = totals.means - totals.means[base]
     spread = share * totals.variances + (1 - share) * (totals.variances[base] + share * gap**2)
     span = span_of(table, totals.means[base] + share * gap, spread)
+    doubt = np.divide(span**2, spread, out=np.ones_like(span), where=spread > 0)
+    if not table.clicks:
+        # One arm may sell seldom but dear. So take the largest span, and allow for a larger one
+        # while either arm has shown few telling rewards.
+        spans = span_of(table, totals.means, totals.variances)
+        seen = totals.counts * totals.variances / np.where(spans > 0, spans, 1) ** 2
+        span = np.maximum(span, np.maximum(spans, spans[base]))
+        span *= 1 + DOUBTED_REWARDS / (1 + np.minimum(seen, seen[base]))
 
     met = weight > 0
     divisor = np.where(met, weight, 1)
@@ -66,7 +80,7 @@ def duels(table: Table, totals: Totals, base: int, error: float, one_look: bool)
         radius=np.where(met, boundary(variance, span, error, one_look) / divisor, np.inf),
         error=np.sqrt(variance) / divisor,
         base_part=np.divide(of_base, own + of_base, out=share.copy(), where=own + of_base > 0),
-        doubt=np.divide(span**2, spread, out=np.ones_like(span), where=spread > 0),
+        doubt=doubt,
     )
 
 

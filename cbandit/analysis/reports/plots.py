@@ -50,7 +50,7 @@ def draw(report: Findings, path: str | PathLike[str] | None) -> Figure:
     _lifts(rows[0].add_subplot(), report, arms, colours)
     if has_time:
         _over_time(*rows[1].subplots(1, 2), report=report, colours=colours)
-        names, keys = [*map(wording.short, colours)], [*colours.values()]
+        names, keys = wording.short_names(colours), [*colours.values()]
         if len(report.arms) > len(colours):
             names, keys = [*names, "the other arms"], [*keys, OTHERS]
         columns = min(len(names), max(1, 120 // (max(map(len, names)) + 8)))
@@ -81,7 +81,7 @@ def _lifts(ax: Axes, report: Findings, arms: list[Arm], colours: dict[Arm, str])
                 ax.plot(edge, place, arrow, color=colour, clip_on=False)
     ax.axvline(0, color=GREY, zorder=1, **UPPER_BOUND)
     ax.set(xlim=(left, right), ylim=(len(arms) - 0.5, -0.5))
-    ax.set_yticks(range(len(arms)), map(wording.short, arms), **AS_TEXT)
+    ax.set_yticks(range(len(arms)), wording.short_names(arms), **AS_TEXT)
     status = wording.statuses(report)
     side = ax.secondary_yaxis("right")
     side.set_ticks(range(len(arms)), [status[arm] for arm in arms], color=GREY, size="small")
@@ -128,7 +128,7 @@ def _over_time(means: Axes, shares: Axes, *, report: Findings, colours: dict[Arm
     for ax in means, shares:
         if is_text:
             ticks = x[:: math.ceil(len(x) / 4)]
-            ax.set_xticks(ticks, [wording.short(periods[tick]) for tick in ticks], **AS_TEXT)
+            ax.set_xticks(ticks, wording.short_names(periods[tick] for tick in ticks), **AS_TEXT)
         elif isinstance(periods[0], date):
             locator = AutoDateLocator(minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
             ax.xaxis.set_major_locator(locator)

@@ -69,7 +69,8 @@ def report(
     Raises:
         TypeError: Unless there are either rewards, or counts and sums.
         ValueError: If a cell is missing or impossible, the columns differ in length, fewer than two
-            arms have observations, or arms times periods exceed ten million.
+            arms have observations, or there are over a million arms or ten million pairs of arm
+            and period.
         UnknownArmError: If the control is not among the arms, or `shares` lacks one.
 
     Example:

@@ -39,7 +39,7 @@ class Table:
     low: float  # the least and greatest reward, as far as is known
     high: float
     clicks: bool  # Every reward is 0 or 1.
-    within: str  # What arms are compared within: "periods", "stretches" or "nothing".
+    within: str  # "periods" or "stretches"; or, for one period, "sorted rows" or "nothing"
     notes: tuple[str, ...] = ()
 
 
@@ -61,8 +61,15 @@ def from_rows(arms: Any, rewards: Any, period: Any, unit: Any, per_unit: str) ->
     within = "periods"
     if period is None:
         within = "nothing"
-        if rows >= 2 * stretch and not _is_sorted(arm_codes, len(labels), rewards, notes):
+        if rows >= 2 * stretch and _is_sorted(arm_codes, len(labels), rewards, notes):
+            within = "sorted rows"
+        elif rows >= 2 * stretch:
             within = "stretches"
+            if _neighbours_agree(rewards):
+                notes.append(
+                    "Neighbouring rows have much the same reward. If they were sorted by it, this "
+                    "report is wrong: put them in order of time, or give each row's period."
+                )
             starts = np.linspace(0, rows, rows // stretch + 1).astype(int)
             period_codes = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
             periods = starts[:-1]
@@ -195,9 +202,19 @@ def _is_sorted(arms: Codes, n_arms: int, rewards: Floats, notes: list[str]) -> b
     return True
 
 
+def _neighbours_agree(rewards: Floats) -> bool:
+    """Independent neighbours differ by twice the variance, in the mean of their squares."""
+    variance, steps = rewards.var(), np.diff(rewards)
+    return bool(np.einsum("i,i", steps, steps) < 0.5 * variance * len(steps))
+
+
 def _are_clicks(counts: Floats, sums: Floats, spreads: Floats) -> bool:
-    """Whether the rewards vary just as zeros and ones with these sums would."""
-    return np.allclose(spreads, sums - sums * sums / np.maximum(counts, 1), rtol=1e-6, atol=0)
+    """Whether the rewards vary just as zeros and ones with these sums would.
+
+    Zeros alone do not show it: they could be revenue with no order yet.
+    """
+    expected = sums - sums * sums / np.maximum(counts, 1)
+    return bool(sums.any()) and np.allclose(spreads, expected, rtol=1e-6, atol=0)
 
 
 def _numbers(name: str, values: Any, rows: int, low: float, high: float) -> Floats:

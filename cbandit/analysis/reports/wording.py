@@ -3,7 +3,7 @@
 import math
 import textwrap
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from html import escape
 
@@ -39,12 +39,16 @@ def summary(report: Findings) -> str:
         first = f"{opening}{_standing(report, others[0], f', and {others[0]!r} is', 'it')}."
     if report.winner is not None or not rivals:
         return first
-    second = f"{listed(rivals)} {'is' if len(rivals) == 1 else 'are'} still in the running"
+    named = listed(rivals)
+    if len(rivals) > 1 and len(named) > 2 * LONGEST_LABEL:
+        named = f"{len(rivals):,} others"
+    second = f"{named} {'is' if len(rivals) == 1 else 'are'} still in the running"
     if report.expected_loss > 0:
         loss = f"{figures(report.expected_loss * 1000, 2)} per 1,000 {report._noun}s"
         if (mean := report.means[report.leader].value) > 0:
             loss = f"{figures(100 * report.expected_loss / mean, 2)}% of its {measure(report)}"
-        second += f"; shipping {leader} now has an expected loss of {loss}"
+        shipped = leader if len(leader) <= LONGEST_LABEL else "the leader"
+        second += f"; shipping {shipped} now has an expected loss of {loss}"
     return f"{first} {second}."
 
 
@@ -93,7 +97,8 @@ def _range(estimate: Estimate, write: Callable[[float], str]) -> str:
     low, high = (_signed(end, write) if math.isfinite(end) else "" for end in estimate[1:])
     if low and high:
         return f"{low} to {high}"
-    return f"{low} or more" if low else "unbounded"
+    says_nothing = not low or (write is percent and estimate.low <= -1)
+    return "too early to say" if says_nothing else f"{low} or more"
 
 
 def statuses(report: Findings) -> dict[Arm, str]:
@@ -120,10 +125,14 @@ def shown(report: Findings, most: int) -> list[Arm]:
     return arms if report.control in arms else [*arms[:-1], report.control]
 
 
-def short(arm: Arm) -> str:
-    """A long label loses its middle, since labels such as addresses differ at the end."""
-    name, half = printable(arm), LONGEST_LABEL // 2
-    return name if len(name) <= LONGEST_LABEL else f"{name[: half - 1]}...{name[2 - half :]}"
+def short_names(labels: Iterable[Arm]) -> list[str]:
+    """Long labels lose their middle, but never so much of it that two look alike."""
+    names, half = [*map(printable, labels)], LONGEST_LABEL // 2
+    while True:
+        cut = [x if len(x) <= 2 * half else f"{x[: half - 1]}...{x[2 - half :]}" for x in names]
+        if len(set(cut)) == len(set(names)):
+            return cut
+        half += half // 2
 
 
 def changes(report: Findings) -> tuple[str, dict[Arm, Estimate]]:
@@ -141,7 +150,8 @@ def _rows(report: Findings) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [
         ("arm", f"{report._noun}s", "traffic", measure(report), kind, interval, "status")
     ]
-    for arm in shown(report, MOST_ROWS):
+    arms = shown(report, MOST_ROWS)
+    for arm, name in zip(arms, short_names(arms), strict=True):
         if arm == report.control:
             change = "control", ""
         elif math.isnan(estimates[arm].value):
@@ -150,7 +160,7 @@ def _rows(report: Findings) -> list[tuple[str, ...]]:
             change = _signed(estimates[arm].value, write), _range(estimates[arm], write)
         count, value = report.counts[arm], report.means[arm].value
         mean = f"{figures(100 * value)}%" if report._table.clicks else figures(value, 4)
-        rows.append((short(arm), f"{count:,}", percent(count / total), mean, *change, status[arm]))
+        rows.append((name, f"{count:,}", percent(count / total), mean, *change, status[arm]))
     return rows
 
 
