@@ -1,14 +1,15 @@
 """How far a sum of noise can stray: the boundary behind `report`, `winner` and `intervals`.
 
 Each function takes numbers or arrays, which broadcast. The boundaries rest on the central limit
-theorem, so they are asymptotic. Three guards make them hold for small counts and skewed rewards:
-`reward_span`, `pair_variance`, and the widening in `mean_radius`.
+theorem, so they are asymptotic. Four guards make them hold for small counts and skewed rewards:
+`reward_span`, `pair_span`, `pair_variance`, and the widening in `mean_radius`.
 
 For arms i and j, with h = n_i n_j / (n_i + n_j) in each period, U = sum of h (m_i - m_j) estimates
 sum(h) times the difference of their means, to within `boundary(V, span, error)`.
 """
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -45,6 +46,17 @@ def reward_span(
     room = np.minimum(np.minimum(np.subtract(mean, low), np.subtract(high, mean)), deviation)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(room > 0, room + np.divide(variance, room), 2 * deviation)
+
+
+def pair_span(span: ArrayLike, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
+    """The span to use for U, unless rewards are clicks. `span` is that of both arms together.
+
+    `first` and `second` are each an arm's count, variance and span. One arm may sell seldom but
+    dear, so take the largest span, and allow for more while either has shown few telling rewards.
+    """
+    seen = [n * variance / np.where(own > 0, own, 1) ** 2 for n, variance, own in (first, second)]
+    largest = np.maximum(span, np.maximum(first[2], second[2]))
+    return np.asarray(largest * (1 + DOUBTED_REWARDS / (1 + np.minimum(seen[0], seen[1]))))
 
 
 def pair_variance(pooled: ArrayLike, separate: ArrayLike) -> Floats:

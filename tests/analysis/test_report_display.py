@@ -24,6 +24,8 @@ def test_the_summary_names_the_leader_the_lift_and_the_rival():
     assert "'odd' is still in the running; shipping 'new' now has an expected" in report.summary
     report = cb.report(["old", "new"], counts=[9000] * 2, sums=[600, 300])
     assert report.summary.startswith("'old' wins, with 95% confidence, and 'new' is 50.0% below it")
+    report = cb.report([0, 1], counts=[9000] * 2, sums=[300, 600])
+    assert report.summary.startswith("Arm 1 wins, with 95% confidence, at 100% above arm 0 (+")
 
 
 def test_labels_stay_text(tmp_path):

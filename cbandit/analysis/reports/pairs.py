@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cbandit.analysis.boundaries import (
-    DOUBTED_REWARDS,
     Floats,
     boundary,
+    pair_span,
     pair_variance,
     reward_span,
 )
@@ -64,12 +64,8 @@ def duels(table: Table, totals: Totals, base: int, error: float, one_look: bool)
     span = span_of(table, totals.means[base] + share * gap, spread)
     doubt = np.divide(span**2, spread, out=np.ones_like(span), where=spread > 0)
     if not table.clicks:
-        # One arm may sell seldom but dear. So take the largest span, and allow for a larger one
-        # while either arm has shown few telling rewards.
-        spans = span_of(table, totals.means, totals.variances)
-        seen = totals.counts * totals.variances / np.where(spans > 0, spans, 1) ** 2
-        span = np.maximum(span, np.maximum(spans, spans[base]))
-        span *= 1 + DOUBTED_REWARDS / (1 + np.minimum(seen, seen[base]))
+        arms = totals.counts, totals.variances, span_of(table, totals.means, totals.variances)
+        span = pair_span(span, arms, [values[base] for values in arms])
 
     met = weight > 0
     divisor = np.where(met, weight, 1)

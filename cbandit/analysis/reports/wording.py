@@ -20,7 +20,7 @@ IS_NUMERIC = (False, True, True, True, True, True, False)  # for each column of 
 
 
 def summary(report: Findings) -> str:
-    leader, control = repr(report.leader), repr(report.control)
+    leader, control = _name(report.leader), _name(report.control)
     others = [arm for arm in ranked(report) if arm != report.leader]
     running = set(report.in_the_running)
     rivals = [arm for arm in others if arm in running]
@@ -36,10 +36,12 @@ def summary(report: Findings) -> str:
     if report.leader != report.control:
         first = f"{opening}{_standing(report, report.leader, ', at', control)}."
     else:
-        first = f"{opening}{_standing(report, others[0], f', and {others[0]!r} is', 'it')}."
+        first = f"{opening}{_standing(report, others[0], f', and {_name(others[0])} is', 'it')}."
     if report.winner is not None or not rivals:
-        return first
-    named = listed(rivals)
+        return _capitalised(first)
+    named = listed(rivals) if len(rivals) > 1 else _name(rivals[0])
+    if len(rivals) > 1 and not isinstance(rivals[0], str):
+        named = f"arms {named}"
     if len(rivals) > 1 and len(named) > 2 * LONGEST_LABEL:
         named = f"{len(rivals):,} others"
     second = f"{named} {'is' if len(rivals) == 1 else 'are'} still in the running"
@@ -49,7 +51,16 @@ def summary(report: Findings) -> str:
             loss = f"{figures(100 * report.expected_loss / mean, 2)}% of its {measure(report)}"
         shipped = leader if len(leader) <= LONGEST_LABEL else "the leader"
         second += f"; shipping {shipped} now has an expected loss of {loss}"
-    return f"{first} {second}."
+    return f"{_capitalised(first)} {_capitalised(second)}."
+
+
+def _name(arm: Arm) -> str:
+    """A bare number would read as a figure."""
+    return repr(arm) if isinstance(arm, str) else f"arm {arm}"
+
+
+def _capitalised(sentence: str) -> str:
+    return sentence[0].upper() + sentence[1:]
 
 
 def _standing(report: Findings, arm: Arm, opening: str, control: str) -> str:
@@ -171,7 +182,7 @@ def _footnotes(report: Findings) -> list[str]:
             f"These are {MOST_ROWS} of {len(report.arms):,} arms, of which "
             f"{len(report.ruled_out):,} are ruled out."
         )
-    if report.gain.low > 0 or report.gain.high < 0 or _is_uneven(report):
+    if _is_uneven(report):
         verb = "saved" if report.lower_is_better else "earned"
         notes.append(
             f"Against an even split, the allocation {verb} {_signed(report.gain.value, figures)} "
@@ -188,7 +199,8 @@ def _footnotes(report: Findings) -> list[str]:
 
 
 def _is_uneven(report: Findings) -> bool:
-    return max(report.counts.values()) > 1.2 * min(report.counts.values())
+    """Chance unevenness earns a little too, which is not worth a sentence."""
+    return max(report.counts.values()) > 1.1 * min(report.counts.values())
 
 
 def _width(text: str) -> int:
