@@ -85,7 +85,7 @@ def _labels(database: Any, position: int) -> Labels:
     text = f"(CASE WHEN {cell} IS NULL OR {is_nan} THEN '' ELSE {cell}::VARCHAR END)"
     # An enum gives integer codes without a Python string for every row.
     distinct = f"SELECT DISTINCT {text.replace(cell, '#1')} FROM (SELECT DISTINCT {cell} FROM file)"
-    database.execute(f"CREATE OR REPLACE TYPE label AS ENUM ({distinct})")
+    database.execute(f"CREATE OR REPLACE TYPE label AS ENUM ({distinct} ORDER BY 1)")
     (spellings,) = database.execute("SELECT enum_range(NULL::label)").fetchone()
     # A cast that may fail is done once for each entry of a column's dictionary, not for each row.
     code = f"enum_code(try_cast({cell}::VARCHAR AS label))::INTEGER"

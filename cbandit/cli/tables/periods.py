@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ CLOCK = re.compile(
     r"(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?"
     r"(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?$"
 )
+DATE_AND_TIME = re.compile(r"(\S+) (\d\d?:.*)")
 FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th|er)\b|\b(of|de)\b")
 SPREADSHEET_DAYS, SPREADSHEET_1970 = (36_526, 73_051), 25_569  # the years 2000 to 2099
 UNIX_SECONDS = (946_684_800, 4_102_444_800)
@@ -45,7 +47,7 @@ def read_periods(table: Table, column: str, dialect: Dialect, fewest: int) -> ND
                 return (numbers.astype(np.int64) if whole else numbers)[cells.codes]
             return _grouped(table, column, seconds[cells.codes], fewest)
     readings = {
-        order: [_seconds(cell, order) for cell in cells.spellings]
+        order: _all_seconds(cells.spellings, order)
         for order in ([dialect.dates] if dialect.dates else [DAY_FIRST, MONTH_FIRST])
     }
     if spelt.all() and all(np.isnan(seconds).all() for seconds in readings.values()):
@@ -66,6 +68,17 @@ def _numbered_times(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
         seconds = np.array([_seconds(date, DAY_FIRST) for date in dates])
         return None if np.isnan(seconds).any() else seconds
     return None
+
+
+def _all_seconds(cells: list[str], order: str) -> list[float]:
+    """Timestamps seldom recur but their dates and times of day do, so each is read only once."""
+    read = cache(partial(_seconds, order=order))
+    return [
+        read(parts[1]) + read(f"1970-01-01 {parts[2]}")
+        if (parts := DATE_AND_TIME.fullmatch(cell))
+        else read(cell)
+        for cell in cells
+    ]
 
 
 def _seconds(cell: str, order: str) -> float:
