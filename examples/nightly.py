@@ -3,7 +3,8 @@
     python examples/nightly.py FOLDER
 
 It plays the last week's made-up traffic into a SQLite table, which stands in for the warehouse, and
-publishes FOLDER/weights.json each night. The job keeps no state, so it is safe to run twice.
+publishes FOLDER/weights.json each night. The job keeps no state, so it is safe to run twice. At the
+end it asks which variant wins.
 """
 
 import json
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import cbandit as cb
+from cbandit.analysis import Report
 
 CONVERSION_RATES = {"one page": 0.050, "two steps": 0.040, "wizard": 0.030, "express": 0.065}
 DAILY_VISITORS = 5000
@@ -26,11 +28,14 @@ TOTALS = """
 """
 
 
+def daily_rows(warehouse: sqlite3.Connection, variants: list[str]) -> list[tuple]:
+    return [row for row in warehouse.execute(TOTALS) if row[0] in variants]
+
+
 def nightly_job(warehouse: sqlite3.Connection, variants: list[str], path: Path) -> dict[str, float]:
     """Publish a weight for each live variant. One with no visits yet gets a generous share."""
     policy = cb.Thompson(variants, min_probability=0.02, half_life=timedelta(weeks=1))
-    rows = [row for row in warehouse.execute(TOTALS) if row[0] in variants]
-    if rows:
+    if rows := daily_rows(warehouse, variants):
         live, visits, conversions, days = zip(*rows, strict=True)
         policy.set_totals(live, visits, conversions, at=days)
     weights = policy.allocation(DAILY_VISITORS)
@@ -38,6 +43,12 @@ def nightly_job(warehouse: sqlite3.Connection, variants: list[str], path: Path) 
     draft.write_text(json.dumps(weights, indent=2), encoding="utf-8")
     draft.replace(path)  # readers never see half a file
     return weights
+
+
+def report_so_far(warehouse: sqlite3.Connection, variants: list[str]) -> Report:
+    """The weights have shifted from day to day, so variants must be compared within each day."""
+    live, visits, conversions, days = zip(*daily_rows(warehouse, variants), strict=True)
+    return cb.report(live, counts=visits, sums=conversions, period=days, control=variants[0])
 
 
 def serve_a_day(warehouse: sqlite3.Connection, day: int, path: Path) -> None:
@@ -63,6 +74,7 @@ def main(folder: Path) -> None:
             weights = nightly_job(warehouse, variants, path)
             print(f"day {day}:", ", ".join(f"{name} {w:.0%}" for name, w in weights.items()))
             serve_a_day(warehouse, day, path)
+        print(report_so_far(warehouse, variants))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,25 @@
-"""Intervals and a stopping rule that stay valid however arms are chosen and whenever you look."""
+"""Intervals and a stopping rule that stay valid however arms are chosen and whenever you look.
+
+Each is worked out twice, from the raw means and from means centred within periods, and the more
+cautious answer stands. The first is right while rates hold still, and the second under a trend.
+"""
 
 import math
+import warnings
+from typing import Any
 
 import numpy as np
 
-from cbandit.analysis.arguments import LARGEST_REWARD, RANGE_REMEDY, checked_level, checked_range
+from cbandit.analysis.arguments import checked_level
+from cbandit.analysis.boundaries import Floats, boundary, mean_radius, pair_error, pair_variance
 from cbandit.analysis.bounds import Interval
-from cbandit.analysis.sequences import bound, log_evidence_of_lead
-from cbandit.core.base import BasePolicy
+from cbandit.analysis.centring import Effects, effects_of, over_all_traffic
+from cbandit.analysis.evidence import REPORT_REMEDY, Evidence, read_evidence
 from cbandit.core.inputs.checks import real_between
 from cbandit.core.policy import Policy
+
+FEWEST_MEASURED = 5  # A variance from fewer rewards of an arm may be near 0 by chance.
+LITTLE_OVERLAP = 0.1  # Under a bandit, comparing within periods keeps far more of the evidence.
 
 
 def intervals(
@@ -18,19 +28,12 @@ def intervals(
     """Confidence intervals for the arms' means, which stay valid however often you look.
 
     Args:
-        policy: Any policy that has learned the rewards. A prior does not count as evidence.
-        level: The confidence level, above 0 and below 1.
-        reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
-            1) if its rewards are seen to lie there.
+        policy, level, reward_range: As in winner(), with the same errors.
 
     Returns:
         A dict from arm to `Interval`. With probability `level`, all hold their arm's mean at every
-        look. They are infinite while there is no range and no reward but 0.
-
-    Raises:
-        TypeError: If the policy is contextual.
-        ValueError: If the statistics age or have aged, the rewards do not fit the
-            range, or totals leave the range unknown.
+        look. If all rates move together, that is the mean that the arm would have had over all the
+        traffic so far. They are infinite while there is no range and rewards have not varied.
 
     Example:
         >>> policy = cb.Thompson(["red", "blue"])
@@ -40,15 +43,21 @@ def intervals(
         True
     """
     level = checked_level(level)
-    arms, counts, means, rewards = _read_evidence(_snapshot(policy), reward_range)
-    if rewards is None:
-        return dict.fromkeys(arms, Interval(-math.inf, math.inf))
-    threshold = math.log(len(arms) / (1 - level))
-    floor, span = rewards.low, rewards.high - rewards.low
-    return {
-        arm: Interval(*(floor + span * bound(count, mean, threshold, edge) for edge in (0, 1)))
-        for arm, count, mean in zip(arms, counts, means, strict=True)
-    }
+    evidence = read_evidence(policy, reward_range)
+    error = (1 - level) / (2 * len(evidence.arms))
+    samples = [(evidence.counts, evidence.means)]
+    if evidence.history is not None:
+        samples.append(over_all_traffic(effects_of(evidence.history), *samples[0]))
+    counts, means = np.stack(samples, axis=1)
+    means = np.clip(means, *evidence.limits)
+    variances = evidence.variances(means)
+    # An arm that has yet to see a large reward may still have those that the others have had.
+    shares = evidence.counts / max(evidence.counts.sum(), 1.0)
+    typical = evidence.spans(shares @ means[0], shares @ evidence.variances(means[0]))
+    spans = np.maximum(evidence.spans(means, variances), typical)
+    radii = mean_radius(counts, variances, spans, error, clicks=evidence.measured is None)
+    ends = np.clip([(means - radii).min(axis=0), (means + radii).max(axis=0)], *evidence.limits)
+    return {arm: Interval(*pair) for arm, pair in zip(evidence.arms, ends.T.tolist(), strict=True)}
 
 
 def winner(
@@ -60,21 +69,29 @@ def winner(
 ) -> str | float | None:
     """The best arm once that is settled, else None. Arm 0 is falsy: test with `is not None`.
 
-    However often you ask, the chance of ever being given an arm that another matches or beats by
-    `tolerance` (in the rewards' unit) is at most 1 - level. With no tolerance, equally good arms
-    never settle. If the arms have values, their means are compared times those.
+    However often you ask, and even if all rates rise or fall together, the chance of ever being
+    given an arm that another matches or beats by `tolerance` (in the rewards' unit) is at most
+    1 - level. With no tolerance, equally good arms never settle. If the arms have values, their
+    means are compared times those.
+
+    Gittins and GaussianThompson keep variances, which settle scores and revenue. Other policies
+    allow for the largest variance in the range, which suits clicks: for the rest, use report().
 
     Args:
-        policy: Any policy that has learned the rewards. A prior does not count as evidence.
+        policy: Any policy that has learned the rewards in about the order in which they came. A
+            prior does not count as evidence.
         level: The confidence level, above 0 and below 1.
         tolerance: Settle for an arm that is within this much of the best.
         reward_range: The least and greatest possible reward. It defaults to the policy's, or to (0,
-            1) if its rewards are seen to lie there.
+            1) if its rewards are seen to lie there. GaussianThompson needs none.
 
     Raises:
         TypeError: If the policy is contextual.
-        ValueError: If the statistics age or have aged, the rewards do not fit the
-            range, or totals leave the range unknown.
+        ValueError: If the statistics age or have aged, the rewards do not fit the range, totals
+            leave the range unknown, or an adaptive policy has only lifetime sums.
+
+    Warns:
+        UserWarning: If an arm leads clearly, but was hardly ever shown together with a rival.
 
     Example:
         >>> policy = cb.Thompson(["red", "blue"])
@@ -84,84 +101,63 @@ def winner(
     """
     level = checked_level(level)
     tolerance = real_between("tolerance", tolerance, 0, math.inf)
-    snapshot = _snapshot(policy)
-    arms, counts, means, rewards = _read_evidence(snapshot, reward_range)
-    if rewards is None:
-        return arms[0] if len(arms) == 1 else None
-    values = [1.0] * len(arms) if (given := snapshot._values()) is None else given.tolist()
-    floor, span = rewards.low, rewards.high - rewards.low
-    worth = [value * (floor / span + mean) for value, mean in zip(values, means, strict=True)]
-    leader = max(range(len(arms)), key=lambda arm: (worth[arm], means[arm], counts[arm]))
-    rivals = [arm for arm in range(len(arms)) if arm != leader]
-
-    # A wrong winner must have beaten the truly best arm. There are K - 1 arms that could, so a
-    # union bound gives each the error probability (1 - level) / (K - 1).
-    threshold = math.log(max(len(rivals), 1) / (1 - level))
-    if hasattr(policy, "update_all"):
-        # It sees all arms' rewards in a round, and they may be dependent. The product of two
-        # arms' e-values is then not an e-value, but its square root is, by Cauchy-Schwarz.
-        threshold *= 2
-    for rival in rivals:
-        # The rival is better by the tolerance where its mean is on this line of the leader's.
-        ratio = values[leader] / values[rival]
-        line = (tolerance / values[rival] + (ratio - 1) * floor) / span, ratio
-        samples = counts[leader], means[leader], counts[rival], means[rival]
-        if log_evidence_of_lead(*samples, *line) < threshold:
-            return None
-    return arms[leader]
-
-
-def _snapshot(policy: Policy) -> Policy:
-    """A copy, since another thread could add an arm between two reads."""
-    if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
-        raise TypeError(
-            f"{type(policy).__name__} is contextual, so its best arm depends on the visitor, and "
-            "each arm's rewards come from different visitors; to compare arms over all traffic, "
-            "give its log to cbandit.evaluate with a target such as {arm: 1}"
+    evidence = read_evidence(policy, reward_range)
+    arms, values, counts, means = evidence[:4]
+    if len(arms) == 1:
+        return arms[0]
+    if counts.min() == 0 or (evidence.measured is not None and counts.min() < FEWEST_MEASURED):
+        return None
+    ranking = np.lexsort((-np.arange(len(arms)), counts, means, values * means))
+    rivals, leader = ranking[:-1], int(ranking[-1])
+    pairs = np.array([[leader] * len(rivals), rivals])
+    error = pair_error(level, len(arms))
+    if not _leads(evidence, pairs, counts[pairs], means[pairs], tolerance, error).all():
+        return None
+    if evidence.history is None:
+        return arms[leader]
+    kept, centred = _within_periods(evidence, effects_of(evidence.history), pairs)
+    settled = _leads(evidence, pairs, kept * counts[pairs], centred, tolerance, error)
+    if settled.all():
+        return arms[leader]
+    if len(apart := pairs[1, ~settled & (kept < LITTLE_OVERLAP)]):
+        warnings.warn(
+            f"{arms[leader]!r} has the best mean, but its rewards and those of {arms[apart[0]]!r} "
+            "came at different times, so a trend could explain its lead. If they were in fact "
+            f"shown together, {REPORT_REMEDY}",
+            stacklevel=2,
         )
-    if not isinstance(policy, Policy):
-        raise TypeError(f"policy must be a cbandit policy, not {type(policy).__name__}")
-    return policy.copy()
+    return None
 
 
-def _read_evidence(
-    snapshot: Policy, reward_range: tuple[float, float] | None
-) -> tuple[tuple[str | float, ...], list[float], list[float], Interval | None]:
-    """The arms, their counts, their means scaled to [0, 1], and the rewards' range.
+def _within_periods(evidence: Evidence, effects: Effects, pairs: Any) -> tuple[Floats, Floats]:
+    """The share of each pair's evidence that is left within periods, and the pair's means, moved
+    about their pooled mean until they differ as the arms' effects do."""
+    values, variances = effects.values[pairs], effects.difference_variances(*pairs)
+    counts, means = evidence.counts[pairs], evidence.means[pairs]
+    raw = (1 / counts).sum(axis=0)
+    kept = np.maximum(raw / np.maximum(variances, raw), 1e-100)
+    centred = values + np.average(means - values, axis=0, weights=counts)
+    return kept, np.clip(centred, *evidence.limits)
 
-    The range is None while nothing shows how large a reward can be.
-    """
-    low, high = rewards = checked_range(reward_range, snapshot.settings)
-    counts, sums, spreads, lowest, highest, aged = snapshot._evidence()
-    if aged:
-        raise ValueError(
-            "this policy has aged its statistics (half_life, discount or forget), so its counts "
-            "are no longer sample sizes; give the same rewards to a cbandit.Fixed policy and ask "
-            "about that"
-        )
-    is_assumed = reward_range is None and not snapshot.settings.get("reward_range")
-    means = np.divide(sums, counts, out=np.full(len(counts), low), where=counts > 0)
-    if lowest == -LARGEST_REWARD:  # It learned from totals, so the least reward is unknown.
-        if is_assumed:
-            raise ValueError(
-                "this policy has no reward_range and learned from totals, which do not show how "
-                f"large a reward can be; {RANGE_REMEDY}, such as (0, 1) for clicks"
-            )
-        lowest = means[counts > 0].min(initial=highest)
-    if lowest < low or highest > high:
-        raise ValueError(
-            f"the policy has seen rewards from {lowest:g} to {highest:g}, not all between "
-            f"{low:g} and {high:g}; {RANGE_REMEDY}"
-        )
-    if spreads is not None:
-        # For n rewards in [low, high] with mean m, the squared deviations add up to at most
-        # n (m - low) (high - m). The slack allows for totals computed in single precision.
-        widest = counts * (means - low) * (high - means)
-        if (spreads - widest > 1e-5 * (spreads + sums * means)).any():
-            raise ValueError(
-                f"the policy's rewards vary too much to lie between {low:g} and {high:g}; "
-                f"{RANGE_REMEDY}"
-            )
-    scaled = np.clip((means - low) / (high - low), 0, 1)  # Only rounding can leave [0, 1].
-    is_known = not is_assumed or highest > 0
-    return snapshot.arms, counts.tolist(), scaled.tolist(), rewards if is_known else None
+
+def _leads(
+    evidence: Evidence, pairs: Any, counts: Floats, means: Floats, tolerance: float, error: float
+) -> Any:
+    """For each pair of positions, whether the first is surely within the tolerance of the second,
+    or better. The counts and means have the same two rows as the pairs."""
+    values, shares = evidence.values[pairs], counts / counts.sum(axis=0)
+    variances = evidence.variances(means) if evidence.measured is None else evidence.measured[pairs]
+
+    def together(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        mean = (shares * means).sum(axis=0)
+        return mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)
+
+    span = evidence.spans(*together(means, variances)) * values.max(axis=0)
+    means, variances = values * means, values**2 * variances
+    weight = counts[0] * shares[1]
+    variance = weight * pair_variance(
+        together(means, variances)[1], (shares[::-1] * variances).sum(axis=0)
+    )
+    if evidence.is_paired:  # Rewards that move against each other differ by twice as much.
+        variance, span = 2 * variance, 2 * span
+    return weight * (means[0] - means[1] + tolerance) > boundary(variance, span, error)

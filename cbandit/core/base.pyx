@@ -16,6 +16,7 @@ from cbandit.core.engine.lateness cimport (
     withholds,
 )
 from cbandit.core.engine.pending cimport pending_array
+from cbandit.core.engine.periods cimport forget_periods
 from cbandit.core.history.lineage cimport inherit, refuse_if_shared
 from cbandit.core.inputs.arrays cimport copy_to_array, data_of, new_array
 from cbandit.core.inputs.checks cimport real_between
@@ -78,6 +79,7 @@ cdef class BasePolicy(Learner):
             if retained < 1:
                 release_all(self)
                 age_by_factor(&self.stats, retained)
+                forget_periods(self)
                 self.fade(retained)
                 age_lateness(self, retained, 1.0)
                 withhold_all(self)

@@ -4,6 +4,8 @@ cimport cbandit.core.serving as serving
 from cbandit.core.engine.contract cimport Learner
 from cbandit.core.engine.lateness cimport recorded_spreads
 from cbandit.core.engine.selecting cimport select_among, select_arm
+from cbandit.core.engine.internals cimport labels_of
+from cbandit.core.engine.periods cimport add_periods
 from cbandit.core.engine.totals cimport learn_totals
 from cbandit.core.history.lineage cimport set_totals
 from cbandit.core.inputs.arrays cimport copy_to_array
@@ -307,6 +309,13 @@ cdef class Policy(BasePolicy):
         """
         with reading(self):
             return serving.best_label(self, self._values())
+
+    def _periods(self):
+        """The sums of engine/periods.pxd by name, if any are known; and the removed labels."""
+        cdef dict sums = {}
+        with reading(self):
+            add_periods(self, sums, sums)
+            return sums, list(labels_of(self).removed or ())
 
     def _evidence(self):
         """Counts, sums, spreads if kept, the extreme rewards seen, and whether any has aged."""

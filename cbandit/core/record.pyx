@@ -4,6 +4,7 @@ from cbandit.core.engine.caches cimport invalidate
 from cbandit.core.engine.clock cimport restore_clock
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.pending cimport pending_record, restore_pending
+from cbandit.core.engine.periods cimport restore_periods
 from cbandit.core.history.lineage cimport lineage_record, restore_lineage
 from cbandit.core.inputs.checks cimport whole
 from cbandit.core.inputs.labels cimport MAX_ARMS, Labels, checked_label, counts_up
@@ -88,6 +89,7 @@ cdef int restore_fields(Learner policy, dict record) except -1:
     table.write(policy.stats.n_arms, record["columns"], record["scalars"])
     table.check(policy.stats.n_arms)
     stats_find_means(&policy.stats)
+    restore_periods(policy, record["scalars"])
     return check_decay(&policy.stats)
 
 

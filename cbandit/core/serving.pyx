@@ -13,6 +13,7 @@ from cbandit.core.engine.pending cimport (
     next_reward_writes_off,
     withdraw_selections,
 )
+from cbandit.core.engine.periods cimport rounds_to_mark
 from cbandit.core.engine.selecting cimport (
     distribution,
     forecast,
@@ -249,7 +250,10 @@ cdef int update_or_undo(Learner policy, Py_ssize_t arm, double reward, double ch
     are set aside, so the cost grows neither with the arms nor with the subclass's own state."""
     if latest_arm(policy) != arm:
         count_latest(policy)
-    cdef bint changes_all = next_reward_writes_off(policy) or next_reward_rescales(&policy.stats)
+    cdef bint changes_all = (
+        next_reward_writes_off(policy) or next_reward_rescales(&policy.stats)
+        or rounds_to_mark(policy) <= 0
+    )
     cdef Snapshot before = (
         snapshot_rows(policy, 0, policy.stats.n_arms) if changes_all
         else snapshot_rows(policy, arm, 1)

@@ -5,6 +5,7 @@ from cbandit.core.engine.clock cimport hasten_step, start_clock, step_time
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.lateness cimport can_withhold, release_all, withhold_all
 from cbandit.core.engine.pending cimport count_latest, wait_for_pending
+from cbandit.core.engine.periods cimport lift_period, resume_period
 from cbandit.core.engine.storage cimport append_row, retire_rows
 from cbandit.core.engine.undo cimport Snapshot, snapshot_all
 from cbandit.core.history.lineage cimport (
@@ -146,10 +147,12 @@ cdef bint adopt(
     for change in later:
         totals = added(totals, change.tally.at(totals.clock), bounds)
     release_all(policy)
+    lifted = lift_period(policy)
     table_of(policy).write(policy.stats.n_arms, totals.columns, totals.scalars)
     take_settings(policy, summary.settings, settings, now, old)
     table_of(policy).clip_negatives(policy.stats.n_arms)
     settle(&policy.stats)
+    resume_period(policy, lifted)
     if policy.traits.has_context:
         policy._take_origin(totals.origin)
     withhold_all(policy)

@@ -30,6 +30,7 @@ from cbandit.stores.describing cimport parcel_of
 
 from cbandit.core.describe import abridge
 from cbandit.core.engine.lateness import UNSURE
+from cbandit.core.engine.periods import CENTRED, OVERLAP
 from cbandit.core.history.changes import compacted, latest
 from cbandit.core.history.removals import Removals
 from cbandit.core.history.tally import label_of, revivals_of
@@ -41,6 +42,9 @@ from cbandit.stores.merging import as_seen_by, check_spreads, merged
 from cbandit.stores.outbox import Outbox, log, moved, packed, revived
 from cbandit.stores.reading import summary_in
 from cbandit.stores.records import MALFORMED, NO_KEYS, NO_SETTINGS, Summary, version_of
+
+# A tally has these columns only once there is something in them.
+cdef tuple OPTIONAL = (UNSURE, CENTRED, OVERLAP)
 
 
 def has_synced(policy):
@@ -172,7 +176,7 @@ cdef class Exchange:
             )
         check_spreads(summary.profile, totals, own)
         for name, cells in totals.columns.items():
-            if name not in own.columns and name not in totals.spreads and name != UNSURE:
+            if name not in own.columns and name not in totals.spreads and name not in OPTIONAL:
                 raise ValueError(f"this policy has no field {name!r}")
             if cells.shape[1:] != own.columns.get(name, cells).shape[1:]:
                 raise ValueError(f"the field {name!r} has another width")

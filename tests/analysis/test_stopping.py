@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ import cbandit as cb
 from cbandit.stores import SQLiteStore
 
 
-def nights(rates, seed, visitors, count):
+def nights(rates, seed, visitors, count, floor=0.0):
     """A Thompson policy after each night of traffic, split as it asked the night before."""
-    rng, policy = np.random.default_rng(seed), cb.Thompson(len(rates), seed=seed)
+    rng = np.random.default_rng(seed)
+    policy = cb.Thompson(len(rates), min_probability=floor, seed=seed)
     for _ in range(count):
         shown = rng.multinomial(visitors, policy.probabilities())
         policy.add_totals(policy.arms, shown, rng.binomial(shown, rates))
@@ -58,8 +60,9 @@ def test_a_look_after_every_reward_keeps_the_level(rates, tolerance):
 
 
 def test_a_real_difference_is_found():
+    """It takes a floor: once a rival has no traffic, there is nothing to compare the leader to."""
     for seed in range(20):
-        answers = (cb.winner(policy) for policy in nights([0.005, 0.01, 0.005], seed, 30_000, 200))
+        answers = map(cb.winner, nights([0.005, 0.01, 0.005], seed, 30_000, 30, floor=0.02))
         assert next(answer for answer in answers if answer is not None) == 1
 
 
@@ -124,7 +127,7 @@ def test_statistics_that_cannot_support_an_answer_are_refused(ask):
     for policy in forgetful, cb.UCB(2, discount=0.99):
         with pytest.raises(ValueError, match="aged"):
             ask(policy)
-    revenue = cb.GaussianThompson(2)
+    revenue = cb.EpsilonGreedy(2)
     revenue.update_many([0, 1] * 50, [0.5, 0.0] * 49 + [40, 0])
     for policy in revenue, with_totals([10, 10], [1, 25], cb.Fixed(2)):
         with pytest.raises(ValueError, match="pass reward_range"):
@@ -146,7 +149,7 @@ def test_an_unbounded_policy_takes_a_range():
 
 @pytest.mark.parametrize("ask", [cb.intervals, cb.winner])
 @pytest.mark.parametrize("method", ["add_totals", "set_totals"])
-@pytest.mark.parametrize("make", [cb.GaussianThompson, cb.Fixed, cb.EpsilonGreedy])
+@pytest.mark.parametrize("make", [cb.Fixed, partial(cb.EpsilonGreedy, min_probability=0.5)])
 def test_revenue_totals_are_not_taken_for_clicks(ask, method, make):
     policy, orders = make(2), np.array([45, 55])  # of 33 each, which chance alone explains
     getattr(policy, method)([0, 1], [5000, 5000], 33 * orders, 33**2 * orders)
@@ -190,5 +193,47 @@ def test_rewards_of_zero_show_no_range():
     assert cb.intervals(policy)[0] == (-math.inf, math.inf)
     assert cb.winner(policy, tolerance=0.05) is None
     assert cb.winner(policy, tolerance=0.05, reward_range=(0, 1)) == 0
-    policy.update_many([1] * 1000, np.full(1000, 0.8))
+    policy.update_many([0, 1] * 1000, [0.0, 0.8] * 1000)
     assert cb.winner(policy) == 1
+
+
+@pytest.mark.parametrize("make", [cb.Gittins, cb.GaussianThompson])
+def test_scores_settle_by_their_variance(make):
+    needed, crowned = [], 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        apart, equal, answers, false = make(2), make(2), [], []
+        for _ in range(20):
+            noise = rng.normal(0, 0.05, 40).clip(-0.18, 0.18)
+            apart.update_many([0, 1] * 20, noise + [0.8, 0.82] * 20)
+            equal.update_many([0, 1] * 20, noise + 0.8)
+            answers.append(cb.winner(apart))
+            false.append(cb.winner(equal) is not None)
+        assert 0 not in answers
+        needed.append(20 * ([*answers, 1].index(1) + 1))
+        crowned += any(false)
+    assert np.median(needed) <= 200 and np.mean(np.less_equal(needed, 400)) >= 0.9 and crowned <= 2
+
+
+@pytest.mark.parametrize("as_totals", [False, True])
+def test_revenue_needs_no_range(as_totals):
+    def days(rates, seed):
+        rng, policy = np.random.default_rng(seed), cb.GaussianThompson(2)
+        for _ in range(14):
+            orders = (rng.random((5000, 2)) < rates) * rng.lognormal(3, 1, (5000, 2))
+            if as_totals:
+                policy.add_totals([0, 1], [5000] * 2, orders.sum(0), (orders**2).sum(0))
+            else:
+                policy.update_many(np.tile([0, 1], 5000), orders.ravel())
+            yield policy
+
+    runs, crowned, missed, mean = 40, 0, 0, 0.01 * math.exp(3.5)
+    for seed in range(runs):
+        looks = [(cb.winner(policy), *cb.intervals(policy)[0]) for policy in days(0.01, seed)]
+        crowned += any(best is not None for best, _, _ in looks)
+        missed += any(not low < mean < high for _, low, high in looks)
+    assert crowned <= 0.05 * runs and missed <= 0.05 * runs
+    *_, policy = days([0.03, 0.045], 0)
+    assert cb.winner(policy) == cb.winner(policy, reward_range=(0, 1e5)) == 1
+    low, high = cb.intervals(policy)[0]
+    assert 0.75 * 3 * mean < low < 3 * mean < high < 1.25 * 3 * mean

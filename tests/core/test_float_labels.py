@@ -286,7 +286,7 @@ def test_means_given_as_arms_go_by_position_or_are_refused():
 
 def test_winner_intervals_and_reference():
     policy = cb.Thompson(PRICES)
-    policy.set_totals(PRICES, [1000] * 3, [100, 900, 100])
+    policy.add_totals(PRICES, [1000] * 3, [100, 900, 100])
     assert cb.winner(policy) == policy.best_arm == 14.5
     assert_same(cb.intervals(policy), PRICES)
     plain = reference.Fixed(PRICES, {9.99: 0, 14.5: 0, 20: 1})

@@ -64,3 +64,10 @@ def test_every_worker_may_apply_the_same_list(tmp_path):
             worker.update(arms[1], 1.0)
         sync_all(store, *workers)
         assert [(worker.arms, worker.counts[1]) for worker in workers] == [(tuple(arms), 3)] * 3
+
+
+def test_set_arms_brings_an_arm_back_while_several_leave():
+    policy = cb.UCB(["a", "b", "c"])
+    policy.remove_arm("a")
+    policy.set_arms(["a"])
+    assert policy.arms == ("a",) and policy.select() == "a"

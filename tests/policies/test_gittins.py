@@ -236,7 +236,7 @@ def test_the_best_arm_and_the_winner_are_the_most_valuable():
     policy.add_totals(policy.arms, [10_000, 10_000], [1000, 270])
     assert policy.best_arm == "dear" and cb.winner(policy) is None
     assert cb.winner(policy, tolerance=0.05) == "dear"
-    policy.add_totals(["dear"], [10_000], [500])
+    policy.add_totals(policy.arms, [10_000, 10_000], [1000, 500])
     assert cb.winner(policy) == "dear" == cb.winner(policy, reward_range=(-0.1, 1))
 
 

@@ -44,15 +44,16 @@ def test_a_file_that_the_store_has_forgotten_is_not_counted_again(local, monkeyp
     assert local.load().rounds == 1110
 
 
-@pytest.mark.parametrize(("n_arms", "growth"), [(3, 8000), (1000, 35_000)])
+@pytest.mark.parametrize(("n_arms", "growth"), [(3, 32_000), (1000, 105_000)])
 def test_a_file_that_is_never_shared_stays_small(n_arms, growth):
+    """It gains the sums over periods, and keeps 16 changes of 2 kB or 3 of 32 bytes an arm."""
     files = [cb.Thompson(n_arms).to_bytes()]
     for _ in range(60):
         policy = cb.from_bytes(files[-1])
         policy.update_many(range(n_arms), np.ones(n_arms))
         files.append(policy.to_bytes())
     assert len(files[60]) <= len(files[1]) + growth
-    assert len(files[60]) <= len(files[30]) + 24 * 30 + 64
+    assert len(files[60]) <= len(files[30]) + 24 * 30 + 256  # The digits of its numbers vary.
 
 
 def test_turnover(local):

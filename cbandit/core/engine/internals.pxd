@@ -20,6 +20,18 @@ ctypedef struct Lateness:  # All of these age with the evidence.
     double revised, seconds  # How many zeros have been revised, and the sum of their ages.
     double prompt  # How many other rewards have come since the first of those.
 
+ctypedef struct Periods:  # The columns are NULL in a contextual policy.
+    double mark  # The open period is due to end at this many rounds.
+    double* start_count  # The statistics when it began.
+    double* start_total
+    double revised  # What revisions have added to its sums.
+    double* recent  # Each arm's pulls in about one period before it.
+    double* seeds  # Of the arms' signatures, while they are few.
+    double* pairs  # See pairs.pxd.
+    double* centred  # The rest are sums over the closed periods.
+    double* overlap
+    double placed, all_overlap  # Their pulls and overlaps, with those of arms since removed.
+
 ctypedef struct Engine:
     Lock lock
 
@@ -39,6 +51,7 @@ ctypedef struct Engine:
 
     Clock clock
     Lateness lateness
+    Periods periods
 
     # floors
     double* floor  # These columns are NULL unless traits.floors_by_arm.

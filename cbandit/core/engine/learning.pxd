@@ -7,6 +7,7 @@ from cbandit.core.engine.internals cimport engine_of
 from cbandit.core.engine.lateness cimport withholds
 from cbandit.core.engine.lease cimport Lease, lease_holds
 from cbandit.core.engine.pending cimport answer_one
+from cbandit.core.engine.periods cimport keep_periods
 from cbandit.core.engine.undo cimport Snapshot
 from cbandit.core.engine.untried cimport update_untried
 from cbandit.core.inputs.numbers cimport Numbers
@@ -61,6 +62,7 @@ cdef inline int learn_reward(
     Learner policy, Py_ssize_t arm, double reward, double propensity
 ) except -1 nogil:
     """Learn from one reward. `propensity` may be NaN unless the policy needs it."""
+    keep_periods(policy)
     answer_one(policy, arm)
     if unlikely(withholds(policy)):
         learn_timed(policy, arm, reward, 1.0, 0.0)

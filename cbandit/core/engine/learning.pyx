@@ -1,6 +1,6 @@
 """How any policy learns: single rewards, batches, whole rows and revisions."""
 
-from libc.math cimport NAN, fabs, isnan
+from libc.math cimport NAN, ceil, fabs, isnan
 
 from cbandit.core.engine.caches cimport arm_changed, invalidate
 from cbandit.core.engine.clock cimport hasten_step, read_clock, start_clock, step_time, weight_at
@@ -20,6 +20,14 @@ from cbandit.core.engine.pending cimport (
     awaits_rewards,
     demand_propensity,
     latest_propensity,
+)
+from cbandit.core.engine.periods cimport (
+    begin_group,
+    end_group,
+    is_sorted_by_arm,
+    move_mark,
+    note_change,
+    rounds_to_mark,
 )
 from cbandit.core.inputs.labels cimport REMOVED
 from cbandit.core.inputs.numbers cimport BLOCK, read_numbers
@@ -111,6 +119,11 @@ cdef int learn_batch(
     cdef Pacer pacer = start_pacer(policy.round_cost() if policy.traits.learns else 1)
     # While Python hooks run, the interpreter handles signals itself.
     cdef bint polls = before is not None and not policy.traits.scripted
+    cdef bint is_group = is_sorted_by_arm(policy, arms, n)
+    cdef double delay = ceil(policy.stats.rounds) + n  # With this, no row reaches the mark.
+    if is_group:
+        begin_group(policy, arms, n)
+        move_mark(policy, delay)
     while start < n:
         if polls and start and signals_are_due(&pacer):
             before.handle_signals()
@@ -122,6 +135,9 @@ cdef int learn_batch(
             contexts + start * policy.traits.n_features if contexts else NULL, size, in_bulk,
         )
         start += size
+    if is_group:
+        move_mark(policy, -delay)
+        end_group(policy, arms, n)
     return 0
 
 
@@ -152,7 +168,9 @@ cdef inline Py_ssize_t plain_rows(Learner policy, Py_ssize_t n) noexcept nogil:
     """How many of the next n rows would change nothing but the statistics."""
     if policy.traits.evidence != STATISTICS or awaits_rewards(policy) or withholds(policy):
         return 0
-    return 0 if is_discounted(&policy.stats) else <Py_ssize_t>min(policy.unheeded_rewards(), n)
+    if is_discounted(&policy.stats):
+        return 0
+    return <Py_ssize_t>min(policy.unheeded_rewards(), max(ceil(rounds_to_mark(policy)), 0.0), n)
 
 
 cdef Py_ssize_t add_rewards(
@@ -176,6 +194,7 @@ cdef int learn_every_arm(Learner policy, const double* rewards) except -1 nogil:
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t arm
     policy.learn_all(rewards)
+    keep_periods(policy)
     answer_all_pending(policy)
     cdef ArmStats local = stats[0]  # The compiler can keep a copy in registers.
     local.spread = NULL
@@ -193,6 +212,7 @@ cdef int learn_reward_at(
     cdef double weight = weight_at(policy, time)
     if weight == 1 and not withholds(policy):
         return learn_reward(policy, arm, reward, propensity)
+    keep_periods(policy)
     answer_one(policy, arm)
     learn_timed(policy, arm, reward, weight, step_time(policy) - time)
     return 0
@@ -248,6 +268,7 @@ cdef int revise_reward(
         new = aged_revision(stats, arm, old, new)
     if count > 0 or shared:
         stats_revise(stats, arm, old, new, weight)
+        note_change(policy, new - old)
         if policy.traits.has_context and weight > 0:
             policy.add_row(arm, new, weight, False)
             policy.add_row(arm, old, -weight, False)

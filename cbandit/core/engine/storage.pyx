@@ -6,6 +6,7 @@ from cbandit.core.engine.floors cimport declare_floors
 from cbandit.core.engine.internals cimport Engine, engine_of, labels_of, table_of
 from cbandit.core.engine.lateness cimport declare_lateness
 from cbandit.core.engine.pending cimport declare_pending, retire_pending
+from cbandit.core.engine.periods cimport close_period, declare_periods, note_arms
 from cbandit.core.state.accumulate cimport stats_declare, stats_pool
 from cbandit.core.state.decay cimport declare_decay
 from cbandit.core.state.schema cimport Schema
@@ -34,12 +35,14 @@ cdef int start_storage(Learner policy, Labels labels, type compiled) except -1:
     declare_clock(policy, schema)
     if policy.traits.takes_discount or policy.traits.has_context:
         declare_lateness(policy, schema)
+    if not policy.traits.has_context:
+        declare_periods(policy, schema)
     policy.declare(schema)
     policy.table = make_table(schema.shared(compiled), <void*>policy, labels.n)
     policy.labels, policy.stats.n_arms = labels, labels.n
     engine.latest = engine.n_untried = engine.lease.arm = -1
     engine.stale = True
-    return 0
+    return note_arms(policy)
 
 
 cdef int append_row(Learner policy, object label) except -1:
@@ -51,17 +54,18 @@ cdef int append_row(Learner policy, object label) except -1:
     labels_of(policy).add(label)
     table_of(policy).reset_row(arm)
     policy.stats.n_arms += 1
-    return 0
+    return note_arms(policy)
 
 
 cdef int retire_rows(Learner policy, const Py_ssize_t* arms, Py_ssize_t n) except -1:
     labels_of(policy).remove(arms, n)
+    close_period(policy)
     retire_pending(policy, arms, n)
     table_of(policy).remove_rows(policy.stats.n_arms, arms, n)
     policy.stats.n_arms -= n
     stats_pool(&policy.stats)
     invalidate(policy)
-    return 0
+    return note_arms(policy)
 
 
 cdef dict copy_attributes(Learner policy, Learner source):

@@ -21,6 +21,12 @@ from cbandit.core.engine.pending cimport (
     latest_arm,
     wait_for_pending,
 )
+from cbandit.core.engine.periods cimport (
+    begin_group,
+    end_group,
+    forget_periods,
+    keeps_periods,
+)
 from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.labels cimport REMOVED, Positions
 from cbandit.core.state.accumulate cimport (
@@ -97,13 +103,29 @@ cdef int check_distinct(const Rows* rows, size_t n_arms) except -1:
     return 0
 
 
+cdef object arms_of(const Rows* rows):
+    return np.array([rows.arms[row] for row in range(rows.n)], np.intp)
+
+
 cdef int check_distinct_times(const Rows* rows, object times) except -1:
-    arms = np.array([rows.arms[row] for row in range(rows.n)], np.intp)
+    arms = arms_of(rows)
     order = np.lexsort((times, arms))
     repeats = (np.diff(arms[order]) == 0) & (np.diff(times[order]) == 0)
     if len(repeated := order[1:][repeats & (arms[order[1:]] != REMOVED)]):
         raise ValueError(f"row {repeated.min()} repeats an arm and its time: each may have one row")
     return 0
+
+
+cdef list sort_by_time(Rows* rows, object times, object counts, object sums, object squares):
+    """Points the rows at sorted copies, which the caller must keep."""
+    order = np.argsort(times, kind="stable")
+    kept = [cells[order] for cells in (arms_of(rows), times, counts, sums)]
+    rows.arms, rows.times = <Py_ssize_t*>data_of(kept[0]), <double*>data_of(kept[1])
+    rows.count, rows.total = <double*>data_of(kept[2]), <double*>data_of(kept[3])
+    if squares is not None:
+        kept.append(squares[order])
+        rows.squares = <double*>data_of(kept[4])
+    return kept
 
 
 cdef inline double write_row(
@@ -152,23 +174,61 @@ cdef void write_in_bulk(Learner policy, Rows rows, bint replace) noexcept:
     invalidate(policy)
 
 
-cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept:
+cdef void clear_rows(Learner policy, const Rows* rows) noexcept:
+    cdef Py_ssize_t row, arm
+    for row in range(rows.n):
+        if 0 <= (arm := rows.arms[row]) < policy.stats.n_arms:
+            stats_clear(&policy.stats, arm)
+            forget_zeros(policy, arm)
+
+
+cdef void add_timed_rows(
+    Learner policy, const Rows* rows, Py_ssize_t first, Py_ssize_t end
+) noexcept:
     """Each row weighs by its time, and an arm may have many. Only rows of zeros that have times
     may yet be revised: one with successes has had time to get them."""
     cdef ArmStats* stats = &policy.stats
     cdef Py_ssize_t row, arm
     cdef double weight, age
-    for row in range(rows.n if replace else 0):
-        if 0 <= (arm := rows.arms[row]) < stats.n_arms:
-            stats_clear(stats, arm)
-            forget_zeros(policy, arm)
-    for row in range(rows.n):
+    for row in range(first, end):
         if 0 <= (arm := rows.arms[row]) < stats.n_arms:
             weight = weight_at(policy, rows.times[row]) if rows.times else 1.0
             write_row(stats, arm, rows, row, weight * stats.scale, False)
             if rows.times and rows.total[row] == 0:
                 age = step_time(policy) - rows.times[row]
                 note_zeros(policy, arm, weight * rows.count[row], age)
+
+
+cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept:
+    if replace:
+        clear_rows(policy, rows)
+    add_timed_rows(policy, rows, 0, rows.n)
+    stats_pool(&policy.stats)
+    invalidate(policy)
+
+
+cdef void write_by_period(Learner policy, const Rows* rows, bint replace) noexcept:
+    """The rows are in order of time, and do not age. Those of each time are a group."""
+    cdef ArmStats* stats = &policy.stats
+    cdef Py_ssize_t arm, row, first = 0
+    cdef bint others_stay = False
+    cdef double rounds = stats.rounds  # Periods go by it, so meanwhile it follows the rows.
+    if replace:
+        stats.rounds = 0.0
+        clear_rows(policy, rows)
+        forget_periods(policy)
+        for arm in range(stats.n_arms):
+            others_stay |= stats.count[arm] > 0
+    for row in range(1, rows.n + 1):
+        stats.rounds += rows.count[row - 1]
+        if row == rows.n or rows.times[row] != rows.times[first]:
+            begin_group(policy, rows.arms + first, row - first)
+            add_timed_rows(policy, rows, first, row)
+            end_group(policy, rows.arms + first, row - first)
+            first = row
+    if others_stay:  # There is no telling which periods their rewards belong to.
+        forget_periods(policy)
+    stats.rounds = rounds
     stats_pool(stats)
     invalidate(policy)
 
@@ -206,7 +266,12 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
             discount_by(policy, arrived)
     if awaits_rewards(policy):
         answer_rows(policy, rows, replace)
-    if withholds(policy) or (rows.times and (replace or is_timed(stats))):
+    cdef bint by_period = rows.times != NULL and keeps_periods(policy)
+    if not (replace or by_period):
+        begin_group(policy, rows.arms, rows.n)
+    if by_period:
+        write_by_period(policy, rows, replace)
+    elif withholds(policy) or (rows.times and (replace or is_timed(stats))):
         write_in_time(policy, rows, replace)
     elif replace or rows.n * REPAIR_COST > stats.n_arms:
         write_in_bulk(policy, rows[0], replace)
@@ -216,6 +281,10 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
         arrived = unscaled(stats, stats.weight - weight)
     # Rows that have aged add less weight than they had rewards.
     stats.rounds = max(stats.rounds + arrived, found.count if half_life_of(stats) else 0.0)
+    if replace and not by_period:
+        forget_periods(policy)
+    elif not by_period:
+        end_group(policy, rows.arms, rows.n)
     withhold_all(policy)
     wait_for_pending(policy, max(arrived, 0.0))
     policy.absorb(replace)
@@ -261,5 +330,7 @@ cdef int learn_totals(
             check_distinct_times(&rows, times)
     elif replace:
         check_distinct(&rows, stats.n_arms)
+    if times is not None and n > 1 and keeps_periods(policy) and np.diff(times).min() < 0:
+        kept = sort_by_time(&rows, times, counts, sums, squares)  # no-cython-lint
     learn_rows(policy, &rows, found, replace)
     return 0

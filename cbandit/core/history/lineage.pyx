@@ -7,6 +7,7 @@ from cbandit.core.engine.clock cimport ageing_so_far, reset_ageing, step_time, w
 from cbandit.core.engine.internals cimport labels_of, table_of
 from cbandit.core.engine.lateness cimport add_recorded, mean_lag, recorded_count, recorded_spread
 from cbandit.core.engine.learning cimport learn_lag, revise_reward
+from cbandit.core.engine.periods cimport add_periods
 from cbandit.core.engine.totals cimport learn_totals
 from cbandit.core.inputs.checks cimport flag, whole
 from cbandit.core.inputs.labels cimport Labels, checked_label, counts_up
@@ -79,6 +80,7 @@ cdef object tally_of(Learner policy, object keys, int roles):
     if roles != SUMMED:
         return Tally(keys, columns, scalars, {})
     add_recorded(policy, columns, scalars)
+    add_periods(policy, columns, scalars)
     origin = policy._origin() if policy.traits.has_context else None
     return Tally(keys, columns, scalars, table_of(policy).schema.spreads, clock_of(policy), origin)
 

@@ -268,7 +268,9 @@ cdef class Labels:
         if n == 1:
             del self.names[positions[0]]
         else:
-            self.names = [label for label in self.names if label not in self.removed]
+            # `removed` may still hold a label that has just been added again.
+            leaving = {self.names[positions[i]] for i in range(n)}
+            self.names = [label for label in self.names if label not in leaving]
         self.n -= n
         return 0
 

@@ -1,0 +1,6 @@
+CENTRED: str
+OVERLAP: str
+PLACED: str
+ALL_OVERLAP: str
+MOST_ARMS: int
+PAIRS: str
