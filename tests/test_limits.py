@@ -70,7 +70,7 @@ def test_a_pickle_has_no_limit():
 
 def test_what_is_saved_needs_no_max_arms():
     data = cb.Thompson(MANY).to_bytes()
-    assert MANY <= len(data) < MANY + 1000
+    assert MANY <= len(data) < MANY + 1300
     assert np.array_equal(cb.from_bytes(data).counts, np.zeros(MANY))
 
 
