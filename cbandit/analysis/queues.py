@@ -28,6 +28,10 @@ def by_queues(
     order = np.arange(len(positions))
     if _is_sorted(positions):
         np.random.default_rng(seed).shuffle(order)
+        warnings.append(
+            "the log is sorted by arm, so it cannot show that the arms ran side by side, as they "
+            "must have."
+        )
     accepted, spent = play_queues(player, places[positions[order]], log.rewards[order], seed)
     if len(accepted) < FEW_ROWS:
         warnings.append(
@@ -39,15 +43,17 @@ def by_queues(
 
 def _is_sorted(positions: NDArray[np.int32]) -> bool:
     """By arm. Its order is then not that of time, and may well be that of the rewards."""
-    return bool(np.count_nonzero(np.diff(positions)) < np.count_nonzero(np.bincount(positions)))
+    return bool(0 < np.count_nonzero(np.diff(positions)) < np.count_nonzero(np.bincount(positions)))
 
 
 def doubt_about_queues(log: Log, positions: NDArray[np.int32]) -> str | None:
     """What the log shows against that, if anything."""
     residuals = _within_arms(log.rewards, positions)
-    times = _within_arms(np.arange(len(positions)), positions)
-    if _go_together(residuals, times) and not _is_sorted(positions):
-        return "the rewards drift from the log's start to its end"
+    # A trend, a hump and a wave or two: cosines of rising frequency over the log.
+    phase = np.linspace(0, np.pi, len(positions))
+    for waves in range(1, 1 if _is_sorted(positions) else 7):
+        if _go_together(residuals, _within_arms(np.cos(waves * phase), positions)):
+            return "the rewards drift in the course of the log"
     if _go_together(residuals, _within_arms(log.propensities, positions)):
         return "an arm's rewards vary with its propensity, so the logger knew something of each row"
     return None

@@ -149,7 +149,7 @@ def test_queues_take_over_where_rejection_would_waste_the_log(fault):
     log = arms[order], rewards[order], propensities[order]
     run = cb.replay(cb.Thompson(3), *log, seed=0)
     assert run.rows_used > 2000 and run.to_dict()["assumption"] in str(run)
-    assert (run.method, run.warnings) == ("queues", ())
+    assert (run.method, len(run.warnings)) == ("queues", fault == "sorted")
     assert cb.replay(cb.Thompson(3), *log, method="rejection", seed=0).rows_used < 20
 
 
@@ -186,7 +186,8 @@ def test_a_log_that_is_sorted_by_arm_and_reward():
     arms, rewards, _ = make_log(8, 20_000)
     order = np.lexsort((rewards, arms))
     run = cb.replay(cb.Fixed(3), arms[order], rewards[order], seed=0)
-    assert run.mean_reward == pytest.approx(RATES.mean(), abs=0.02) and not run.warnings
+    assert run.mean_reward == pytest.approx(RATES.mean(), abs=0.02)
+    assert len(run.warnings) == 1 and "side by side" in run.warnings[0]
 
 
 def test_a_stray_arm_does_not_end_the_queues():
@@ -195,3 +196,10 @@ def test_a_stray_arm_does_not_end_the_queues():
     assert run.pulls[0] == 0 and run.rows_used > 350 and "without 'stray'" in run.warnings[0]
     short = cb.replay(cb.Fixed(["a", "b"], [1, 0]), arms[:20], rewards[:20], seed=0)
     assert short.mean_reward == 1 and "ended with the rows of 'a'" in short.warnings[0]
+
+
+def test_a_sale_in_the_middle_of_the_log_is_drift():
+    rng, on_sale = np.random.default_rng(0), abs(np.linspace(-1, 1, 20_000)) < 0.5
+    arms = rng.random(20_000) < np.where(on_sale, 0.95, 0.05)
+    rewards = rng.random(20_000) < np.where(on_sale, 0.1, 0.02)
+    assert "drift" in cb.replay(cb.UCB(2), arms * 1, rewards, seed=0).warnings[0]
