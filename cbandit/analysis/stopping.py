@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from cbandit.analysis.arguments import checked_level
-from cbandit.analysis.boundaries import Floats, boundary, mean_radius, pair_error, pair_variance
+from cbandit.analysis.boundaries import (
+    Floats,
+    boundary,
+    mean_radius,
+    pair_error,
+    pair_span,
+    pair_variance,
+)
 from cbandit.analysis.bounds import Interval
 from cbandit.analysis.centring import Effects, effects_of, over_all_traffic
 from cbandit.analysis.evidence import REPORT_REMEDY, Evidence, read_evidence
@@ -153,6 +160,9 @@ def _leads(
         return mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)
 
     span = evidence.spans(*together(means, variances)) * values.max(axis=0)
+    if evidence.measured is not None:
+        own = counts, values**2 * variances, values * evidence.spans(means, variances)
+        span = pair_span(span, *zip(*own, strict=True))
     means, variances = values * means, values**2 * variances
     weight = counts[0] * shares[1]
     variance = weight * pair_variance(

@@ -4,6 +4,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from libc.math cimport INFINITY
 
 from cbandit.core.engine.clock cimport checked_times
+from cbandit.core.engine.contract cimport STATISTICS
 from cbandit.core.engine.internals cimport labels_of
 from cbandit.core.engine.lateness cimport recorded_count, recorded_mean
 from cbandit.core.engine.learning cimport check_batch, learn_batch, learn_every_arm
@@ -13,7 +14,7 @@ from cbandit.core.engine.pending cimport (
     next_reward_writes_off,
     withdraw_selections,
 )
-from cbandit.core.engine.periods cimport rounds_to_mark
+from cbandit.core.engine.periods cimport keeps_periods, rounds_to_mark
 from cbandit.core.engine.selecting cimport (
     distribution,
     forecast,
@@ -220,6 +221,10 @@ cdef int update_rows(
             propensities = np.full(rows.n, propensities, float)
         propensities = open_numbers(&chance, "propensities", propensities, rows.n)
     check_batch(policy, rows.items, &reward, &chance, rows.n)
+    if times is not None and (order := order_in_time(policy, times)) is not None:
+        rows, times, chance.data = reordered(rows, order), times[order], NULL
+        rewards = open_numbers(&reward, "rewards", rewards[order], rows.n)
+        time = <double*>data_of(times)
     cdef Snapshot before = None
     if learning_can_fail(policy):  # A subclass's `learn` may raise on any row.
         before = snapshot_all(policy)
@@ -236,6 +241,29 @@ cdef int update_rows(
             before.restore()
         raise
     return 0
+
+
+cdef object order_in_time(Learner policy, object times):
+    """Periods follow the order of the rows. So a large batch that is far from the order of its
+    times is put into that, and mixed within each time, if the policy needs only sums. Otherwise
+    None."""
+    if len(times) < max(0.1 * policy.stats.rounds, 128.0) or not keeps_periods(policy):
+        return None
+    if policy.traits.evidence != STATISTICS:
+        return None
+    if (np.maximum.accumulate(times) - times).max() <= 0.5 * np.ptp(times):
+        return None
+    mixed = np.random.default_rng(0).permutation(len(times))
+    return mixed[np.argsort(times[mixed])]
+
+
+cdef Positions reordered(Positions rows, object order):
+    cdef Positions result = make_positions(rows.n)
+    cdef const Py_ssize_t* places = <Py_ssize_t*>data_of(order)
+    cdef Py_ssize_t row
+    for row in range(rows.n):
+        result.items[row] = rows.items[places[row]]
+    return result
 
 
 cdef bint takes_long(Learner policy, Py_ssize_t rows) noexcept:

@@ -6,6 +6,7 @@ from libc.stdint cimport INT64_MAX
 
 from cbandit.core.engine.clock cimport next_step, pin_clock, reset_clock
 from cbandit.core.engine.contract cimport EVERY_ARM
+from cbandit.core.engine.periods cimport move_mark
 from cbandit.core.engine.storage cimport copy_state
 from cbandit.core.native.memory cimport free_block, resize_block
 from cbandit.core.random.rng cimport rng_seed_stream
@@ -60,6 +61,7 @@ cdef class Run:
     cdef int start(self, Learner template, uint64_t seed, int64_t number) except -1 nogil:
         cdef Py_ssize_t arm, n_arms = template.stats.n_arms
         copy_state(self.policy, template)
+        move_mark(self.policy, INFINITY)  # No one will ask this copy for its winner.
         rng_seed_stream(&self.policy.rng, seed, 3 * number)
         rng_seed_stream(&self.reward_rng, seed, 3 * number + 1)
         rng_seed_stream(&self.row_rng, seed, 3 * number + 2)

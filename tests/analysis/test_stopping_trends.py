@@ -285,3 +285,33 @@ def test_arms_that_were_never_shown_together_are_not_compared():
         policy.add_totals([arm], [1000], [clicks])
     with pytest.warns(UserWarning, match="'after' .* 'before' came at different times"):
         assert cb.winner(policy) is None
+
+
+@pytest.mark.parametrize("lift", [0, 0.3])
+@pytest.mark.parametrize("form", ["a table of days", "sorted rows", "shuffled rows"])
+def test_a_ramp_in_one_call(form, lift):
+    rng, days, policy = np.random.default_rng(0), np.repeat(np.arange(14), 10_000), cb.Thompson(2)
+    arms = (rng.random(len(days)) < np.where(days < 7, 0.1, 0.5)) * 1
+    clicks = rng.random(len(days)) < 0.03 * 1.1**days * (1 + lift * arms)
+    if form == "a table of days":
+        cells = 2 * days + arms
+        policy.add_totals([0, 1] * 14, np.bincount(cells), np.bincount(cells, clicks))
+    else:
+        order = np.lexsort((clicks, arms)) if form == "sorted rows" else rng.permutation(len(days))
+        policy.update_many(arms[order], clicks[order], at=1.7e9 + 86_400 * days[order])
+    assert policy.means == pytest.approx([clicks[arms == arm].mean() for arm in (0, 1)])
+    assert policy.rounds == len(days) and cb.winner(policy) == (1 if lift else None)
+
+
+def test_an_arm_that_sells_seldom_but_dear_does_not_lose_early():
+    false_winners = 0
+    for seed in range(60):
+        rng, policy = np.random.default_rng(seed), cb.GaussianThompson(2)
+        for _ in range(12):
+            arms = np.arange(500) % 2
+            sold = rng.random(500) < np.where(arms, 0.002, 0.04)
+            policy.update_many(arms, sold * np.where(arms, 20, 1) * rng.uniform(5, 15, 500))
+            if cb.winner(policy) is not None:
+                false_winners += 1
+                break
+    assert false_winners <= 3

@@ -26,6 +26,7 @@ from cbandit.core.engine.periods cimport (
     end_group,
     forget_periods,
     keeps_periods,
+    rounds_to_mark,
 )
 from cbandit.core.inputs.arrays cimport column, data_of, float_column, is_bare
 from cbandit.core.inputs.labels cimport REMOVED, Positions
@@ -207,6 +208,22 @@ cdef void write_in_time(Learner policy, const Rows* rows, bint replace) noexcept
     invalidate(policy)
 
 
+cdef void write_in_order(Learner policy, const Rows* rows) noexcept:
+    """More rows than arms, with no times, may be a table of days. So a period that is long enough
+    ends where an arm repeats."""
+    cdef ArmStats* stats = &policy.stats
+    cdef double rounds = stats.rounds  # Periods go by it, so meanwhile it follows the rows.
+    cdef Py_ssize_t row
+    for row in range(rows.n):
+        if rounds_to_mark(policy) <= 0:
+            begin_group(policy, rows.arms + row, 1)
+        add_timed_rows(policy, rows, row, row + 1)
+        stats.rounds += rows.count[row]
+    stats.rounds = rounds
+    stats_pool(stats)
+    invalidate(policy)
+
+
 cdef void write_by_period(Learner policy, const Rows* rows, bint replace) noexcept:
     """The rows are in order of time, and do not age. Those of each time are a group."""
     cdef ArmStats* stats = &policy.stats
@@ -271,6 +288,8 @@ cdef void learn_rows(Learner policy, const Rows* rows, Survey found, bint replac
         begin_group(policy, rows.arms, rows.n)
     if by_period:
         write_by_period(policy, rows, replace)
+    elif not replace and rows.n > stats.n_arms and keeps_periods(policy):
+        write_in_order(policy, rows)
     elif withholds(policy) or (rows.times and (replace or is_timed(stats))):
         write_in_time(policy, rows, replace)
     elif replace or rows.n * REPAIR_COST > stats.n_arms:
