@@ -158,3 +158,29 @@ def test_the_manual_shows_a_working_command_and_its_output():
     rows, command, output = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:3]
     Path("daily.csv").write_text(rows)
     assert run(command.removeprefix("cbandit report")).stdout == output
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+@pytest.mark.parametrize("period", ["", "--period day"])
+@pytest.mark.parametrize("word", ["Total", "All"])
+@pytest.mark.parametrize("over", [["device"], ["day"], ["arm"], ["device", "arm", "day"]])
+def test_subtotals_are_not_counted_twice(log, over, word, period, ending):
+    keys = ["site", "arm", "device", "day"]
+    log = log.assign(site="All sites", device=log.visitor % 3, views=1).astype({"day": str})
+    rows = log.groupby(keys, as_index=False)[["reward", "views"]].sum()
+    rows.to_csv("plain.csv", index=False)
+    for key in over:
+        rows = pd.concat([rows, rows.assign(**{key: word}).groupby(keys, as_index=False).sum()])
+    rows.to_csv("cube.csv", index=False)
+    rows.to_json("cube.jsonl", orient="records", lines=True)
+    options = f"--successes reward --trials views {period} --json"
+    outcome = run(f"cube.{ending} {options}")
+    assert outcome.stdout == run(f"plain.csv {options}").stdout != ""
+    assert "skipped" in outcome.stderr and "counted" not in outcome.stderr
+
+
+@pytest.mark.parametrize("others", ["Some,5,100", "Some,2,50\nFew,2,50"])
+def test_an_arm_may_be_named_all(others):
+    Path("daily.csv").write_text(f"arm,clicks,views\nAll,5,100\n{others}\n")
+    outcome = run("daily.csv --successes clicks --trials views")
+    assert "All" in outcome.stdout and "so it is counted" in outcome.stderr

@@ -72,6 +72,7 @@ def read_table(
         [unit] if unit else [],
         "numbers" if wide else "labels" if texts is None else None,
         optional,
+        subtotals=bool(totals),
     )
     table = _reader(path, dialect)(path, request, dialect)
     if not len(table):
@@ -99,6 +100,7 @@ def read_table(
     table.cells = {}
     if totals:
         table.require(totals[0], table.numbers[totals[1]] > 0, f"0, as {totals[1]} is")
+        rows.skip_subtotals(table, totals, next(iter(labels), None), period)
     if totals or wide:
         rows.skip_unnamed_total(table, totals or list(table.numbers), next(iter(labels), None))
     elif labels and rows.empty_rows(table.labels[labels[0]])[-1]:

@@ -23,7 +23,7 @@ from cbandit.cli.tables.cells cimport (
 
 import numpy as np
 
-from cbandit.cli.tables.table import NO_ID, STATISTIC, SUMMARY, Cells, Labels, Table
+from cbandit.cli.tables.table import NO_ID, STATISTIC, SUBTOTAL, SUMMARY, Cells, Labels, Table
 
 cdef enum:
     CACHED = 4096
@@ -202,7 +202,8 @@ cdef class Gatherer:
     """Takes the rows below the header, as CSV text or one by one, and makes a Table of them."""
 
     cdef object table
-    cdef list columns
+    cdef list columns, header
+    cdef dict subtotals  # rows by column, or None if they are not wanted
     cdef array storage, summary_rows, summary_codes
     cdef Cell* cells
     cdef Py_ssize_t size, width, named_width, row_width, blank_at, notes
@@ -224,6 +225,7 @@ cdef class Gatherer:
         self.cells = <Cell*>self.storage.data.as_voidptr
         self.summaries, self.summary_rows, self.summary_codes = Spellings(), array("q"), array("i")
         self.blank_at = -1
+        self.header, self.subtotals = header, {} if request.subtotals else None
 
     def add_text(self, bytearray data not None, char delimiter, bint is_last):
         """Take the whole rows of `data`, which is UTF-8, and say how many bytes they fill."""
@@ -322,6 +324,12 @@ cdef class Gatherer:
         if is_summary:
             self.summary_rows.append(self.size)
             self.summary_codes.append(self.summaries.code(head, True))
+        if self.subtotals is not None:
+            for i in range(min(filled, self.width)):
+                if 2 <= self.cells[i].size <= LONGEST_SUMMARY:
+                    if not is_digit(self.cells[i].text[self.cells[i].size - 1]):
+                        if SUBTOTAL.fullmatch(text_of(self.cells[i])):
+                            self.subtotals.setdefault(self.header[i], []).append(self.size)
         cdef Column column
         cdef Cell* cell
         for i in range(len(self.columns)):
@@ -414,6 +422,8 @@ cdef class Gatherer:
                 cells[column.name] = Cells(values, spellings, codes, column.point_row)
         rows, codes = np.asarray(self.summary_rows), np.asarray(self.summary_codes)
         table.summaries = {word: rows[codes == i] for i, word in enumerate(self.summaries.texts())}
+        for name, rows in (self.subtotals or {}).items():
+            table.subtotals[name] = np.bincount(rows, minlength=self.size) > 0
         if self.notes:
             more = f", and {self.notes - 1:,} more like it" if self.notes > 1 else ""
             table.notices.append(self.first_note + more)

@@ -100,6 +100,43 @@ def _is_nothing(cells: Cells) -> NDArray[np.bool_]:
     return blank_rows(cells) | cells.rows(zeros) | np.equal(cells.values, 0)
 
 
+def skip_subtotals(
+    table: Table, columns: Sequence[str], label: str | None, period: str | None
+) -> None:
+    """Skip rows that say Total or All in some column, if they add up to the rows that do not.
+
+    The sums are compared for each arm in each period, for each arm, for each period, and in all.
+    """
+    for column in list(table.subtotals):
+        named = table.subtotals[column]
+        arms = periods = nothing = np.zeros(len(table), np.int64)
+        if label:
+            arms = table.labels[label].codes.astype(np.int64)
+        if period:
+            cells = table.times[period]
+            periods = np.unique(cells.values, return_inverse=True)[1]
+            if cells.spellings:
+                periods = np.where(cells.codes < 0, periods, len(table) + cells.codes)
+        found = np.zeros(len(table), bool)
+        for keys in arms * (periods.max() + 1) + periods, arms, periods, nothing:
+            groups = np.unique(keys, return_inverse=True)[1]
+            left, parts = named & ~found, np.bincount(groups, ~named)
+            adds_up = parts > 0
+            for name in columns:
+                figures = table.numbers[name]
+                sums = np.bincount(groups, figures * left), np.bincount(groups, figures * ~named)
+                adds_up &= np.isclose(*sums, rtol=1e-9, atol=0)
+            # An arm named All that merely ties with one other arm is no total.
+            if (parts[adds_up] > 1).any() or np.isin(arms[left], arms[~named]).all():
+                found |= left & adds_up[groups]
+        if (left := named & ~found).any() and not named.all():
+            table.notices.append(
+                f"{table.where(int(left.argmax()))}: {column} reads like a total, but the row is "
+                "not the sum of others, so it is counted; if it is a total, delete it"
+            )
+        table.skip(found, f"a subtotal over {column}")
+
+
 def skip_unnamed_total(table: Table, columns: Sequence[str], label: str | None) -> None:
     """Find a first or last row that is the sum of the others, whatever its name."""
     if len(table) < 3 or not columns:

@@ -22,6 +22,8 @@ SUMMARY = re.compile(
 STATISTIC = re.compile(
     r"\W*(mean|avg|median|min|max|count|sd|st(d\.? ?)?dev|std|.+ total)\W*", re.I
 )
+# Among totals, a row with such a cell is a subtotal if its figures bear that out.
+SUBTOTAL = re.compile(rf"{SUMMARY.pattern}|.+ total|\W*(all( \w+)?|both|combined)\W*", re.I)
 NO_ID = ("", "NULL", "null", "NA", "N/A", "NaN", "nan", "None", "undefined", "(not set)", "\\N")
 INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
 
@@ -57,6 +59,7 @@ class Request(NamedTuple):
     ids: Sequence[str] = ()
     others: Literal["labels", "numbers"] | None = None  # how the columns not named are wanted
     optional: Sequence[str] = ()  # numbers that the file may lack
+    subtotals: bool = False  # whether every column is searched for words such as Total
 
     @property
     def columns(self) -> list[str]:
@@ -186,6 +189,7 @@ class Table:
     cells: dict[str, Cells] = field(default_factory=dict)
     times: dict[str, Cells] = field(default_factory=dict)  # values in seconds since 1970
     summaries: dict[str, NDArray[np.int64]] = field(default_factory=dict)  # rows, by first cell
+    subtotals: dict[str, NDArray[np.bool_]] = field(default_factory=dict)  # such words, by column
     sample: Sequence[str] = ()  # cells from the top of every column, to show how numbers are spelt
     delimiter: str = ""
     decimal: str | None = None  # the file's decimal mark, if anything settles it
@@ -212,6 +216,7 @@ class Table:
         self.times = {name: cells.kept(keep) for name, cells in self.times.items()}
         self.numbers = {name: values[keep] for name, values in self.numbers.items()}
         self.ids = {name: values[keep] for name, values in self.ids.items()}
+        self.subtotals = {name: named[keep] for name, named in self.subtotals.items()}
         if not keep.any():
             raise ValueError(f"{self.path} has no rows but {reason}{more}")
 
