@@ -184,3 +184,10 @@ def test_an_arm_may_be_named_all(others):
     Path("daily.csv").write_text(f"arm,clicks,views\nAll,5,100\n{others}\n")
     outcome = run("daily.csv --successes clicks --trials views")
     assert "All" in outcome.stdout and "so it is counted" in outcome.stderr
+
+
+def test_a_stray_time_does_not_change_the_grouping(log):
+    times = np.datetime64("2026-03-08T00:00:00") + 20 * np.arange(ROWS)
+    times[0] = np.datetime64("1970-01-01T00:00:00")
+    log.assign(day=times).to_csv("test.csv")
+    assert "grouped by hour" in run("test.csv --period day").stderr

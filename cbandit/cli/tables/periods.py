@@ -164,8 +164,18 @@ def _grouped(table: Table, column: str, seconds: NDArray[np.float64], fewest: in
     if not fewest:
         return whole.view("datetime64[s]")
     longest = max(1, whole.size // fewest)  # in periods
-    span = int(np.ptp(whole))
-    name, code, length = next((u for u in UNITS if span // u[2] < longest), UNITS[-1])
+    name, code, length = next((u for u in UNITS[:-1] if _fits(whole, u[2], longest)), UNITS[-1])
     table.notices.append(f"{table.path}: the times in {column} are grouped by {name}")
     whole //= length
     return whole.view(f"datetime64[{code}]")
+
+
+def _fits(seconds: NDArray[np.int64], length: int, most: int) -> bool:
+    """Whether at most `most` periods of this length have rows. A stray time adds only one."""
+    occupied: set[int] = set()
+    for start in range(0, seconds.size, BLOCK):
+        block = seconds[start : start + BLOCK] // length
+        occupied.update(np.unique(block[np.diff(block, prepend=block[0] - 1) != 0]).tolist())
+        if len(occupied) > most:
+            return False
+    return True
