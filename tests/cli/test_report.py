@@ -191,3 +191,12 @@ def test_a_stray_time_does_not_change_the_grouping(log):
     times[0] = np.datetime64("1970-01-01T00:00:00")
     log.assign(day=times).to_csv("test.csv")
     assert "grouped by hour" in run("test.csv --period day").stderr
+
+
+def test_a_point_beside_bare_hundreds_is_in_doubt():
+    text = "arm,reward\n" + "old,950\nnew,1.200\nold,870\nnew,1.450\n" * 30
+    Path("test.csv").write_text(text)
+    assert "1.2 or 1200" in run("test.csv").stderr
+    assert document("test.csv --decimal comma")["winner"] == "new"
+    Path("test.csv").write_text(text.replace("950", "9").replace("870", "8"))
+    assert document("test.csv")["winner"] == "old"

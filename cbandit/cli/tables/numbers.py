@@ -184,7 +184,8 @@ def read_numbers(
     mark = mark or (_mark_of_counts(cells) if whole else None) or table.decimal
     doubtful = {cell: read for cell, read in readings.items() if read.is_doubtful}
     if doubtful and not mark:
-        usual = {_usual_mark(table, cell, read, whole) for cell, read in doubtful.items()}
+        hundreds = bool((np.abs(cells.values) >= 100).any())
+        usual = {_usual_mark(table, cell, read, whole, hundreds) for cell, read in doubtful.items()}
         if len(usual) > 1 or not (mark := usual.pop()):
             cell, read = next(iter(doubtful.items()))
             raise refuse(
@@ -211,8 +212,11 @@ def read_numbers(
     return values
 
 
-def _usual_mark(table: Table, cell: str, read: Reading, whole: bool) -> str | None:
-    """The mark of a cell such as 1,234 by custom, if there is one, when no other cell shows it."""
+def _usual_mark(table: Table, cell: str, read: Reading, whole: bool, hundreds: bool) -> str | None:
+    """The mark of a cell such as 1,234 by custom, if there is one, when no other cell shows it.
+
+    `hundreds` says that the column has a bare number such as 950, beside which 1.200 may be 1200.
+    """
     written = POINT if "." in cell else COMMA
     if read.unit == "%":
         return written
@@ -220,5 +224,7 @@ def _usual_mark(table: Table, cell: str, read: Reading, whole: bool) -> str | No
         return POINT
     if whole:
         return POINT if written == COMMA and table.delimiter == "," else None
+    if hundreds:
+        return None
     # Semicolons are what a spreadsheet puts between cells where the comma is the decimal mark.
     return POINT if written == POINT and table.delimiter != ";" and not read.unit else None
