@@ -200,3 +200,13 @@ def test_a_point_beside_bare_hundreds_is_in_doubt():
     assert document("test.csv --decimal comma")["winner"] == "new"
     Path("test.csv").write_text(text.replace("950", "9").replace("870", "8"))
     assert document("test.csv")["winner"] == "old"
+
+
+def test_wide_takes_only_observations_of_arms():
+    Path("wide.csv").write_text("seed,visitors,A,B\n7,900,0.5,0.7\n3,950,0.4,0.8\n")
+    outcome = run("wide.csv --wide")
+    assert re.findall(r"left out (\w+)", outcome.stderr) == ["seed", "visitors"]
+    assert outcome.exit_code == 0 and "one observation" in outcome.stderr
+    Path("wide.csv").write_text("metric,A,B\nvisitors,900,900\nconversions,20,40\n")
+    outcome = run("wide.csv --wide")
+    assert outcome.exit_code == 2 and "row 2: 'visitors' is a count" in outcome.stderr

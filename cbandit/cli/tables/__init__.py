@@ -36,7 +36,11 @@ READERS: dict[str, Callable[..., Table]] = {
 AS_WRITTEN = Dialect()
 ID_NAME = re.compile(
     r"(.*[ _])?(id|index)|row|#|no\.?|unnamed: \d+|day|date|week|month|year|period|timestamp|round"
-    r"|visitor|user",
+    r"|visitor|user|(.*[ _])?seed|run|trial|fold|epoch|step|iteration|replicate",
+    re.IGNORECASE,
+)
+TRAFFIC_NAME = re.compile(
+    r"(.*[ _])?(visitors|visits|users|sessions|(page)?views|impressions|trials)|sample[ _]size",
     re.IGNORECASE,
 )
 COUNTED_ROWS = 5  # A column that rises by 1 over this many rows numbers them.
@@ -155,7 +159,15 @@ def _keep_arms(table: Table) -> None:
         values: NDArray[np.float64] = cells.values
         figures = cells.rows([bool(reading(c)) for c in cells.spellings]) | ~np.isnan(values)
         if figures.sum() <= words:
+            if traffic := next(filter(TRAFFIC_NAME.fullmatch, cells.spellings), None):
+                raise ValueError(
+                    f"{table.where(cells.first_row(traffic))}: {traffic!r} is a count of traffic, "
+                    "but --wide takes each cell as one observation; give each arm a row, and name "
+                    "the columns with --successes and --trials"
+                )
             reason = "holds no numbers"
+        elif TRAFFIC_NAME.fullmatch(name):
+            reason = "counts traffic"
         elif ID_NAME.fullmatch(name) or (
             len(table) >= COUNTED_ROWS and (np.diff(values) == 1).all()
         ):
@@ -172,3 +184,7 @@ def _keep_arms(table: Table) -> None:
         raise ValueError(
             f"{table.path} has under two columns of numbers, and --wide needs one an arm"
         )
+    table.notices.append(
+        f"{table.path}: each cell is taken as one observation; for totals, give each arm its own "
+        "rows and use --successes and --trials"
+    )
