@@ -210,3 +210,11 @@ def test_wide_takes_only_observations_of_arms():
     Path("wide.csv").write_text("metric,A,B\nvisitors,900,900\nconversions,20,40\n")
     outcome = run("wide.csv --wide")
     assert outcome.exit_code == 2 and "row 2: 'visitors' is a count" in outcome.stderr
+
+
+@pytest.mark.parametrize(("inside", "noted"), [("A,0,x\nB,1,x\n", True), ("of,\ntext\n", False)])
+def test_rows_between_stray_quotes_are_noted(inside, noted):
+    Path("test.csv").write_text(f'arm,reward,size\nA,0,x\nB,1,x\nA,1,"5\n{inside}B,1,6"\nB,0,x\n')
+    outcome = run("test.csv")
+    assert outcome.exit_code == 0
+    assert ("row 4: a quoted cell holds 2 lines" in outcome.stderr) == noted

@@ -209,7 +209,7 @@ cdef class Gatherer:
     cdef Py_ssize_t size, width, named_width, row_width, blank_at, notes
     cdef Spellings summaries
     cdef uint64_t[CACHED] ordinary  # hashes of first cells that are known to name no summary
-    cdef str first_note, note_error
+    cdef str first_note, note_error, quote_note
 
     def __init__(self, request, path, list header not None, Py_ssize_t header_row):
         positions = request.positions(header, path)
@@ -256,6 +256,8 @@ cdef class Gatherer:
                             break
                         cell.has_quotes = True
                     cell.size = at - 1 - cell.text
+                    if cell.size > self.width and memchr(cell.text, c"\n", cell.size):
+                        self.check_lines(cell.text[:cell.size], delimiter)
                     while at[0] == c" " != delimiter:
                         at += 1
                     if at < end and not (at[0] and stops[<unsigned char>at[0]]):
@@ -292,6 +294,17 @@ cdef class Gatherer:
             if encoded[i]:
                 filled = i + 1
         self.take(len(encoded), filled, values)
+
+    cdef int check_lines(self, bytes text, char delimiter) except -1:
+        """Two stray quotes make one valid cell of all the rows between them."""
+        cdef list lines = [line for line in text.splitlines()[1:-1] if line]
+        cdef set widths = {line.count(delimiter) + 1 for line in lines}
+        if self.quote_note is None and widths == {self.width}:
+            self.quote_note = (
+                f"{self.table.where(self.size)}: a quoted cell holds {len(lines):,} lines that "
+                "look like rows and are not counted; if they are rows, delete the stray quote"
+            )
+        return 0
 
     cdef int refuse_quote(self) except -1:
         raise ValueError(
@@ -424,6 +437,8 @@ cdef class Gatherer:
         table.summaries = {word: rows[codes == i] for i, word in enumerate(self.summaries.texts())}
         for name, rows in (self.subtotals or {}).items():
             table.subtotals[name] = np.bincount(rows, minlength=self.size) > 0
+        if self.quote_note:
+            table.notices.append(self.quote_note)
         if self.notes:
             more = f", and {self.notes - 1:,} more like it" if self.notes > 1 else ""
             table.notices.append(self.first_note + more)
