@@ -36,6 +36,8 @@ from cbandit.cli.tables import Dialect, Table, read_table
 from cbandit.cli.tables.table import column_key, folded, tidy
 
 EVEN = "even"
+# An axis and its margins must lie within the years 1 to 9999.
+PLOTTED_DATES = np.datetime64("1000-01-01"), np.datetime64("9000-01-01")
 
 
 def report(
@@ -124,6 +126,13 @@ def report(
             names, data = _read_totals(file, arm or "arm", period, dialect, **totals)
         else:
             names, data = _read_rows(file, arm or "arm", reward or "reward", period, unit, dialect)
+        if plot and period and data["period"].dtype.kind == "M":
+            for date in data["period"].min(), data["period"].max():
+                if not PLOTTED_DATES[0] <= date <= PLOTTED_DATES[1]:
+                    raise ValueError(
+                        f"{file}: {period} has the date {date}, which --plot cannot draw; if it "
+                        "stands for a missing date, correct it or delete the row"
+                    )
 
         split = {_find(name, names): share for name, share in planned.items()}
         if len(split) < len(planned):

@@ -218,3 +218,12 @@ def test_rows_between_stray_quotes_are_noted(inside, noted):
     outcome = run("test.csv")
     assert outcome.exit_code == 0
     assert ("row 4: a quoted cell holds 2 lines" in outcome.stderr) == noted
+
+
+def test_placeholders_for_an_arm_or_a_date_are_named(log):
+    log = log.astype({"day": str})
+    log.loc[0, ["arm", "day"]] = "(not set)", "0001-01-01"
+    log.to_csv("test.csv")
+    outcome = run("test.csv --period day --plot report.png")
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert "arm has '(not set)'" in outcome.stderr and "the date 0001-01-01" in outcome.stderr

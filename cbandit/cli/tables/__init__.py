@@ -23,7 +23,7 @@ from cbandit.cli.tables.records import (
     read_workbook,
     text_of,
 )
-from cbandit.cli.tables.table import SUMMARY, Dialect, Request, Table
+from cbandit.cli.tables.table import NO_ID, SUMMARY, Dialect, Request, Table
 
 __all__ = ["Dialect", "Table", "read_list", "read_table"]
 
@@ -115,6 +115,12 @@ def read_table(
             rows.merge_spellings(table, name, name in labels)
         if name in labels:
             table.refuse_empty(name, rows.empty_rows(table.labels[name]))
+    for name in labels:
+        if unknown := [repr(word) for word in NO_ID if word in table.labels[name].names]:
+            table.notices.append(
+                f"{path}: {name} has {' and '.join(unknown)}, taken as a name like any other; "
+                "if it stands for a missing one, delete those rows"
+            )
     if unit:
         table.refuse_empty(unit, np.isnan(table.ids[unit]))
     if period:
