@@ -160,7 +160,7 @@ def test_the_manual_shows_a_working_command_and_its_output():
     assert run(command.removeprefix("cbandit report")).stdout == output
 
 
-@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+@pytest.mark.parametrize("ending", ["csv", "jsonl", pytest.param("parquet", marks=needs_duckdb)])
 @pytest.mark.parametrize("period", ["", "--period day"])
 @pytest.mark.parametrize("word", ["Total", "All"])
 @pytest.mark.parametrize("over", [["device"], ["day"], ["arm"], ["device", "arm", "day"]])
@@ -172,6 +172,7 @@ def test_subtotals_are_not_counted_twice(log, over, word, period, ending):
     for key in over:
         rows = pd.concat([rows, rows.assign(**{key: word}).groupby(keys, as_index=False).sum()])
     rows.to_csv("cube.csv", index=False)
+    rows.astype({"device": str}).to_parquet("cube.parquet", index=False)
     rows.to_json("cube.jsonl", orient="records", lines=True)
     options = f"--successes reward --trials views {period} --json"
     outcome = run(f"cube.{ending} {options}")

@@ -222,7 +222,9 @@ def test_periods_that_need_a_decision(saved):
     assert days(saved, ["10", "9"]) == [10, 9] and days(saved, ["Mon", "Tue"]) == ["Mon", "Tue"]
     assert days(saved, ["2026-03-01 10:59:00+02:00"]) == [datetime(2026, 3, 1, 8, 59)]
     hours = [datetime(2026, 3, 1, 8), datetime(2026, 3, 1, 9)]
-    assert days(saved, [f"{hour:%F %H}:30" for hour in hours for _ in range(50)])[49:51] == hours
+    assert (
+        days(saved, [f"{hour:%F %H}:{m:02}" for hour in hours for m in range(50)])[49:51] == hours
+    )
     for cells, message in [
         (["01/03/2026", "02/01/2026"], "--dates day-first"),
         (["2026-03-01", "2026-02-30"], "row 3: day is '2026-02-30'"),

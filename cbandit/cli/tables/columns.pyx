@@ -297,7 +297,8 @@ cdef class Gatherer:
 
     cdef int check_lines(self, bytes text, char delimiter) except -1:
         """Two stray quotes make one valid cell of all the rows between them."""
-        cdef list lines = [line for line in text.splitlines()[1:-1] if line]
+        cdef list lines = text.splitlines()
+        lines = [line for line in lines[1:len(lines) - 1] if line]
         cdef set widths = {line.count(delimiter) + 1 for line in lines}
         if self.quote_note is None and widths == {self.width}:
             self.quote_note = (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbandit.cli.extras import require
-from cbandit.cli.tables.table import NO_ID, Cells, Dialect, Labels, Request, Table
+from cbandit.cli.tables.table import NO_ID, SUBTOTAL, Cells, Dialect, Labels, Request, Table
 
 NUMERIC = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)$")
 TEMPORAL = re.compile(r"DATE$|TIMESTAMP[\w ]*$")
@@ -41,6 +41,11 @@ def read_parquet(path: Path, request: Request, dialect: Dialect) -> Table:
                 table.times[name] = _cells(database, at[name], plain)
             for name in request.ids:
                 table.ids[name] = _ids(database, at[name], kinds[name])
+            for position, name in enumerate(header if request.subtotals else (), start=1):
+                if str(file.types[position - 1]) == "VARCHAR":
+                    text = _labels(database, position)
+                    if any(named := [bool(SUBTOTAL.fullmatch(cell)) for cell in text.names]):
+                        table.subtotals[name] = np.array(named)[text.codes]
     except duckdb.Error as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{path} cannot be read as Parquet: {reason}") from None

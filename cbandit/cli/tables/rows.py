@@ -134,7 +134,7 @@ def skip_subtotals(
                 f"{table.where(int(left.argmax()))}: {column} reads like a total, but the row is "
                 "not the sum of others, so it is counted; if it is a total, delete it"
             )
-        table.skip(found, f"a subtotal over {column}")
+        table.skip(found, f"the sum of the other rows, a subtotal over {column}")
 
 
 def skip_unnamed_total(table: Table, columns: Sequence[str], label: str | None) -> None:
