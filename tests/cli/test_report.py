@@ -228,3 +228,8 @@ def test_placeholders_for_an_arm_or_a_date_are_named(log):
     outcome = run("test.csv --period day --plot report.png")
     assert (outcome.exit_code, outcome.stdout) == (2, "")
     assert "arm has '(not set)'" in outcome.stderr and "the date 0001-01-01" in outcome.stderr
+
+
+def test_a_subtotal_may_spell_its_arm_otherwise():
+    Path("daily.csv").write_text("arm,os,won,of\na,x,1,9\na,y,2,9\nA,All,3,18\nb,x,4,9\n")
+    assert "row 4: skipped" in run("daily.csv --successes won --trials of").stderr

@@ -102,6 +102,8 @@ def read_table(
         if name in counts:
             table.require(name, (values >= 0) & (values % 1 == 0), "a whole number, 0 or more")
     table.cells = {}
+    for name in () if dialect.match_case else list(table.labels):
+        rows.merge_spellings(table, name, name in labels)
     if totals:
         table.require(totals[0], table.numbers[totals[1]] > 0, f"0, as {totals[1]} is")
         rows.skip_subtotals(table, totals, next(iter(labels), None), period)
@@ -110,12 +112,8 @@ def read_table(
     elif labels and rows.empty_rows(table.labels[labels[0]])[-1]:
         rows.skip_unnamed_total(table, numbers[:1], labels[0])
 
-    for name in list(table.labels):
-        if not dialect.match_case:
-            rows.merge_spellings(table, name, name in labels)
-        if name in labels:
-            table.refuse_empty(name, rows.empty_rows(table.labels[name]))
     for name in labels:
+        table.refuse_empty(name, rows.empty_rows(table.labels[name]))
         if unknown := [repr(word) for word in NO_ID if word in table.labels[name].names]:
             table.notices.append(
                 f"{path}: {name} has {' and '.join(unknown)}, taken as a name like any other; "
