@@ -134,9 +134,12 @@ def returning_visitors(seed: int, days: int = 14, *, by_unit: bool = True) -> An
     """The first winner of two equal arms, whose visitors differ in their views and click rates."""
     rng, visitors = np.random.default_rng(seed), 500
     unit = np.repeat(np.arange(days * visitors), np.minimum(rng.zipf(2.0, days * visitors), 200))
+    ends = np.searchsorted(unit, visitors * np.arange(1, days + 1))
     arms = rng.integers(0, 2, days * visitors)[unit]
     clicks = rng.random(len(unit)) < rng.beta(0.2, 6, days * visitors)[unit]
-    for end in np.searchsorted(unit, visitors * np.arange(1, days + 1)):
+    order = np.lexsort((rng.random(len(unit)), unit // visitors))  # A day's views interleave.
+    unit, arms, clicks = unit[order], arms[order], clicks[order]
+    for end in ends:
         seen = unit[:end]
         report = cbandit.report(
             arms[:end], clicks[:end], period=seen // visitors, unit=seen if by_unit else None

@@ -28,7 +28,7 @@ def figures(report):
 
 
 def test_the_difference_is_that_of_a_regression_with_a_term_for_each_period(log):
-    two = log[log.arm != "odd"]
+    two = log[log.arm != "odd"].sort_values("arm")  # Rows sorted by arm leave each day whole.
     design = np.column_stack([two.arm == "new", pd.get_dummies(two.day)]).astype(float)
     report = cb.report(two.arm, two.reward, period=two.day, control="old")
     assert report.difference["new"].value == pytest.approx(
@@ -50,6 +50,7 @@ def test_one_look_is_close_to_the_textbook_intervals():
 
 
 def test_totals_give_what_their_rows_give(log):
+    log = log.sort_values("arm")
     cells = log.assign(square=log.reward**2, half=log.index % 2).groupby(["day", "arm", "half"])
     rows = cells.agg(n=("reward", "size"), s=("reward", "sum"), q=("square", "sum")).reset_index()
     totals = cb.report(rows.arm, counts=rows.n, sums=rows.s, squares=rows.q, period=rows.day)
@@ -68,8 +69,8 @@ def test_totals_give_what_their_rows_give(log):
         lambda cells: pa.array(list(cells)).dictionary_encode(),
     ],
 )
-def test_every_kind_of_column_gives_the_same_report_in_any_order(log, convert):
-    mixed = log.sample(frac=1, random_state=0)
+def test_every_kind_of_column_gives_the_same_report_in_any_order_of_days(log, convert):
+    mixed = log.iloc[np.lexsort((-(log.index // 1000), log.index % 1000))]
     report = cb.report(convert(mixed.arm), mixed.reward, period=convert(mixed.day))
     assert figures(report) == pytest.approx(figures(cb.report(log.arm, log.reward, period=log.day)))
     assert [str(day) for day in report._table.periods] == [f"2026-03-0{i}" for i in range(1, 7)]
@@ -84,7 +85,7 @@ def test_numbered_arms(dtype):
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
 def test_the_unit_of_the_rewards_does_not_matter(log, scale):
     scaled, plain = cb.report(log.arm, log.reward * scale), cb.report(log.arm, log.reward)
-    assert scaled.lift["old"] == pytest.approx(plain.lift["old"])
+    assert scaled.lift["new"] == pytest.approx(plain.lift["new"])
 
 
 def test_a_large_offset_loses_no_variance():
@@ -108,7 +109,7 @@ def test_lower_is_better_mirrors_the_verdict(log):
     rewards = cb.report(log.arm, log.reward)
     assert (costs.winner, costs.ruled_out) == ("new", ("odd", "old"))
     assert costs.gain == pytest.approx(rewards.gain)
-    assert np.isnan(costs.lift["old"].value) and "difference" in str(costs)
+    assert np.isnan(costs.lift["new"].value) and "difference" in str(costs)
 
 
 def test_a_tolerance_settles_a_tie():
@@ -166,7 +167,7 @@ def test_sorted_rows_are_one_period_and_say_so(log, key):
     rows = log.sort_values(key)
     report = cb.report(rows.arm, rows.reward)
     assert figures(report) == pytest.approx(
-        figures(cb.report(log.arm, log.reward, period=[0] * len(log)))
+        figures(cb.report(rows.arm, rows.reward, period=[0] * len(log)))
     )
     assert [f"sorted by {key}" in warning for warning in report.warnings] == [True]
 
@@ -182,7 +183,7 @@ def test_timestamps_are_cut_into_stretches_in_order_of_time(log):
     rows = rows.sort_values("arm")
     report = cb.report(rows.arm, rows.reward, period=rows["at"])
     assert (report.winner, report.warnings) == ("new", ())
-    assert report.lift["old"] == pytest.approx(cb.report(log.arm, log.reward).lift["old"], abs=0.01)
+    assert report.lift["new"] == pytest.approx(cb.report(log.arm, log.reward).lift["new"], abs=0.01)
 
 
 @pytest.mark.parametrize("per_unit", ["mean", "sum"])
@@ -191,6 +192,7 @@ def test_a_visitor_counts_once_for_the_first_arm_and_period(log, per_unit):
     rows = rows.sample(frac=1, random_state=0)
     each = rows.sort_values("day", kind="stable").groupby("visitor")
     each = each.agg({"arm": "first", "day": "first", "reward": per_unit})
+    each = each.loc[rows.visitor.unique()]
     report = cb.report(rows.arm, rows.reward, period=rows.day, unit=rows.visitor, per_unit=per_unit)
     assert figures(report) == pytest.approx(
         figures(cb.report(each.arm, each.reward, period=each.day))

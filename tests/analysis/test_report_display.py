@@ -54,7 +54,7 @@ def test_the_picture_shows_the_figures(period, tmp_path):
         cb.report([0, 1], [2.5, 2.5]),
         cb.report([True, False], [-1, 1e100]),
         cb.report([0, 1], [0, 1], period=[1, 2]),
-        cb.report([0, 1], counts=[40, 40], sums=[0, 30], tolerance=np.inf),
+        cb.report([0, 1], counts=[40, 40], sums=[0, 30], squares=[0, 90], tolerance=np.inf),
         cb.report(np.arange(3000) % 30, np.arange(3000) % 7),
     ],
     ids=["zeros", "constant", "extreme", "strangers", "control at 0", "many arms"],

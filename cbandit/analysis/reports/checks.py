@@ -7,7 +7,7 @@ import numpy as np
 
 from cbandit.analysis.boundaries import Floats, boundary
 from cbandit.analysis.reports.columns import Arm
-from cbandit.analysis.reports.pairs import Duels, Totals
+from cbandit.analysis.reports.pairs import Duels, Totals, duels, totals_of
 from cbandit.analysis.reports.table import Table, listed
 from cbandit.core.inputs.arrays import float_column
 from cbandit.core.inputs.labels import UnknownArmError
@@ -49,11 +49,11 @@ def traffic_warnings(
                 f"{counts[worst] / counts.sum():.2%} where {planned[arm]:.2%} was planned. Check "
                 "the assignment and the logging before trusting this report."
             )
-    elif table.within == "nothing":
+    elif len(table.periods) == 1:
         even = np.full(len(table.arms), 1 / len(table.arms))
         if _misfit(totals.counts, even) is not None:
             yield (
-                "The arms got unequal traffic, and there are no periods. If the split changed "
+                "The arms got unequal traffic, all in one period. If the split changed "
                 "along the way, as under a bandit, a trend can pick the winner: give the periods. "
                 "If it was fixed, give the planned shares."
             )
@@ -69,10 +69,23 @@ def _misfit(counts: Floats, shares: Floats) -> int | None:
     return worst if excess[worst] > limits[worst] else None
 
 
-def overlap_warnings(table: Table, totals: Totals, duels: Duels, base: int) -> Iterator[str]:
-    """`duels` are against the control, which is `base`."""
+def visit_warnings(table: Table, base: int) -> Iterator[str]:
+    """A mean over a visitor's rows falls when an arm brings them back to look without buying."""
+    if (visits := table.visits) is None:
+        return
+    found = duels(visits, totals_of(visits), base, FALSE_ALARMS / 2 / len(table.arms), False)
+    if differing := [table.arms[a] for a in np.flatnonzero(abs(found.difference) > found.radius)]:
+        yield (
+            f"Visitors have more or fewer rows under {listed(differing)} than under "
+            f"{table.arms[base]!r}, and the mean of a visitor's rows can penalise an arm that "
+            'brings people back. For orders or revenue, use per_unit="sum".'
+        )
+
+
+def overlap_warnings(table: Table, totals: Totals, against: Duels, base: int) -> Iterator[str]:
+    """The duels are against the control, which is `base`."""
     name = repr(table.arms[base])
-    if strangers := [table.arms[arm] for arm in np.flatnonzero(duels.weight == 0)]:
+    if strangers := [table.arms[arm] for arm in np.flatnonzero(against.weight == 0)]:
         yield (
             f"{listed(strangers)} never ran in the same period as {name}, so a difference from it "
             "cannot be told from a change over time."
@@ -81,7 +94,7 @@ def overlap_warnings(table: Table, totals: Totals, duels: Duels, base: int) -> I
         return
     possible = totals.counts * totals.counts[base] / (totals.counts + totals.counts[base])
     others = np.arange(len(table.arms)) != base
-    overlap = duels.weight[others].sum() / possible[others].sum()
+    overlap = against.weight[others].sum() / possible[others].sum()
     if overlap < LEAST_OVERLAP:
         yield (
             f"The arms seldom share a stretch of rows with {name}, so only {overlap:.0%} of the "

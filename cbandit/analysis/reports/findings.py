@@ -30,3 +30,4 @@ class Findings:
     lower_is_better: bool
     _table: Table
     _noun: str
+    _strays: tuple[Arm, ...]

@@ -51,7 +51,7 @@ def span_of(table: Table, means: Floats, variances: Floats) -> Floats:
 
 
 def duels(table: Table, totals: Totals, base: int, error: float, one_look: bool) -> Duels:
-    step = max(1, CELLS_AT_ONCE // len(table.periods))
+    step = max(1, CELLS_AT_ONCE // table.counts.shape[1])
     parts = [_sums(table, slice(i, i + step), base) for i in range(0, len(table.arms), step)]
     weight, lead, base_sum, pooled, pooled_base, separate, separate_base = np.hstack(parts)
     variance = pair_variance(pooled + pooled_base, separate + separate_base)

@@ -102,7 +102,7 @@ def _over_time(means: Axes, shares: Axes, *, report: Findings, colours: dict[Arm
     rows = [table.arms.index(arm) for arm in colours]
 
     def grouped(values: Floats) -> Floats:
-        return np.add.reduceat(values, starts, axis=-1)
+        return np.add.reduceat(values, table.starts[starts], axis=-1)
 
     counts, sums = grouped(table.counts[rows]), grouped(table.sums[rows])
     traffic = grouped(table.counts.sum(axis=0))

@@ -1,6 +1,7 @@
 """`report`: from a test's rows or totals to its verdict."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Literal
@@ -16,11 +17,12 @@ from cbandit.analysis.reports.columns import Arm
 from cbandit.analysis.reports.pairs import Duels, Totals, duels, lift_bounds, span_of, totals_of
 from cbandit.analysis.reports.results import Report
 from cbandit.analysis.reports.table import Table, from_rows, from_totals, listed
-from cbandit.analysis.reports.verdict import expected_loss, gain, judge
+from cbandit.analysis.reports.verdict import agreed, expected_loss, gain, judge, strays
 from cbandit.core.inputs.checks import flag, real_between
 from cbandit.core.inputs.float_labels import as_written
 from cbandit.core.inputs.labels import UnknownArmError
 
+CONTROL_WORDS = "control", "ctrl", "baseline", "original", "old", "holdout"
 UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
 
 
@@ -53,13 +55,15 @@ def report(
         counts, sums: Each row's number of observations and their total reward, if rows are totals.
             Rows for the same arm and period are added up.
         squares: Each row's sum of squared rewards. Totals need it unless they count clicks.
-        period: Each row's period, such as its day. Without it, single observations are taken to be
-            in order of time and cut into stretches, and totals are one period.
+        period: Each row's period, such as its day. Single observations are taken to be in order
+            of time, within their period if any, and cut into stretches. Without periods, the k-th
+            rows of totals of each arm go together.
         unit: Each row's visitor. A visitor's rows count as one observation, for the arm and the
             period in which they were first seen.
         per_unit: Whether a visitor's reward is the "mean" or the "sum" of their rows.
-        control: The arm that lifts are measured from. It defaults to an arm named "control", or
-            else to the first: in sorted order for observations, and as given for totals.
+        control: The arm that lifts are measured from. It defaults to the one whose label has the
+            word control, ctrl, baseline, original, old or holdout, or else to the first: in sorted
+            order for observations, and as given for totals.
         level: The confidence level, above 0 and below 1.
         tolerance: Settle for an arm that is within this much of the best, in the rewards' unit.
         one_look: Give narrower intervals, which hold only if the test's size was fixed beforehand.
@@ -69,8 +73,8 @@ def report(
     Raises:
         TypeError: Unless there are either rewards, or counts and sums.
         ValueError: If a cell is missing or impossible, the columns differ in length, fewer than two
-            arms have observations, or there are over a million arms or ten million pairs of arm
-            and period.
+            arms have observations, there are over a million arms or ten million pairs of arm and
+            period, or the rewards are clicks and the tolerance is 1 or more.
         UnknownArmError: If the control is not among the arms, or `shares` lacks one.
 
     Example:
@@ -91,6 +95,11 @@ def report(
         raise TypeError("unit needs rewards; if each row totals one visitor, pass its reward")
     else:
         table = from_totals(arms, counts, sums, squares, period)
+    if table.clicks and tolerance >= 1:
+        raise ValueError(
+            f"a tolerance of {tolerance:g} would accept any arm, since rates lie from 0 to 1; "
+            "0.01 is one percentage point"
+        )
     base = _control(table.arms, control)
     planned = None if shares is None else checks.planned_shares(shares, table.arms)
 
@@ -102,8 +111,20 @@ def report(
     warnings = [
         *checks.traffic_warnings(table, totals, planned),
         *table.notes,
+        *checks.visit_warnings(table, base),
         *checks.overlap_warnings(table, totals, against(base), base),
     ]
+    if (added := table.increments) is not None:
+        added_totals = totals_of(added)
+        rivals = cache(partial(duels, added, added_totals, error=error, one_look=one_look))
+        verdict = agreed(verdict, judge(added, added_totals, rivals, sign, tolerance))
+        warnings.insert(
+            0,
+            "These look like running totals. If they are, the counts below are too high and the "
+            "intervals too narrow: give each period's own figures. An arm wins or is ruled out "
+            "here only if it does whether they are running totals or traffic really grew.",
+        )
+    is_stray = strays(totals, against(verdict.leader), verdict)
     if verdict.is_circular:
         warnings.append(
             "Even the leader lost to another arm while the two ran together, so which arm is best "
@@ -121,7 +142,7 @@ def report(
         means=_means(table, totals, level, one_look),
         lift=lifts,
         difference=differences,
-        expected_loss=expected_loss(against(verdict.leader), verdict, sign),
+        expected_loss=expected_loss(against(verdict.leader), verdict, sign, is_stray),
         gain=gain(table, against(busiest), busiest, sign),
         warnings=tuple(warnings),
         level=level,
@@ -130,12 +151,21 @@ def report(
         lower_is_better=lower_is_better,
         _table=table,
         _noun="observation" if unit is None else "visitor",
+        _strays=tuple(table.arms[arm] for arm in np.flatnonzero(is_stray)),
     )
 
 
 def _control(arms: tuple[Arm, ...], control: Arm | None) -> int:
     if control is None:
-        return next((i for i, arm in enumerate(arms) if str(arm).casefold() == "control"), 0)
+        names = [str(arm).casefold() for arm in arms]
+        if "control" in names:
+            return names.index("control")
+        for word in CONTROL_WORDS:
+            alone = re.compile(rf"(?<![^\W\d_]){word}(?![^\W\d_])")  # No letter adjoins it.
+            found = [i for i, name in enumerate(names) if word in name and alone.search(name)]
+            if len(found) == 1:
+                return found[0]
+        return 0
     if (control := as_written(control)) not in arms:
         raise UnknownArmError(
             f"the control {control!r} is not among the arms with observations: {listed(arms, 10)}"

@@ -36,11 +36,12 @@ class Report(Findings):
             together, or if the control's mean is not positive.
         difference: The same in the rewards' unit.
         expected_loss: What shipping the leader now is expected to lose against the best arm, for
-            each observation. It is NaN if an arm in the running never ran beside the leader.
+            each observation. It is NaN if an arm in the running never ran beside the leader. It
+            leaves out arms with a handful of observations and under 1% of the leader's.
         gain: An `Estimate` of the total that the allocation earned, or saved, over an even split.
         warnings: Sentences on what may be wrong with the test or its data.
         level, tolerance, one_look, lower_is_better: As given to `report`.
-        _table, _noun: Private: the sums behind the plots, and the word for an observation.
+        _table, _noun, _strays: Private: what the plots and the wording need.
 
     Example:
         >>> report = cb.report(["a", "b", "c"], counts=[5000] * 3, sums=[100, 210, 200])

@@ -1,7 +1,7 @@
 """Rows or totals, reduced to one table of sums for each arm and period."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from cbandit.analysis.reports.columns import (
     numbered_periods,
     period_labels,
 )
-from cbandit.analysis.reports.tallying import first_rows, tally
+from cbandit.analysis.reports.tallying import cut_periods, first_rows, order_signs, tally
 from cbandit.core.inputs.arrays import float_column
 
 MOST_CELLS = 10_000_000
@@ -24,15 +24,18 @@ MOST_COUNT = 1e18
 ROWS_PER_ARM = 20  # Comparing within stretches this long loses about a fortieth of the evidence.
 SHORTEST_STRETCH = 50
 FEWEST_PER_PERIOD = 4  # Periods with fewer rows than this, on average, are timestamps.
+FEWEST_RUNNING = 5  # Running totals show over this many periods, if they grow as below.
+LEAST_GROWTH = 3
 SINGLE_PRECISION = 1e-5  # the slack for totals that were summed in float32
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """Each array has a row for each arm and a column for each period."""
+    """Each array has a row for each arm and a column for each period, or each stretch of one."""
 
     arms: tuple[Arm, ...]
     periods: tuple[Any, ...]  # Where rows were cut in order, each stretch has its first row's.
+    starts: Codes  # each period's first column
     counts: Floats
     sums: Floats
     spreads: Floats  # sums of squared deviations from each cell's own mean
@@ -41,6 +44,8 @@ class Table:
     clicks: bool  # Every reward is 0 or 1.
     within: str  # "periods" or "stretches"; or, for one period, "sorted rows" or "nothing"
     notes: tuple[str, ...] = ()
+    visits: Table | None = None  # the rows of each unit, where its reward is their mean
+    increments: Table | None = None  # what each period added, where totals look like running ones
 
 
 def from_rows(arms: Any, rewards: Any, period: Any, unit: Any, per_unit: str) -> Table:
@@ -52,13 +57,14 @@ def from_rows(arms: Any, rewards: Any, period: Any, unit: Any, per_unit: str) ->
     else:
         period_codes, periods = numbered_periods(period, rows)
     notes: list[str] = []
+    visits = None
     if unit is not None:
-        firsts, rewards = _by_unit(unit, arm_codes, period_codes, rewards, per_unit, notes)
+        firsts, rewards, visits = _by_unit(unit, arm_codes, period_codes, rewards, per_unit, notes)
         arm_codes, period_codes, rows = arm_codes[firsts], period_codes[firsts], len(firsts)
 
     # A trend can only act within a stretch, and with sqrt(n) rows in each it stays below the noise.
     stretch = max(SHORTEST_STRETCH, ROWS_PER_ARM * len(labels), math.isqrt(rows))
-    within = "periods"
+    within, first_columns = "periods", None
     if period is None:
         within = "nothing"
         if rows >= 2 * stretch and _is_sorted(arm_codes, len(labels), rewards, notes):
@@ -78,13 +84,63 @@ def from_rows(arms: Any, rewards: Any, period: Any, unit: Any, per_unit: str) ->
         sizes = np.bincount(period_codes, minlength=len(periods))
         _, starts, merged = np.unique((sizes.cumsum() - sizes) // stretch, True, True)
         period_codes, periods = merged.astype(np.int32)[period_codes], periods[starts]
+    else:
+        period_codes, first_columns = _cut(
+            period_codes, len(periods), arm_codes, len(labels), rewards, stretch
+        )
 
     _check_size(len(labels), len(periods))
-    counts, sums, spreads = tally(period_codes, arm_codes, rewards, len(periods), len(labels))
+    columns = len(periods) if first_columns is None else int(period_codes.max()) + 1
+    counts, sums, spreads = tally(period_codes, arm_codes, rewards, columns, len(labels))
     low, high = float(rewards.min()), float(rewards.max())
     clicks = low >= 0 and high <= 1 and _are_clicks(counts, sums, spreads)
     cells = counts, sums, spreads
-    return _table(labels, periods, cells, notes, low=low, high=high, clicks=clicks, within=within)
+    table = _table(
+        labels,
+        periods,
+        cells,
+        notes,
+        first_columns,
+        low=low,
+        high=high,
+        clicks=clicks,
+        within=within,
+    )
+    if visits is None:
+        return table
+    cells = tally(period_codes, arm_codes, visits, columns, len(labels))
+    visited = _table(
+        labels,
+        periods,
+        cells,
+        [],
+        first_columns,
+        low=1.0,
+        high=float(visits.max()),
+        clicks=False,
+        within=within,
+    )
+    return replace(table, visits=visited)
+
+
+def _cut(
+    periods: Codes, n_periods: int, arms: Codes, n_arms: int, rewards: Floats, stretch: int
+) -> tuple[Codes, Codes]:
+    """Each row's stretch within its period, and each period's first stretch.
+
+    Traffic and the base rate can both move within a day. A period whose rows are grouped by arm or
+    sorted by reward is not in order of time, and stays whole.
+    """
+    sizes, changes, rises, falls, zeros = order_signs(periods, arms, rewards, n_periods)
+    pieces = np.maximum(sizes // stretch, 1)
+    # Unsorted rewards rise as often as they fall, and at least as often as chance ends a run of 0s.
+    by_chance = np.maximum(np.maximum(rises, falls), zeros * (1 - zeros / np.maximum(sizes, 1)))
+    is_sorted = 4 * np.minimum(rises, falls) <= by_chance
+    pieces[is_sorted | (changes < np.maximum(n_arms, pieces))] = 1
+    lengths = np.maximum(-(-sizes // pieces), 1)
+    pieces = -(-sizes // lengths)
+    firsts = (pieces.cumsum() - pieces).astype(np.int32)
+    return cut_periods(periods, firsts, lengths), np.where(sizes > 0, firsts, -1)
 
 
 def from_totals(arms: Any, counts: Any, sums: Any, squares: Any, period: Any) -> Table:
@@ -109,8 +165,10 @@ def from_totals(arms: Any, counts: Any, sums: Any, squares: Any, period: Any) ->
         "squares must be sums of squared rewards, which are at least sum^2 / count",
         squares,
     )
+    notes: list[str] = []
     if period is None:
-        period_codes, periods = np.zeros(rows, np.int32), np.zeros(1, int)
+        period_codes = _rounds(arm_codes, len(labels), notes)
+        periods = np.arange(period_codes.max() + 1) + 1
     else:
         period_codes, periods = numbered_periods(period, rows)
     _check_size(len(labels), len(periods))
@@ -124,15 +182,61 @@ def from_totals(arms: Any, counts: Any, sums: Any, squares: Any, period: Any) ->
     clicks = _are_clicks(*cells)
     # Rewards whose sums are never negative are taken to be like revenue, which is the safe side.
     low, high = 0.0 if sums.min() >= 0 else -math.inf, 1.0 if clicks else math.inf
-    within = "nothing" if period is None else "periods"
-    return _table(labels, periods, cells, [], low=low, high=high, clicks=clicks, within=within)
+    table = _table(
+        labels, periods, cells, notes, low=low, high=high, clicks=clicks, within="periods"
+    )
+    return replace(table, increments=_increments(table))
+
+
+def _rounds(arms: Codes, n_arms: int, notes: list[str]) -> Codes:
+    """The period of each row of totals that has none: the k-th rows of the arms go together."""
+    sizes, places = np.bincount(arms), np.arange(len(arms), dtype=np.int32)
+    if sizes.min() == sizes.max() and len(arms) <= MOST_CELLS:
+        if (np.diff(arms) >= 0).all():
+            return places % int(sizes[0])
+        if (np.sort(arms.reshape(-1, n_arms)) == np.arange(n_arms)).all():
+            return places // n_arms
+    if sizes.max() > 1:
+        notes.append(
+            "Each arm's rows were added up, since they do not line up as periods. If the split "
+            "changed along the way, a trend can pick the winner: give each row's period."
+        )
+    return np.zeros_like(places)
+
+
+def _increments(table: Table) -> Table | None:
+    """The table that these would be the running totals of, if they look like such."""
+    traffic = table.counts.sum(axis=0)
+    if len(traffic) < FEWEST_RUNNING or traffic[-1] < LEAST_GROWTH * traffic[0]:
+        return None
+    running = table.spreads + table.sums**2 / np.maximum(table.counts, 1)
+    counts, sums, squares = (np.diff(x, prepend=0) for x in (table.counts, table.sums, running))
+    spreads = squares - sums * sums / np.maximum(counts, 1)
+    # A paused arm's running totals stand still, so counts need only never fall.
+    if (counts < 0).any() or (sums[counts == 0] != 0).any() or (table.low >= 0 > sums.min()):
+        return None
+    if (spreads < -SINGLE_PRECISION * running).any():
+        return None
+    cells = counts, sums, np.maximum(spreads, 0)
+    facts = {"low": table.low, "high": table.high, "clicks": table.clicks, "within": table.within}
+    return _table(table.arms, np.arange(len(traffic)), cells, [], None, **facts)
 
 
 def _table(
-    arms: tuple[Arm, ...], periods: Any, cells: tuple[Floats, ...], notes: list[str], **facts: Any
+    arms: tuple[Arm, ...],
+    periods: Any,
+    cells: tuple[Floats, ...],
+    notes: list[str],
+    starts: Codes | None = None,
+    **facts: Any,
 ) -> Table:
-    """Leave out the arms and periods that have no observations."""
-    has_arm, has_period = cells[0].any(axis=1), cells[0].any(axis=0)
+    """Leave out the arms and periods that have no observations.
+
+    Periods that were cut have `starts`: the first column of each, or -1 if it has none.
+    """
+    has_arm, has_column = cells[0].any(axis=1), cells[0].any(axis=0)
+    if starts is None:
+        starts = np.where(has_column, has_column.cumsum() - 1, -1).astype(np.int32)
     if has_arm.sum() < 2:
         found = f"only {arms[has_arm.argmax()]!r} has" if has_arm.any() else "none has"
         raise ValueError(
@@ -143,11 +247,12 @@ def _table(
     if not has_arm.all():
         empty = [arm for arm, has in zip(arms, has_arm, strict=True) if not has]
         notes.append(f"Left out for having no observations: {listed(empty)}.")
-    if not (has_arm.all() and has_period.all()):
-        cells = tuple(values[np.ix_(has_arm, has_period)] for values in cells)
+    if not (has_arm.all() and has_column.all()):
+        cells = tuple(values[np.ix_(has_arm, has_column)] for values in cells)
     return Table(
         arms=tuple(arm for arm, has in zip(arms, has_arm, strict=True) if has),
-        periods=period_labels(periods[has_period]),
+        periods=period_labels(periods[starts >= 0]),
+        starts=starts[starts >= 0],
         counts=cells[0],
         sums=cells[1],
         spreads=cells[2],
@@ -166,8 +271,8 @@ def listed(arms: Any, most: int = 4) -> str:
 
 def _by_unit(
     unit: Any, arms: Codes, periods: Codes, rewards: Floats, per_unit: str, notes: list[str]
-) -> tuple[Codes, Floats]:
-    """Each unit's first row, and its one reward.
+) -> tuple[Codes, Floats, Floats | None]:
+    """Each unit's first row, its one reward and, if that is a mean, its number of rows.
 
     A unit counts for the arm that it saw first, since only that was assigned independently of how
     often it came back.
@@ -182,7 +287,10 @@ def _by_unit(
             "the arm that it saw first, so differences look smaller than they are."
         )
     totals = np.bincount(units, rewards).astype(np.float64, copy=False)
-    return firsts, totals if per_unit == "sum" else totals / np.bincount(units)
+    if per_unit == "sum":
+        return firsts, totals, None
+    visits = np.bincount(units).astype(np.float64)
+    return firsts, totals / visits, visits
 
 
 def _is_sorted(arms: Codes, n_arms: int, rewards: Floats, notes: list[str]) -> bool:

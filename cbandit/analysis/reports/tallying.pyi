@@ -15,3 +15,12 @@ def tally(
 def first_rows(
     units: NDArray[np.int32], periods: NDArray[np.int32], n_units: int
 ) -> NDArray[np.int32]: ...
+def order_signs(
+    periods: NDArray[np.int32],
+    arms: NDArray[np.int32],
+    rewards: NDArray[np.float64],
+    n_periods: int,
+) -> NDArray[np.int32]: ...
+def cut_periods(
+    periods: NDArray[np.int32], firsts: NDArray[np.int32], lengths: NDArray[np.int32]
+) -> NDArray[np.int32]: ...

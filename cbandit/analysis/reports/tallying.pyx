@@ -15,6 +15,13 @@ cdef enum:
     SUM = 2
     SQUARES = 3
 
+cdef enum:
+    CHANGES = 1
+    RISES = 2
+    FALLS = 3
+    ZEROS = 4
+    LAST_ROW = 5
+
 
 cdef inline int32_t* find_slot(
     int32_t* slots, int bits, const uint32_t* keys, Py_ssize_t width, Py_ssize_t row
@@ -119,3 +126,43 @@ def first_rows(const int32_t[::1] units, const int32_t[::1] periods, Py_ssize_t 
             if firsts[units[row]] < 0 or periods[row] < periods[firsts[units[row]]]:
                 firsts[units[row]] = <int32_t>row
     return np.asarray(firsts)
+
+
+def order_signs(
+    const int32_t[::1] periods,
+    const int32_t[::1] arms,
+    const double[::1] rewards,
+    Py_ssize_t n_periods,
+):
+    """For each period: its rows, changes of arm, rises and falls in reward, and zeros."""
+    signs = np.zeros((n_periods, 6), np.int32)
+    cdef int32_t[:, ::1] cells = signs
+    cdef int32_t* cell
+    cdef Py_ssize_t row, last
+    with nogil:
+        for row in range(rewards.shape[0]):
+            cell = &cells[periods[row], 0]
+            last = cell[LAST_ROW] if cell[COUNT] else row
+            cell[COUNT] += 1
+            cell[CHANGES] += arms[row] != arms[last]
+            cell[RISES] += rewards[row] > rewards[last]
+            cell[FALLS] += rewards[row] < rewards[last]
+            cell[ZEROS] += rewards[row] == 0
+            cell[LAST_ROW] = <int32_t>row
+    return signs.T[:LAST_ROW]
+
+
+def cut_periods(const int32_t[::1] periods, const int32_t[::1] firsts, const int32_t[::1] lengths):
+    """Each row's stretch, where a period's are numbered from its first and have its length."""
+    cdef int32_t[::1] codes = np.empty(periods.shape[0], np.int32)
+    cdef int32_t[::1] current = np.array(firsts), left = np.array(lengths)
+    cdef Py_ssize_t row, period
+    with nogil:
+        for row in range(periods.shape[0]):
+            period = periods[row]
+            if left[period] == 0:
+                current[period] += 1
+                left[period] = lengths[period]
+            left[period] -= 1
+            codes[row] = current[period]
+    return np.asarray(codes)

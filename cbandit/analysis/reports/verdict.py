@@ -12,6 +12,8 @@ from cbandit.analysis.reports.pairs import Duels, Totals
 from cbandit.analysis.reports.table import Table
 
 CHALLENGERS = 16  # Only the most promising arms meet all others, so the work is linear in arms.
+STRAY_SHARE = 0.01
+STRAY_COUNT = 30
 LOSS_DRAWS = 4096
 LOSS_ARMS_AT_ONCE = 64
 
@@ -47,6 +49,19 @@ def judge(
     return Verdict(leader, bool((is_out | is_close).all()) and not is_circular, is_out, is_circular)
 
 
+def agreed(verdict: Verdict, other: Verdict) -> Verdict:
+    """What holds under two readings of the same data."""
+    is_settled = verdict.is_settled and other.is_settled and verdict.leader == other.leader
+    return verdict._replace(is_settled=is_settled, is_out=verdict.is_out & other.is_out)
+
+
+def strays(totals: Totals, duels: Duels, verdict: Verdict) -> NDArray[np.bool_]:
+    """The arms in the running with so little data that their noise would swamp the loss."""
+    is_thin: NDArray[np.bool_] = (totals.counts < STRAY_COUNT) | (duels.weight < duels.doubt)
+    is_minor: NDArray[np.bool_] = totals.counts < STRAY_SHARE * totals.counts[verdict.leader]
+    return is_thin & is_minor & ~verdict.is_out
+
+
 def _challengers(table: Table, totals: Totals, sign: int) -> list[int]:
     """The arms that are most surely above the average of their periods."""
     if len(table.arms) <= CHALLENGERS:
@@ -61,14 +76,14 @@ def _challengers(table: Table, totals: Totals, sign: int) -> list[int]:
     return list(dict.fromkeys(busiest + ranked))[:CHALLENGERS]
 
 
-def expected_loss(duels: Duels, verdict: Verdict, sign: int) -> float:
+def expected_loss(duels: Duels, verdict: Verdict, sign: int, is_stray: NDArray[np.bool_]) -> float:
     """The mean of how far the best arm is above the leader, if each difference is normal.
 
     The differences share the leader's noise. The draws are seeded, so a report is repeatable.
     """
     if (~verdict.is_out & (duels.weight == 0)).any():
         return math.nan
-    is_rival = sign * duels.difference + 6 * duels.error > 0
+    is_rival = (sign * duels.difference + 6 * duels.error > 0) & ~is_stray
     is_rival[verdict.leader] = False
     rivals = np.flatnonzero(is_rival)
     rng = np.random.default_rng(0)

@@ -28,7 +28,7 @@ def summary(report: Findings) -> str:
     if report.winner is None:
         opening = f"No winner yet: {leader} leads"
     elif rivals:
-        within = amount(report, report.tolerance)
+        within = amount(report, report.tolerance) if report.tolerance < math.inf else "any distance"
         opening = f"{leader} is the best or within {within} of it, {confidence}"
     else:
         opening = f"{leader} wins, {confidence}"
@@ -45,12 +45,19 @@ def summary(report: Findings) -> str:
     if len(rivals) > 1 and len(named) > 2 * LONGEST_LABEL:
         named = f"{len(rivals):,} others"
     second = f"{named} {'is' if len(rivals) == 1 else 'are'} still in the running"
-    if report.expected_loss > 0:
+    if len(report._strays) == len(rivals):
+        second += ", with too little data to judge"
+    elif report.expected_loss > 0:
         loss = f"{figures(report.expected_loss * 1000, 2)} per 1,000 {report._noun}s"
         if (mean := report.means[report.leader].value) > 0:
-            loss = f"{figures(100 * report.expected_loss / mean, 2)}% of its {measure(report)}"
+            share = 100 * report.expected_loss / mean
+            loss = (
+                f"{figures(share, 2) if share >= 0.01 else 'under 0.01'}% of its {measure(report)}"
+            )
         shipped = leader if len(leader) <= LONGEST_LABEL else "the leader"
         second += f"; shipping {shipped} now has an expected loss of {loss}"
+        if strays := len(report._strays):
+            second += f", leaving out {strays:,} arm{'s' * (strays > 1)} with too little data"
     return f"{_capitalised(first)} {_capitalised(second)}."
 
 
@@ -191,11 +198,29 @@ def _footnotes(report: Findings) -> list[str]:
     if len(table.periods) > 1:
         within = "periods" if table.within == "periods" else "stretches of time"
         notes.append(f"Arms are compared within {len(table.periods):,} {within}.")
+    if reversed_arms := _reversed(report):
+        notes.append(
+            f"For {listed(reversed_arms)}, the overall {measure(report)} and the "
+            f"{changes(report)[0]} point opposite ways, because the arms got their traffic at "
+            f"different times. Trust the {changes(report)[0]}, which compares like with like."
+        )
     if report.lower_is_better:
         notes.append("Lower is better.")
     if report.one_look:
         return [*notes, "This holds for one look, at a size that was fixed beforehand."]
     return [*notes, "This holds however often you look."]
+
+
+def _reversed(report: Findings) -> list[Arm]:
+    """The arms shown whose mean and lift put them on opposite sides of the control."""
+    base = report.means[report.control].value
+    arms = (arm for arm in shown(report, MOST_ROWS) if arm != report.control)
+    return [
+        arm
+        for arm in arms
+        if not math.isclose(mean := report.means[arm].value, base)
+        and (mean - base) * report.difference[arm].value < 0
+    ]
 
 
 def _is_uneven(report: Findings) -> bool:
