@@ -66,7 +66,9 @@ def dated_rows(policy, days, folder):
     rows = [(*row, t) for t, day in enumerate(days) for row in zip(*totals(*day), strict=True)]
     arms, counts, sums, times = zip(*sorted(rows), strict=True)
     for _ in range(2):
-        policy.set_totals(arms, counts, sums, at=np.datetime64("2024-03-01") + np.array(times))
+        policy.set_totals(
+            arms, counts, sums, at=np.datetime64("2024-03-01") + np.array(times, "m8[D]")
+        )
     return policy
 
 

@@ -26,7 +26,7 @@ def log(tmp_path, monkeypatch):
     frame = pd.DataFrame(
         {
             "visitor": visitor,
-            "day": np.datetime64("2026-03-08") + np.arange(ROWS) // 300,
+            "day": np.datetime64("2026-03-08") + (np.arange(ROWS) // 300).astype("m8[D]"),
             "arm": np.where(visitor % 2, "bold", "plain"),
             "reward": 1 * (rng.random(ROWS) < 0.1 + 0.2 * (visitor % 2)),
         }
@@ -188,7 +188,7 @@ def test_an_arm_may_be_named_all(others):
 
 
 def test_a_stray_time_does_not_change_the_grouping(log):
-    times = np.datetime64("2026-03-08T00:00:00") + 20 * np.arange(ROWS)
+    times = np.datetime64("2026-03-08T00:00:00") + np.timedelta64(20, "s") * np.arange(ROWS)
     times[0] = np.datetime64("1970-01-01T00:00:00")
     log.assign(day=times).to_csv("test.csv")
     assert "grouped by hour" in run("test.csv --period day").stderr

@@ -155,7 +155,7 @@ cdef class Features:
         """
         cdef Py_ssize_t row
         if self.all_numbers and frames.is_number_matrix(contexts, self.n):
-            matrix = np.require(contexts, FLOAT64, "CA")
+            matrix = np.require(contexts, FLOAT64, ["C", "A"])
         elif (table := frames.columns_for(self.name, self.names, self.n, contexts)) is None:
             return read_rows(self, tuple(contexts))
         else:
