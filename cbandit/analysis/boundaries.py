@@ -10,10 +10,11 @@ sum(h) times the difference of their means, to within `boundary(V, span, error)`
 
 import math
 from collections.abc import Sequence
+from typing import Any
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 type Floats = NDArray[np.float64]
 
@@ -34,9 +35,7 @@ def pair_error(level: float, arms: int) -> float:
     return (1 - level) / max(arms, 2)
 
 
-def reward_span(
-    mean: ArrayLike, variance: ArrayLike, low: ArrayLike = -math.inf, high: ArrayLike = math.inf
-) -> Floats:
+def reward_span(mean: Any, variance: Any, low: Any = -math.inf, high: Any = math.inf) -> Floats:
     """The size of one telling reward: 1 for clicks, a large order for revenue, 2 sd for scores.
 
     It is sd sqrt(4 + skewness^2), with the least skewness that rewards of this mean and variance
@@ -45,10 +44,11 @@ def reward_span(
     deviation = np.sqrt(variance)
     room = np.minimum(np.minimum(np.subtract(mean, low), np.subtract(high, mean)), deviation)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(room > 0, room + np.divide(variance, room), 2 * deviation)
+        spans: Floats = np.where(room > 0, room + np.divide(variance, room), 2 * deviation)
+        return spans
 
 
-def pair_span(span: ArrayLike, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
+def pair_span(span: Any, first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
     """The span to use for U, unless rewards are clicks. `span` is that of both arms together.
 
     `first` and `second` are each an arm's count, variance and span. One arm may sell seldom but
@@ -56,20 +56,22 @@ def pair_span(span: ArrayLike, first: Sequence[Floats], second: Sequence[Floats]
     """
     seen = [n * variance / np.where(own > 0, own, 1) ** 2 for n, variance, own in (first, second)]
     largest = np.maximum(span, np.maximum(first[2], second[2]))
-    return np.asarray(largest * (1 + DOUBTED_REWARDS / (1 + np.minimum(seen[0], seen[1]))))
+    spans: Floats = np.asarray(largest * (1 + DOUBTED_REWARDS / (1 + np.minimum(seen[0], seen[1]))))
+    return spans
 
 
-def pair_variance(pooled: ArrayLike, separate: ArrayLike) -> Floats:
+def pair_variance(pooled: Any, separate: Any) -> Floats:
     """The variance to use for U: the larger of two estimates, each summed over the periods.
 
     `pooled` is h times the variance of both arms' rewards taken together. It guards against a small
     arm that has yet to see a rare reward. `separate` is h^2 (var_i / n_i + var_j / n_j), and guards
     against a small arm that was lucky, or that varies more.
     """
-    return np.asarray(np.maximum(pooled, separate), np.float64)
+    larger: Floats = np.asarray(np.maximum(pooled, separate), np.float64)
+    return larger
 
 
-def boundary(variance: ArrayLike, span: ArrayLike, error: float, one_look: bool = False) -> Floats:
+def boundary(variance: Any, span: Any, error: float, one_look: bool = False) -> Floats:
     """What a sum of noise with this variance ever exceeds, upwards, with probability `error`.
 
     With `one_look` it holds only at one time, fixed beforehand. It is several spans even where the
@@ -82,13 +84,14 @@ def boundary(variance: ArrayLike, span: ArrayLike, error: float, one_look: bool 
         in_spans = -NormalDist().inv_cdf(error) * np.sqrt(information + 1)
     else:
         in_spans = _mixture_boundary(information, error)
-    return np.where(span > 0, unit * in_spans, np.inf)
+    limits: Floats = np.where(span > 0, unit * in_spans, np.inf)
+    return limits
 
 
 def mean_radius(
-    count: ArrayLike,
-    variance: ArrayLike,
-    span: ArrayLike,
+    count: Any,
+    variance: Any,
+    span: Any,
     error: float,
     one_look: bool = False,
     *,
@@ -116,7 +119,8 @@ def mean_radius(
     # the mean, widens the interval by sqrt(n / (n - z^2)), where z^2 is about 2 ln(1 / error).
     spare = count + 2 * math.log(error)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(spare > 0, radius / np.sqrt(count * spare), np.inf)
+        radii: Floats = np.where(spare > 0, radius / np.sqrt(count * spare), np.inf)
+        return radii
 
 
 def _mixture_boundary(variance: Floats, error: float) -> Floats:

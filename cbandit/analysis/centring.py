@@ -31,7 +31,8 @@ class Effects(NamedTuple):
     def difference_variances(self, first: Any, second: Any) -> Floats:
         shared = 0.0 if self.covariances is None else self.covariances[first, second]
         variances = self.variances[first] + self.variances[second] - 2 * shared
-        return np.where(self.compared[first] & self.compared[second], variances, np.inf)
+        known: Floats = np.where(self.compared[first] & self.compared[second], variances, np.inf)
+        return known
 
 
 def knows_periods(policy: Policy) -> bool:

@@ -5,10 +5,10 @@ Throughout, w is a row's weight (target probability / propensity) and y is its r
 does not cover. Their rewards could be anywhere in the range, and the interval allows for it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from cbandit.analysis.bounds import Interval, WeightedSums, mean_interval, weighted_interval
 from cbandit.analysis.passes import sum_log
@@ -110,7 +110,7 @@ class Terms(NamedTuple):
     def empty(cls, rows: int) -> Terms:
         return cls(np.zeros(rows), np.zeros(rows))
 
-    def fill(self, rows: NDArray[np.intp], v: ArrayLike, w: ArrayLike, q: ArrayLike) -> None:
+    def fill(self, rows: NDArray[np.intp], v: Any, w: Any, q: Any) -> None:
         """The model gives the target the value v, and predicts q for the logged arm."""
         self.base[rows], self.slope[rows] = v - np.multiply(w, q), w
 

@@ -159,4 +159,5 @@ def _holds_numbers(table: Table, column: str) -> bool:
 def _categories(table: Table, column: str, labels: Sequence[str | float]) -> NDArray[np.object_]:
     """Each row's label, given one for each of the column's names. An empty cell has None."""
     cells = np.array([None if label == "" else label for label in labels], object)
-    return cells[table.labels[column].codes]
+    by_row: NDArray[np.object_] = cells[table.labels[column].codes]
+    return by_row

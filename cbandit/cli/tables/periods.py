@@ -51,7 +51,8 @@ def read_periods(table: Table, column: str, dialect: Dialect, fewest: int) -> ND
         for order in ([dialect.dates] if dialect.dates else [DAY_FIRST, MONTH_FIRST])
     }
     if spelt.all() and all(np.isnan(seconds).all() for seconds in readings.values()):
-        return np.array(cells.spellings, object)[cells.codes]
+        by_row: NDArray[np.object_] = np.array(cells.spellings, object)[cells.codes]
+        return by_row
     return _grouped(table, column, cells.filled(_choose(table, column, cells, readings)), fewest)
 
 
