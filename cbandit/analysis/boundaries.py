@@ -10,8 +10,8 @@ sum(h) times the difference of their means, to within `boundary(V, span, error)`
 
 import math
 from collections.abc import Sequence
-from typing import Any
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
